@@ -1,0 +1,70 @@
+"""Dispatch to one command. Each lives in a module with `add_arguments(parser)` and `run(arguments)`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+COULD_NOT_TELL = 2
+
+COMMANDS = {
+    "demo": "find, shrink and carry over a bug in a system that ships with elsewhen",
+    "init": "write a starter file",
+    "validate": "check files without running them",
+    "explore": "search for faults that break a target",
+    "replay": "run one list of draws",
+    "minimize": "shrink a failing list of draws",
+    "genome": "carry a failure from one system to another",
+    "report": "write a failure or a saved run as a web page",
+    "check": "judge a saved store, and detect tampering",
+    "log": "print a saved store",
+    "export": "write a world or a search as a plain SQL database",
+    "verify": "check postconditions on the outside world",
+    "verify-report": "check that a report has not been edited",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code: 0 holds, 1 fails, 2 could not tell."""
+    from elsewhen_spi import InputError, StoreError
+
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = _parser(words[0] if words else "").parse_args(words)
+    try:
+        code: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again while flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return COULD_NOT_TELL
+    except (InputError, StoreError, OSError) as error:
+        print(f"elsewhen: {error}", file=sys.stderr)
+        return COULD_NOT_TELL
+    except KeyboardInterrupt:
+        print("elsewhen: interrupted", file=sys.stderr)
+        return COULD_NOT_TELL
+    except Exception:
+        # Python's own exit code for a crash is 1, which here would read as "a failure was found".
+        import traceback
+
+        traceback.print_exc()
+        return COULD_NOT_TELL
+    return code
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    from elsewhen.version import VERSION
+
+    parser = argparse.ArgumentParser(prog="elsewhen", description="Find crash, retry and late-message bugs.")
+    parser.add_argument("--version", action="version", version=f"elsewhen {VERSION}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:  # importing only this one keeps start-up short
+            module = import_module(f"elsewhen.cli.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
