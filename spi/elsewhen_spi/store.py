@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Self
 
 from elsewhen_spi.errors import InvalidData, Unsupported
-from elsewhen_spi.subscriptions import PAGE, Cursor, Subscription
+from elsewhen_spi.subscriptions import PAGE, Feeds, Subscription
 from elsewhen_spi.values import (
     Event,
     Record,
@@ -24,6 +24,8 @@ from elsewhen_spi.values import (
 
 FENCING = "fencing"
 
+_feeds_lock = threading.Lock()
+
 
 class EventStore(ABC):
     """An append-only log of streams.
@@ -33,7 +35,12 @@ class EventStore(ABC):
     """
 
     capabilities: frozenset[str] = frozenset()
-    _cursors: dict[str, tuple[Cursor, ...]] | None = None
+    """The optional parts of the contract that this backend keeps, such as `FENCING`."""
+
+    poll_seconds: float | None = None
+    """Set it if others can write to the same log: subscriptions then look this often for their commits."""
+
+    _feeds: Feeds | None = None
 
     @abstractmethod
     def insert(self, writes: Sequence[Write], now_ns: int) -> Sequence[Row]:
@@ -47,8 +54,11 @@ class EventStore(ABC):
     def select_all(self, after: int, limit: int | None) -> Sequence[Row]:
         """Return up to `limit` rows whose position is above `after`, by position."""
 
-    def close(self) -> None:  # noqa: B027
-        """Release what the backend holds. Closing twice is harmless."""
+    def close(self) -> None:
+        """End the subscriptions. A backend calls this first, then releases what it holds. Closing twice is harmless."""
+        feeds, self._feeds = self._feeds, None
+        if feeds is not None:
+            feeds.close()
 
     def commit(self, *writes: Write) -> list[Record]:
         """Apply the writes atomically and return the new records. A `Conflict` writes nothing."""
@@ -60,8 +70,8 @@ class EventStore(ABC):
         if not writes:
             return []
         rows = self.insert(writes, time.time_ns())
-        if self._cursors:
-            self._notify(rows)
+        if self._feeds is not None:
+            self._announce(rows)
         return list(map(as_record, rows))
 
     def append(self, stream: str, *events: Event, expected_version: int | None = None, token: int | None = None) -> int:
@@ -70,9 +80,12 @@ class EventStore(ABC):
             raise InvalidData("append needs at least one event")
         if token is not None:
             self._require(FENCING)
-        rows = self.insert((as_write(checked_write(stream, events, expected_version, None, token)),), time.time_ns())
-        if self._cursors:
-            self._notify(rows)
+        write = as_write(checked_write(stream, events, expected_version, None, token))
+        if type(self).commit is not _plain_commit:  # the shortcut below must not go round a subclass's own commit
+            return self.commit(write)[-1].version
+        rows = self.insert((write,), time.time_ns())
+        if self._feeds is not None:
+            self._announce(rows)
         return rows[-1][1]
 
     def read(self, stream: str, *, after: int = 0, limit: int | None = None) -> list[Record]:
@@ -88,33 +101,27 @@ class EventStore(ABC):
 
     def scan(self, stream: str | None = None) -> Iterator[Record]:
         """Yield one stream, or the whole store, a page at a time."""
+        if stream is not None:
+            stream = check_name(stream, "a stream's name")
         after = 0
         while rows := (self.select_all(after, PAGE) if stream is None else self.select(stream, after, PAGE)):
             yield from map(as_record, rows)
             if len(rows) < PAGE:
                 return
-            after = rows[-1][2 if stream is None else 1]
+            after = rows[-1][2] if stream is None else rows[-1][1]
 
     def subscribe(
         self, stream: str, handler: Callable[[Record], object], *, after: int = 0, ordered: bool = False
     ) -> Subscription:
         """Deliver the backlog above version `after`, then each new record, with no gap.
 
-        A plain store always delivers once and in order; `ordered` matters under faults.
+        A plain store always delivers once and in order; `ordered` matters under faults. A handler that raises on
+        a live record ends its own subscription and nothing else: the error is logged and kept as its `error`.
         """
         stream = check_subscription(stream, handler, after)
-        cursor = Cursor(partial(self.select, stream), handler, after)
-        if self._cursors is None:
-            self._cursors = {}
-        cursors = self._cursors
-        cursors[stream] = (*cursors.get(stream, ()), cursor)
-
-        def cancel() -> None:
-            cursor.cancelled = True
-            cursors[stream] = tuple(other for other in cursors[stream] if other is not cursor)
-
-        cursor.advance()
-        return Subscription(cancel)
+        with _feeds_lock:
+            feeds = self._feeds = self._feeds or Feeds(self.select, self.poll_seconds)
+        return feeds.subscribe(stream, handler, after)
 
     def __enter__(self) -> Self:
         return self
@@ -126,10 +133,12 @@ class EventStore(ABC):
         if capability not in self.capabilities:
             raise Unsupported(f"{type(self).__name__} has no {capability!r} capability")
 
-    def _notify(self, rows: Sequence[Row]) -> None:
-        for stream in dict.fromkeys(row[0] for row in rows):
-            for cursor in (self._cursors or {}).get(stream, ()):
-                cursor.advance()
+    def _announce(self, rows: Sequence[Row]) -> None:
+        if feeds := self._feeds:
+            feeds.announce(dict.fromkeys(row[0] for row in rows))
+
+
+_plain_commit = EventStore.commit
 
 
 def check_subscription(stream: str, handler: object, after: int) -> str:

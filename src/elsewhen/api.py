@@ -2,7 +2,7 @@
 
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_spi import Conflict, Event, EventStore, Fenced, InputError, Record, Unavailable, Write
-from elsewhen_stores import MemoryStore
+from elsewhen_stores import MemoryStore, SqliteStore
 
 __all__ = [
     "Conflict",
@@ -14,6 +14,7 @@ __all__ = [
     "MemoryStore",
     "Outcome",
     "Record",
+    "SqliteStore",
     "Unavailable",
     "Verdict",
     "Write",

@@ -1,5 +1,18 @@
 """Store backends, and the wrapper that injects faults into any of them."""
 
+from typing import TYPE_CHECKING
+
 from elsewhen_stores.memory import MemoryStore
 
-__all__ = ["MemoryStore"]
+__all__ = ["MemoryStore", "SqliteStore"]
+
+if TYPE_CHECKING:
+    from elsewhen_stores.sqlite import SqliteStore
+else:
+    # SQLite loads only for those who use it.
+    def __getattr__(name):
+        if name != "SqliteStore":
+            raise AttributeError(f"module 'elsewhen_stores' has no attribute {name!r}")
+        from elsewhen_stores.sqlite import SqliteStore
+
+        return SqliteStore

@@ -1,0 +1,189 @@
+"""A durable store in one SQLite file, shared safely by threads and processes."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from elsewhen_spi import FENCING, EventStore, InputError, Row, StoreError, Write, plan_rows, plan_tokens
+from elsewhen_stores.sqlite_file import (
+    COLUMNS,
+    FAILURES,
+    INSERT,
+    SCHEMA,
+    check_pages,
+    connect,
+    connect_private,
+    explain,
+    side_files,
+)
+
+PRIVATE = ":memory:"
+
+_SELECT = f"SELECT {COLUMNS} FROM events WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
+_SELECT_ALL = f"SELECT {COLUMNS} FROM events WHERE position > ? ORDER BY position LIMIT ?"
+_BEGIN = "BEGIN IMMEDIATE; SELECT max(position) FROM events"
+_VERSION = "SELECT max(version) FROM events WHERE stream = ?"
+_TOKEN = "SELECT token FROM tokens WHERE stream = ?"
+_SET_TOKEN = "INSERT OR REPLACE INTO tokens VALUES (?, ?)"
+
+
+class SqliteStore(EventStore):
+    """Keeps its rows in the file at `path`, which it creates if need be. A commit is on disk when it returns.
+
+    With `read_only` the file is never created or changed. The path `":memory:"` gives a private store that is gone
+    once it is closed.
+    """
+
+    capabilities = frozenset({FENCING})
+
+    def __init__(self, path: str | os.PathLike[str], *, read_only: bool = False) -> None:
+        self._name = os.fspath(path)
+        if not self._name or "\0" in self._name:
+            raise InputError(f"{self._name!r} is not a file name")
+        self._read_only = read_only
+        self._lock = threading.RLock()
+        self._closed = False
+        self._cursor: apsw.Cursor | None = None
+        if self._name == PRIVATE and not read_only:
+            self._path = None
+            self._cursor = connect_private().cursor()
+            return
+        self._path = Path(os.path.realpath(self._name))
+        self.poll_seconds = 0.02
+        with _registry_lock:
+            _file_stores.add(self)
+        with self._lock:
+            try:
+                self._connect(create=not read_only)
+            except FAILURES as error:
+                raise explain(error, self._name) from error
+
+    def insert(self, writes: Sequence[Write], now_ns: int) -> Sequence[Row]:
+        if self._read_only:
+            raise StoreError(f"{self._name} was opened read-only")
+        with self._lock:
+            try:
+                cursor = self._cursor or self._connect()
+                last_position = cursor.execute(_BEGIN).get or 0
+                tokens = plan_tokens(writes, lambda stream: cursor.execute(_TOKEN, (stream,)).get or 0)
+                rows = plan_rows(
+                    writes, now_ns, last_position, lambda stream: cursor.execute(_VERSION, (stream,)).get or 0
+                )
+                if tokens:
+                    cursor.executemany(_SET_TOKEN, tokens.items())
+                cursor.executemany(INSERT, rows)
+                cursor.execute("COMMIT")
+            except BaseException as error:
+                self._roll_back()
+                if isinstance(error, FAILURES):
+                    raise explain(error, self._name) from error
+                raise
+        return rows
+
+    def select(self, stream: str, after: int, limit: int | None) -> Sequence[Row]:
+        return self._fetch(_SELECT, (stream, after, -1 if limit is None else limit))
+
+    def select_all(self, after: int, limit: int | None) -> Sequence[Row]:
+        return self._fetch(_SELECT_ALL, (after, -1 if limit is None else limit))
+
+    def check_file(self) -> None:
+        """Read every page and index entry, and raise `InputError` if the file is damaged."""
+        with self._lock:
+            try:
+                check_pages((self._cursor or self._connect()).connection, self._name, "integrity_check")
+            except FAILURES as error:
+                raise explain(error, self._name) from error
+
+    def close(self) -> None:
+        super().close()
+        with self._lock:
+            self._closed = True
+            self._disconnect()
+
+    def __repr__(self) -> str:
+        return f"SqliteStore({self._name!r})"
+
+    def _fetch(self, query: str, values: tuple[str | int, ...]) -> list[Any]:
+        with self._lock:
+            try:
+                return (self._cursor or self._connect()).execute(query, values).fetchall()
+            except BaseException as error:
+                self._roll_back()
+                if isinstance(error, FAILURES):
+                    raise explain(error, self._name) from error
+                raise
+
+    def _connect(self, *, create: bool = False) -> apsw.Cursor:
+        if self._closed or self._path is None:
+            raise StoreError(f"{self!r} is closed")
+        self._cursor = connect(self._path, self._name, read_only=self._read_only, create=create).cursor()
+        return self._cursor
+
+    def _disconnect(self) -> None:
+        cursor, self._cursor = self._cursor, None
+        if cursor is not None:
+            with suppress(apsw.Error):  # a failed checkpoint loses nothing: the log stays for the next opener
+                cursor.connection.close(True)
+
+    def _roll_back(self) -> None:
+        """Leave no statement running and no transaction open. SQLite may have ended the transaction itself."""
+        if self._cursor is None:
+            return
+        connection = self._cursor.connection
+        try:
+            self._cursor.close(True)
+            self._cursor = connection.cursor()
+            if connection.in_transaction:
+                self._cursor.execute("ROLLBACK")
+        except apsw.Error:
+            self._cursor = connection.cursor()
+            self._disconnect()
+
+
+def save_copy(store: EventStore, path: str | os.PathLike[str]) -> None:
+    """Write every record of `store`, and so its digest, as a new SQLite store that replaces `path` atomically."""
+    from elsewhen_spi.files.output import replacing  # it loads tempfile and shutil, which most users of a store skip
+
+    if logs := side_files(Path(os.path.realpath(path))):
+        raise InputError(f"is in use or was not closed, since {logs[0].name} is beside it; choose another name", path)
+    with replacing(path) as scratch:
+        try:
+            with closing(apsw.Connection(os.path.abspath(scratch))) as connection:
+                connection.execute(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; {SCHEMA}").fetchall()
+                connection.executemany(INSERT, store.scan())
+                connection.execute("COMMIT")
+        except apsw.Error as error:
+            raise InputError(f"cannot be written: {error}", path) from error
+
+
+# A child of fork inherits SQLite's belief that it holds locks, but not the locks, and then loses commits, even through
+# a connection of its own. So no connection crosses a fork: each side opens the file again when it next needs it.
+_file_stores: weakref.WeakSet[SqliteStore] = weakref.WeakSet()
+_registry_lock = threading.Lock()
+_held_for_fork: list[SqliteStore] = []
+
+
+def _before_fork() -> None:
+    _registry_lock.acquire()
+    _held_for_fork.extend(_file_stores)
+    for store in _held_for_fork:
+        store._lock.acquire()
+        store._disconnect()
+
+
+def _after_fork() -> None:
+    while _held_for_fork:
+        _held_for_fork.pop()._lock.release()
+    _registry_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -1,0 +1,181 @@
+"""The file behind a SqliteStore: its schema, and how it is opened, created or refused.
+
+Nothing here opens the file with Python: closing any descriptor drops every lock that SQLite holds on it.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from pathlib import Path
+
+import apsw
+
+from elsewhen_spi import InputError, StoreError, Unavailable
+
+APPLICATION_ID = int.from_bytes(b"elsw")
+SCHEMA_VERSION = 1
+COLUMNS = "stream, version, position, time_ns, id, kind, payload, meta"
+INSERT = f"INSERT INTO events ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+SCHEMA = f"""
+CREATE TABLE events (
+    position INTEGER PRIMARY KEY,
+    stream TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    payload TEXT NOT NULL,
+    meta TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX events_by_stream ON events (stream, version);
+CREATE TABLE tokens (stream TEXT PRIMARY KEY, token INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {SCHEMA_VERSION};
+"""
+
+BUSY_SECONDS = 60
+CHECK_ON_OPEN_BYTES = 64 * 2**20
+_BUSY_STEP_SECONDS = 0.002
+_SMALLEST_PAGE = 512
+_PASSING = (apsw.BusyError, apsw.LockedError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ProtocolError)
+FAILURES = (apsw.Error, UnicodeDecodeError)
+
+
+class UnusableFile(InputError, StoreError):
+    """The file is missing, foreign, newer or damaged, so trying again will not help."""
+
+
+def explain(error: Exception, name: str) -> StoreError:
+    """Turn one of `FAILURES` into the store's own error."""
+    if isinstance(error, _PASSING):
+        return Unavailable(f"{name}: {error}")
+    if isinstance(error, apsw.NotADBError):
+        return UnusableFile("is not an elsewhen store: it is not a SQLite database", name)
+    if isinstance(error, apsw.ReadOnlyError | apsw.PermissionsError):
+        return UnusableFile(f"cannot be written: {error}", name)
+    return UnusableFile(f"is damaged: {error}", name)
+
+
+def side_files(path: Path) -> list[Path]:
+    """Return the logs beside a database. One exists while it is open, and after a crash."""
+    return [log for suffix in ("-wal", "-journal") if os.path.exists(log := Path(f"{path}{suffix}"))]
+
+
+def connect_private() -> apsw.Connection:
+    """Return an empty store that SQLite keeps in memory, spilling to an already deleted file if it grows."""
+    connection = apsw.Connection("")
+    connection.execute(SCHEMA)
+    return connection
+
+
+def connect(path: Path, name: str, *, read_only: bool, create: bool) -> apsw.Connection:
+    """Open the store at the absolute `path`. A file that is refused is left as it was."""
+    _check_path(path, name, create)
+    try:
+        connection = _open(path, read_only, create)
+    except apsw.CantOpenError as error:
+        raise UnusableFile(f"cannot be opened: {error}", name) from error
+    try:
+        _prepare(connection, path, name, read_only, create)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def check_pages(connection: apsw.Connection, name: str, pragma: str) -> None:
+    """Refuse a file in which SQLite's `quick_check` or `integrity_check` finds damage."""
+    (finding,) = connection.execute(f"PRAGMA {pragma}(1)").fetchall()[0]
+    if finding != "ok":
+        raise UnusableFile(f"is damaged: {str(finding).splitlines()[-1]}", name)
+
+
+def _check_path(path: Path, name: str, create: bool) -> None:
+    if not os.path.exists(path):
+        if not create:
+            raise UnusableFile("no such file", name)
+        if not os.path.isdir(path.parent):
+            raise UnusableFile("cannot be created: its folder does not exist", name)
+    elif not path.is_file():
+        raise UnusableFile("is a folder, not a store" if path.is_dir() else "is not a regular file", name)
+
+
+def _open(path: Path, read_only: bool, create: bool) -> apsw.Connection:
+    logged = bool(side_files(path))
+    writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    if create:
+        mode = "mode=rwc"
+    elif read_only and logged:
+        mode = "mode=ro"
+    elif read_only and not writable:
+        mode = "immutable=1"  # SQLite could not make the side files through which it reads a WAL database
+    else:
+        mode = "mode=rw"  # even to look, since a read-only connection leaves its side files behind
+    flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
+    connection = apsw.Connection(f"{path.as_uri()}?{mode}", flags=flags)
+    connection.set_busy_handler(_wait)
+    # Closing folds the log into the file, which must not happen to one that turns out not to be ours.
+    connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(logged))
+    return connection
+
+
+def _wait(attempts: int) -> bool:
+    """Wait for a lock in short even steps. SQLite's own back-off lets a busy writer starve the others."""
+    time.sleep(_BUSY_STEP_SECONDS)
+    return attempts < BUSY_SECONDS / _BUSY_STEP_SECONDS
+
+
+def _prepare(connection: apsw.Connection, path: Path, name: str, read_only: bool, create: bool) -> None:
+    with connection:
+        blank = _identify(connection, name)
+        size = path.stat().st_size
+        if size % _SMALLEST_PAGE and not side_files(path):  # SQLite would pad the last page with zeros
+            cause = "is not an elsewhen store: it is not a SQLite database" if blank else "is damaged: it is cut short"
+            raise UnusableFile(cause, name)
+        if blank and not create:
+            raise UnusableFile("is empty, not an elsewhen store", name)
+        if size <= CHECK_ON_OPEN_BYTES:
+            check_pages(connection, name, "quick_check")
+    if read_only:
+        connection.execute("PRAGMA query_only = ON")
+        return
+    connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
+    connection.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+    _turn_on_wal(connection)
+    if blank:
+        connection.execute("BEGIN IMMEDIATE")
+        if _identify(connection, name):  # another process may have won the race to create it
+            connection.execute(SCHEMA)
+        connection.execute("COMMIT")
+
+
+def _identify(connection: apsw.Connection, name: str) -> bool:
+    """Return whether the database is blank, and refuse one that is neither blank nor a store we can read."""
+    owner, version, objects = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
+    ).fetchall()[0]
+    if (owner, version, objects) == (0, 0, 0):
+        return True
+    if owner != APPLICATION_ID:
+        raise UnusableFile("is not an elsewhen store: it is some other SQLite database", name)
+    if isinstance(version, int) and version > SCHEMA_VERSION:
+        cause = f"was written by a newer elsewhen: its schema is version {version}, and this one reads {SCHEMA_VERSION}"
+        raise UnusableFile(cause, name)
+    if version != SCHEMA_VERSION:
+        raise UnusableFile(f"is damaged: there is no schema version {version!r}", name)
+    connection.execute(f"SELECT {COLUMNS} FROM events LIMIT 0; SELECT stream, token FROM tokens LIMIT 0").fetchall()
+    return False
+
+
+def _turn_on_wal(connection: apsw.Connection) -> None:
+    """Processes that race to do this get `BusyError` without the busy handler being asked."""
+    attempts = 0
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except apsw.BusyError:
+            attempts += 1
+            if not _wait(attempts):
+                raise
