@@ -13,6 +13,13 @@ MAX_NUMBER_LENGTH = 600
 MAX_ALIAS_SIZE = 16 * 2**20
 """How much aliases may add to a document: a value counts as `VALUE_SIZE`, plus one for each character."""
 VALUE_SIZE = 16
+TOO_DEEP = f"values are nested deeper than the limit of {MAX_DEPTH}"
+
+
+def check_number_length(text: str, path: str | None, line: int) -> None:
+    """Refuse a number so long that converting it would be slow."""
+    if len(text) > MAX_NUMBER_LENGTH:
+        raise InputError(f"a number is longer than the limit of {MAX_NUMBER_LENGTH} characters", path, line)
 
 
 class _Open:
@@ -92,7 +99,7 @@ class Builder:
 
     def _place(self, content: Any, text: str | None, line: int, height: int) -> Node:
         if len(self._open) + height > MAX_DEPTH:
-            raise InputError(f"values are nested deeper than the limit of {MAX_DEPTH}", self.path, line)
+            raise InputError(TOO_DEEP, self.path, line)
         if not self._open:
             self.root = Node(content, text, self.path, line)
             return self.root

@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import re
 
-from elsewhen_spi.canonical import MAX_DEPTH
 from elsewhen_spi.errors import InputError
-from elsewhen_spi.files.building import MAX_NUMBER_LENGTH, Builder
+from elsewhen_spi.files.building import TOO_DEEP, Builder, check_number_length
 from elsewhen_spi.files.hints import lookalike
 from elsewhen_spi.files.nodes import Node
 
@@ -43,11 +42,10 @@ def parse_json(text: str, path: str | None) -> Node | None:
                 builder.scalar(string, string, line)
         elif token in _WORDS:
             builder.scalar(_WORDS[token], token, line)
-        elif len(token) > MAX_NUMBER_LENGTH:
-            raise InputError(f"a number is longer than the limit of {MAX_NUMBER_LENGTH} characters", path, line)
         elif not token[-1].isdigit():
             raise InputError(f"{token} is not a JSON value", path, line)
         else:
+            check_number_length(token, path, line)
             builder.scalar(int(token) if token.lstrip("-").isdigit() else float(token), token, line)
     return builder.root
 
@@ -56,7 +54,7 @@ def _check_syntax(text: str, path: str | None) -> None:
     try:
         json.loads(text, parse_int=len, parse_float=len)  # numbers are read, within a limit, on the second pass
     except RecursionError:
-        raise InputError(f"values are nested deeper than the limit of {MAX_DEPTH}", path, 1) from None
+        raise InputError(TOO_DEEP, path, 1) from None
     except json.JSONDecodeError as error:
         raise NotJson(f"not valid JSON: {_cause(text, error)}", path, error.lineno) from None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any
 
 from elsewhen_spi.errors import InputError
@@ -120,9 +121,23 @@ class Node:
         """Return a fresh JSON value. Keys and unquoted dates are the text that was typed."""
         content = self.content
         if isinstance(content, dict):
+            _refuse_split_numbers(content)
             return {key: node.as_json() for key, node in content.items()}
         if isinstance(content, list):
             return [node.as_json() for node in content]
         if isinstance(content, float) and not math.isfinite(content):
             raise self.error(f"{self.describe()} is not a finite number; put it in quotes if it is text")
         return content
+
+
+def _refuse_split_numbers(mapping: dict[str, Node]) -> None:
+    """YAML reads `{price: 1,50}` as a price of 1 and an empty key named 50."""
+    for (_, before), (key, node) in pairwise(mapping.items()):
+        if (
+            node.is_empty
+            and not node.text
+            and key.isdigit()
+            and type(before.content) is int
+            and before.line == node.line
+        ):
+            raise node.error(f"the comma in {before.text},{key} splits it in two; write a number like 1234.5")

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from elsewhen_spi.errors import InputError
-from elsewhen_spi.files.building import MAX_NUMBER_LENGTH, Builder
+from elsewhen_spi.files.building import TOO_DEEP, Builder, check_number_length
 from elsewhen_spi.files.hints import CURLY_QUOTES, INVISIBLE, ODD_SPACES, lookalike, shown
 from elsewhen_spi.files.nodes import Node
 
@@ -20,6 +20,7 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
 _RESOLVERS = yaml.resolver.Resolver.yaml_implicit_resolvers
+_NO_KEY = "a key is missing before the ':'"
 _BLANKS = ODD_SPACES + INVISIBLE
 _FALSE_SEPARATOR = re.compile(f"^-[{ODD_SPACES}]|^[\\w.-]+:[{ODD_SPACES}]")
 
@@ -42,7 +43,7 @@ def _build(text: str, path: str | None, json_only: bool) -> Node | None:
     root = None
     builder = Builder(path)
     for event in yaml.parse(text, _LOADER):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
             _add_scalar(builder, event, line, json_only)
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -75,13 +76,13 @@ def _add_scalar(builder: Builder, event: yaml.ScalarEvent, line: int, json_only:
             _refuse_lookalikes(text, path, line)
     if builder.wants_key:
         if kind == "null" and not text:
-            raise InputError("a key is missing before the ':'", path, line)
+            raise InputError(_NO_KEY, path, line)
         if json_only and kind != "str":
             cause = "merge keys ('<<') are not allowed" if kind == "merge" else f"put the key {shown(text)} in quotes"
             raise InputError(cause, path, line)
         builder.key(text, line, merge=kind == "merge")
         return
-    value = text if kind == "str" else _construct(kind, text, path, line)
+    value: Any = text if kind == "str" else _construct(kind, text, path, line)
     if json_only and (kind == "timestamp" or (kind == "float" and not math.isfinite(value))):
         raise InputError(f"{shown(text)} is not a JSON value; put it in quotes if it is text", path, line)
     builder.scalar(value, text, line, event.anchor)
@@ -97,8 +98,7 @@ def _kind_of(text: str) -> str:
 def _construct(kind: str, text: str, path: str | None, line: int) -> Any:
     if kind not in ("int", "float", "bool", "null"):
         return text
-    if len(text) > MAX_NUMBER_LENGTH:
-        raise InputError(f"a number is longer than the limit of {MAX_NUMBER_LENGTH} characters", path, line)
+    check_number_length(text, path, line)
     try:
         return _CONSTRUCTOR.yaml_constructors[_TAG + kind](_CONSTRUCTOR, yaml.ScalarNode(_TAG + kind, text))
     except (ValueError, LookupError, OverflowError):
@@ -134,10 +134,14 @@ def _explain(error: yaml.YAMLError, lines: list[str], path: str | None) -> Input
     line = lines[index]
     if "\t" in line[: len(line) - len(line.lstrip())]:
         cause = "this line is indented with a tab; use spaces"
+    elif line.lstrip(" -").startswith(": ") or line.strip() == ":":
+        cause = _NO_KEY
     elif hint := lookalike(line) or lookalike(lines[index - 1] if index else "") or lookalike(lines[start]):
         cause += hint
     elif cause.startswith("mapping values are not allowed"):
         cause += "; check the indentation, and put text that holds ': ' in quotes"
+    elif "nesting depth" in cause:  # newer parsers stop by themselves, while still looking ahead
+        cause = TOO_DEEP
     elif "escape" in cause or "hexdecimal" in cause:
         cause += "; put text that holds backslashes in single quotes"
     return InputError(f"not valid YAML: {cause}", path, index + 1)
