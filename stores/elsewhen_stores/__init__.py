@@ -2,9 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults import Faults
+from elsewhen_stores.faulty import FaultyStore
+from elsewhen_stores.host import Crashed
 from elsewhen_stores.memory import MemoryStore
 
-__all__ = ["MemoryStore", "SqliteStore"]
+__all__ = ["Crashed", "FaultDraw", "Faults", "FaultyStore", "MemoryStore", "SqliteStore"]
 
 if TYPE_CHECKING:
     from elsewhen_stores.sqlite import SqliteStore

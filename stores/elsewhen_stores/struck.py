@@ -1,0 +1,57 @@
+"""Appends and reads as fault points, the same in a world and out of one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from elsewhen_spi import EventStore, Record, Row, Subscription, Write
+from elsewhen_spi.store import check_subscription
+from elsewhen_stores.draws import APPEND_KINDS, READ_KINDS, FaultDraw
+from elsewhen_stores.host import Host, StoreHost
+
+ALL = "$all"
+
+
+class StruckStore(EventStore):
+    """A store whose every operation asks its host what strikes there."""
+
+    def __init__(self, host: Host, backing: StoreHost, capabilities: frozenset[str]) -> None:
+        self._host = host
+        self._backing = backing
+        self.capabilities = capabilities
+
+    def insert(self, writes: Sequence[Write], now_ns: int) -> Sequence[Row]:
+        host, backing, first = self._host, self._backing, writes[0]
+        draws = host.visit("append", first.stream, first.events[0].kind if first.events else "", APPEND_KINDS)
+        rows = self._insert_struck(writes, draws) if draws else backing.insert(writes, None)
+        backing.acknowledge(rows)
+        return rows
+
+    def select(self, stream: str, after: int, limit: int | None) -> Sequence[Row]:
+        draws = self._host.visit("read", stream, None, READ_KINDS)
+        if draws and (stale := self._host.before(draws)):
+            return self._select_stale(stream, after, limit, stale)
+        return self._backing.select(stream, after, limit)
+
+    def select_all(self, after: int, limit: int | None) -> Sequence[Row]:
+        stale = self._host.before(self._host.visit("read", ALL, None, READ_KINDS))
+        hidden = self._backing.hidden()
+        wider = None if limit is None else limit + len(hidden)
+        rows = self._select_stale(None, after, wider, stale) if stale else self._backing.select(None, after, wider)
+        return [row for row in rows if row[2] not in hidden][:limit] if hidden else rows
+
+    def subscribe(
+        self, stream: str, handler: Callable[[Record], object], *, after: int = 0, ordered: bool = False
+    ) -> Subscription:
+        return self._backing.subscribe(check_subscription(stream, handler, after), handler, after, ordered)
+
+    def close(self) -> None:
+        self._backing.close()
+
+    def _insert_struck(self, writes: Sequence[Write], draws: Sequence[FaultDraw]) -> Sequence[Row]:
+        draw = self._host.before(draws)
+        late = draw if draw is not None and draw.kind == "late_commit" else None
+        return self._host.perform(draw, lambda: self._backing.insert(writes, late))
+
+    def _select_stale(self, stream: str | None, after: int, limit: int | None, draw: FaultDraw) -> Sequence[Row]:
+        return self._backing.select(stream, after, None)[: -draw.params.get("count", 1)][:limit]
