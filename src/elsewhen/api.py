@@ -1,21 +1,36 @@
 """Everything that `import elsewhen as ew` offers."""
 
+from elsewhen.verifying import verify
+from elsewhen.world import Run, World, replay
 from elsewhen_invariants import Invariant, Outcome, Verdict
+from elsewhen_invariants.postconditions import Spec, Verification, fresh_root, load_spec
 from elsewhen_spi import Conflict, Event, EventStore, Fenced, InputError, Record, Unavailable, Write
-from elsewhen_stores import MemoryStore, SqliteStore
+from elsewhen_stores import Crashed, FaultDraw, Faults, FaultyStore, MemoryStore, SqliteStore
 
 __all__ = [
     "Conflict",
+    "Crashed",
     "Event",
     "EventStore",
+    "FaultDraw",
+    "Faults",
+    "FaultyStore",
     "Fenced",
     "InputError",
     "Invariant",
     "MemoryStore",
     "Outcome",
     "Record",
+    "Run",
+    "Spec",
     "SqliteStore",
     "Unavailable",
     "Verdict",
+    "Verification",
+    "World",
     "Write",
+    "fresh_root",
+    "load_spec",
+    "replay",
+    "verify",
 ]

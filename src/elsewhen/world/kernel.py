@@ -1,0 +1,285 @@
+"""The inside of a world: processes that start, block, crash and restart on one virtual clock."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any, NoReturn
+
+from greenlet import getcurrent
+
+from elsewhen.world.errors import Halted, WorldFailure, is_injected, is_signal
+from elsewhen.world.ledger import Ledger
+from elsewhen.world.processes import Life, Process
+from elsewhen.world.scheduler import READY, TIMER, Entry, Scheduler
+from elsewhen.world.sites import Site, calling_site
+from elsewhen.world.trace import Firing, Trace
+from elsewhen_spi import InputError, Row
+from elsewhen_spi.journal import FAULTS, WORLD
+from elsewhen_stores.draws import CLOCK_KINDS, SECOND_NS, FaultDraw
+from elsewhen_stores.faults import Faults
+from elsewhen_stores.host import Host, Raises
+
+RESTART_NS = SECOND_NS
+
+
+class Kernel(Host):
+    def __init__(self, ledger: Ledger, faults: Faults, seed: int, max_steps: int, clock_points: bool) -> None:
+        self.ledger = ledger
+        self.seed = seed
+        self.trace = Trace()
+        self.scheduler = Scheduler(max_steps, self._out_of_steps)
+        self.current: Life | None = None
+        """The life that is running, or None in the outside world."""
+        self.failure: tuple[BaseException, str | None] | None = None
+        self.settled = False
+        self.resources = ExitStack()
+        self._faults = faults
+        self._max_steps = max_steps
+        self._clock_points = clock_points
+        self._processes: dict[str, Process] = {}
+        self._lives: list[Life] = []  # the dead too, so that nothing of theirs is finalised before the verdicts
+        self._injected: dict[int, BaseException] = {}
+        self._setbacks: list[Entry] = []
+        self._restarts: list[Entry] = []
+        faults.points = self.trace.points
+
+    def note(self, kind: str, payload: dict[str, Any], stream: str = WORLD, event_id: str | None = None) -> None:
+        """Add a record to the journal."""
+        self.ledger.entries.append((stream, self.scheduler.now_ns, event_id, kind, payload, "{}"))
+
+    # Fault points
+
+    def visit(
+        self,
+        op: str,
+        target: str | None,
+        event: str | None,
+        kinds: frozenset[str],
+        row: Row | None = None,
+        site: Site | None = None,
+    ) -> Sequence[FaultDraw]:
+        life = self.current
+        if life is None:
+            return ()
+        scheduler = self.scheduler
+        scheduler.steps_left -= 1
+        if scheduler.steps_left < 0 or scheduler.halted:
+            self._out_of_steps()
+            scheduler.park_for_good()
+        if self.settled:
+            return ()
+        draws = self._faults.visit(life.name, op, target, event, kinds, scheduler.now_ns, row)
+        for draw in draws:
+            points = self.trace.points
+            self.trace.firings.append(Firing(draw, points[-1], len(points) - 1, site or calling_site()))
+            self.note(draw.kind, draw.to_json(), FAULTS)
+        return draws
+
+    def injected(self, raises: Raises, draw: FaultDraw) -> BaseException:
+        error = super().injected(raises, draw)
+        self._injected[id(error)] = error
+        return error
+
+    def pause(self, duration_ns: int) -> None:
+        life = self.current
+        if life is not None and duration_ns:
+            life.frozen = []
+            self.setback(duration_ns, TIMER, None, self.scheduler.resume, getcurrent())
+            self.block()
+            self.scheduler.thaw(life)
+
+    def crash(self) -> NoReturn:
+        if self.current is not None:
+            self.kill(self.current, "crash")
+        self.scheduler.park_for_good()
+
+    def setback(
+        self,
+        duration_ns: int,
+        rank: int,
+        owner: Life | None,
+        job: Callable[[Any], None],
+        argument: Any,
+        ticket: int | None = None,
+    ) -> None:
+        """Schedule the end of a pause or delay, which `settle` may bring forward."""
+        due_ns = self.scheduler.now_ns + (0 if self.settled else duration_ns)
+        self._setbacks.append(self.scheduler.schedule(due_ns, rank, owner, job, argument, ticket))
+
+    # Time
+
+    def clock_ns(self) -> int:
+        """Read the running process's wall clock, which `skew` can move."""
+        life = self.current
+        if life is None:
+            return self.scheduler.now_ns
+        if self._clock_points:
+            for draw in self.visit("clock", None, None, CLOCK_KINDS):
+                life.process.skew_ns += draw.by_ns
+        return self.scheduler.now_ns + life.process.skew_ns
+
+    def sleep(self, duration_ns: int | None) -> None:
+        """Let time pass for the caller; with None, for good. The outside world sleeps by running the rest."""
+        if self.current is None:
+            self.run(duration_ns)
+            return
+        if duration_ns is not None:
+            self.scheduler.schedule(self.timer(duration_ns), TIMER, self.current, self.scheduler.resume, getcurrent())
+        self.block()
+
+    def timer(self, duration_ns: int) -> int:
+        """Return when a wait that starts now ends, and tell the search, which sizes its faults by it."""
+        now_ns = self.scheduler.now_ns
+        self.trace.timers.append((now_ns, now_ns + duration_ns))
+        return now_ns + duration_ns
+
+    def block(self) -> None:
+        """Give way until a job resumes this greenlet."""
+        life = self.current
+        self.scheduler.park()
+        self.current = life
+
+    def at(self, time_ns: int, action: Callable[[], object]) -> None:
+        """Act from the outside world at an exact time, ahead of all that is scheduled later for that instant."""
+        self.scheduler.schedule(time_ns, READY, None, self.outside, action)
+
+    def run(self, duration_ns: int | None) -> None:
+        scheduler = self.scheduler
+        if scheduler.closed:
+            raise InputError("this world has ended; each run of the subject gets a world of its own")
+        if scheduler.in_job:
+            raise InputError("only the subject's own body can run the world; a process waits with world.sleep")
+        scheduler.steps_left -= 1
+        if scheduler.steps_left < 0:
+            self._out_of_steps()
+        try:
+            scheduler.drive(None if duration_ns is None else self.timer(duration_ns))
+        finally:
+            self.current = None
+        if self.failure is not None:
+            raise Halted
+
+    def settle(self) -> None:
+        if not self.settled:
+            self.settled = True
+            self.note("Settled", {})
+        for entry in sorted(filter(self.scheduler.is_waiting, self._setbacks + self._restarts)):
+            self.scheduler.hasten(entry)
+
+    def count_pending(self) -> int:
+        return sum(map(self.scheduler.is_waiting, self._setbacks + self._restarts))
+
+    # Processes
+
+    def spawn(self, name: str, fn: Callable[..., object], args: tuple[Any, ...], restart: bool) -> None:
+        process, earlier = Process(name, fn, args, restart, self.current), self._processes.get(name)
+        if earlier is not None:
+            if earlier.life is not None:
+                spawner = earlier.spawner
+                if spawner is not None and not spawner.alive and self.current and self.current.name == spawner.name:
+                    return  # a restarted parent finds its child still running
+                raise InputError(f"a process named {name!r} is already running")
+            process.received, process.skew_ns = earlier.received, earlier.skew_ns
+        self._processes[name] = process
+        self.note("Spawned", {"process": name, "restart": restart})
+        life = self._new_life(process)
+        self.scheduler.schedule(self.scheduler.now_ns, READY, life, self._start, life)
+
+    def call(self, life: Life, invoke: Callable[..., Any], *args: Any) -> Any:
+        """Run the user's code in a life. What it raises ends the life or the world, and then this returns None."""
+        self.current = life
+        try:
+            result = invoke(*args)
+            if result is not None and (inspect.isawaitable(result) or inspect.isgenerator(result)):
+                raise InputError(f"{result!r} would never run: a process is a plain function")
+            return result
+        except BaseException as error:
+            self.uncaught(error, life)
+            return None
+
+    def outside(self, action: Callable[..., object], *args: Any) -> None:
+        """Run the user's code as the outside world, where no fault strikes."""
+        life, self.current = self.current, None
+        try:
+            action(*args)
+        except BaseException as error:
+            if is_signal(error):
+                raise
+            self.uncaught(error, None)
+        finally:
+            self.current = life
+
+    def uncaught(self, error: BaseException, life: Life | None) -> None:
+        if is_signal(error):
+            self.scheduler.escape(error)
+        elif life is not None and is_injected(error, self._injected) and not self.scheduler.closed:
+            self.kill(life, "error")
+        else:
+            self.fail(error, life)
+
+    def fail(self, error: BaseException, life: Life | None = None) -> None:
+        """Stop the world. The first failure is the one that counts."""
+        if not self.scheduler.halted:
+            self.failure = error, None if life is None else life.name
+            self.scheduler.halted = True
+
+    def release(self, life: Life) -> None:
+        """Give up one of a life's reasons to live on."""
+        life.holds -= 1
+        if not life.holds and life.alive and not self.scheduler.halted:
+            self.note("Exited", {"process": life.name})
+            self._end(life)
+
+    def kill(self, life: Life, cause: str) -> None:
+        if not life.alive:
+            return
+        self.note("Crashed", {"process": life.name, "cause": cause})
+        self._end(life)
+        if life.process.restart:
+            successor = self._new_life(life.process)
+            self._restarts.append(
+                self.scheduler.schedule(self.timer(RESTART_NS), TIMER, successor, self._restart, successor)
+            )
+
+    def close(self) -> None:
+        """After the verdicts: unwind the processes, then release what they and the world hold."""
+        with self.resources as resources:
+            for life in self._lives:
+                for action in life.exits:
+                    resources.callback(action)
+            try:
+                # Code that is unwinding counts as a process, so each thing that it tries is refused.
+                self.scheduler.close(lambda: setattr(self, "current", self._lives[0] if self._lives else None))
+            finally:
+                self.current = None
+
+    def _new_life(self, process: Process) -> Life:
+        process.life = life = Life(process)
+        self._lives.append(life)
+        return life
+
+    def _start(self, life: Life) -> None:
+        process = life.process
+        self.call(life, process.context.copy().run, process.fn, *process.args)
+        self.release(life)
+
+    def _restart(self, life: Life) -> None:
+        self.note("Restarted", {"process": life.name})
+        self._start(life)
+
+    def _end(self, life: Life) -> None:
+        life.alive = False
+        life.process.life = None
+        while life.exits:
+            self.outside(life.exits.pop())
+
+    def _out_of_steps(self) -> None:
+        held_up = any(map(self.scheduler.is_waiting, self._setbacks))
+        cause = (
+            "while a pause or delay was pending, so it proves nothing"
+            if held_up
+            else "and is still busy. End a world that polls with world.run(30); world.settle(30), or raise max_steps"
+        )
+        self.fail(WorldFailure("max_steps", f"the world took {self._max_steps:,} steps {cause}", certain=not held_up))

@@ -1,0 +1,109 @@
+"""Running one world from start to verdicts."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from elsewhen.world.errors import Halted, WorldFailure, is_signal
+from elsewhen.world.kernel import Kernel
+from elsewhen.world.ledger import BackedLedger, Ledger
+from elsewhen.world.runs import Run
+from elsewhen.world.setup import Setup
+from elsewhen.world.world import World
+from elsewhen_invariants import Outcome, Verdict, judge
+from elsewhen_invariants.decisions import CONSISTENT_WITH_TRUTH, consistent_with_truth
+from elsewhen_spi import Event, EventStore, InputError
+from elsewhen_spi.journal import FORMAT, OBSERVATIONS
+from elsewhen_stores import MemoryStore
+from elsewhen_stores.faults import Faults
+
+
+@contextmanager
+def session() -> Iterator[None]:
+    """Hold whatever is too dear to set up for each world. Sessions nest."""
+    yield
+
+
+def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None) -> Run:
+    """Run one world. Call it inside a `session`."""
+    if ledger is None:
+        ledger = Ledger() if setup.new_store is MemoryStore else BackedLedger(setup.new_store())
+    kernel = Kernel(ledger, faults, setup.seed, setup.max_steps, setup.clock_points)
+    kernel.note("Started", {"format": FORMAT, "seed": setup.seed})
+    try:
+        finished = _play(setup, kernel)
+        error, process = kernel.failure or (None, None)
+        trace = kernel.trace
+        trace.end_ns, trace.pending = kernel.scheduler.now_ns, kernel.count_pending()
+        failure = None if error is None else {"type": type(error).__name__, "process": process}
+        kernel.note("Stopped", {"failure": failure, "pending": trace.pending})
+        verdicts = _judge(setup, kernel) if finished else []
+    except BaseException:
+        kernel.close()
+        ledger.discard()
+        raise
+    try:
+        kernel.close()
+    except Exception as late:
+        if is_signal(late):
+            raise
+        error = error or late
+    if error is not None:
+        verdicts.insert(0, _verdict_on(error, process))
+    unapplied = tuple(faults.unapplied)
+    return Run(tuple(verdicts), setup.seed, tuple(faults.draws), unapplied, error, process, trace, ledger)
+
+
+def _play(setup: Setup, kernel: Kernel) -> bool:
+    """Run the subject. Return False if the world was cut short, which leaves nothing fit to judge."""
+    world = World(kernel)
+    try:
+        result = setup.subject(world)
+        if result is not None and (inspect.isawaitable(result) or inspect.isgenerator(result)):
+            raise InputError(f"{result!r} would never run: a subject is a plain function")
+        for invariant in setup.invariants:
+            if observe := getattr(invariant, "observe", None):
+                observe(_WorldVantage(world, kernel))
+    except Halted:
+        return False
+    except BaseException as error:
+        if is_signal(error):
+            raise
+        finished = kernel.failure is None
+        kernel.fail(error)
+        return finished
+    return kernel.failure is None
+
+
+def _judge(setup: Setup, kernel: Kernel) -> list[Verdict]:
+    verdicts = judge(kernel.ledger.store(), setup.invariants) if setup.invariants else []
+    unchecked = setup.checks_decisions and kernel.trace.decisions
+    if unchecked and all(verdict.invariant != CONSISTENT_WITH_TRUTH for verdict in verdicts):
+        verdicts += judge(kernel.ledger.store(), [consistent_with_truth])
+    return verdicts
+
+
+def _verdict_on(error: BaseException, process: str | None) -> Verdict:
+    if isinstance(error, WorldFailure):
+        return Verdict(error.invariant, Outcome.FAIL if error.certain else Outcome.UNKNOWN, (), str(error))
+    name = type(error).__name__
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    explanation = (f"{name}: {message}" if message else name) + (f" (in process {process})" if process else "")
+    asserted = isinstance(error, AssertionError) or name == "Failed"
+    return Verdict("assertion" if asserted else "exception", Outcome.FAIL, (), explanation)
+
+
+class _WorldVantage:
+    def __init__(self, world: World, kernel: Kernel) -> None:
+        self.store: EventStore = world.store
+        self.time = world.time
+        self.sleep = world.sleep
+        self._kernel = kernel
+
+    def record(self, event: Event) -> None:
+        self._kernel.ledger.entries.append((OBSERVATIONS, self._kernel.scheduler.now_ns, *event))

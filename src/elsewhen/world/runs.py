@@ -1,0 +1,74 @@
+"""The result of one world."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import attrs
+
+from elsewhen.world.ledger import Ledger
+from elsewhen.world.trace import Trace
+from elsewhen_invariants import Outcome, Verdict
+from elsewhen_invariants.verdicts import worst
+from elsewhen_spi import EventStore, digest
+from elsewhen_spi.journal import WORLD, seal
+from elsewhen_stores.draws import FaultDraw
+
+_MOST_MESSAGE = 4000
+
+
+@attrs.define(eq=False, slots=False)
+class Run:
+    """One world: its verdicts, the draws that fired and those that never did, and all that happened."""
+
+    verdicts: tuple[Verdict, ...]
+    seed: int
+    draws: tuple[FaultDraw, ...]
+    unapplied: tuple[FaultDraw, ...]
+    error: BaseException | None = attrs.field(repr=False)
+    """What the subject raised, if anything. Its verdict is the first."""
+    _process: str | None = attrs.field(repr=False)
+    _trace: Trace = attrs.field(repr=False)
+    _ledger: Ledger = attrs.field(repr=False)
+
+    @property
+    def outcome(self) -> Outcome:
+        return worst(verdict.outcome for verdict in self.verdicts)
+
+    @property
+    def ok(self) -> bool:
+        """Whether the outcome is PASS."""
+        return self.outcome is Outcome.PASS
+
+    @property
+    def store(self) -> EventStore:
+        """Truth and the journal, to the closing record."""
+        return self._sealed[0]
+
+    @property
+    def digest(self) -> str:
+        """The chain digest of every record before the closing one."""
+        return self._sealed[1]
+
+    def __bool__(self) -> bool:
+        return self.ok  # so that a bare `assert ew.replay(...)` cannot pass by accident
+
+    @cached_property
+    def _sealed(self) -> tuple[EventStore, str]:
+        chained, end_ns, failure = digest(self._ledger.store()), self._trace.end_ns, None
+        if self.error is not None:
+            message = self.verdicts[0].explanation[:_MOST_MESSAGE].encode(errors="backslashreplace").decode()
+            failure = {"type": type(self.error).__name__, "process": self._process, "message": message}
+        ended = {"time_ns": end_ns, "failure": failure, "digest": chained, "seal": seal(chained, end_ns, failure)}
+        self._ledger.entries.append((WORLD, end_ns, None, "Ended", ended, "{}"))
+        return self._ledger.store(), chained
+
+
+def trace_of(run: Run) -> Trace:
+    """Return what the search and the reports know of a run beyond its journal."""
+    return run._trace
+
+
+def discard(run: Run) -> None:
+    """Release the store of a run that nobody will look at again."""
+    run._ledger.discard()

@@ -1,0 +1,205 @@
+"""The virtual clock, the queue of jobs, and the greenlets that let a job block."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Callable
+from heapq import heappop, heappush
+from typing import Any, NoReturn, TypeAlias
+
+from greenlet import getcurrent, greenlet
+
+from elsewhen_stores.host import Crashed
+
+# Within one instant: starts and deliveries, then timers.
+READY, TIMER = 0, 1
+
+Entry: TypeAlias = list[Any]
+"""time_ns, rank, ticket, owner, job, argument. A list, so that it can be cancelled and moved in place."""
+
+_TIME, _RANK, _TICKET, _OWNER, _JOB, _ARGUMENT = range(6)
+_MOST_IDLE_WORKERS = 64
+_MOST_KILLS = 100
+
+
+class Owner:
+    """Whose job it is. A dead owner's jobs never run, and a frozen one's wait."""
+
+    __slots__ = ("alive", "frozen")
+
+    def __init__(self) -> None:
+        self.alive = True
+        self.frozen: list[Entry] | None = None
+
+
+class _Workers(threading.local):
+    def __init__(self) -> None:
+        self.idle: list[greenlet] = []
+        # Greenlets that would not unwind. Collecting one would wake it again.
+        self.abandoned: list[greenlet] = []
+
+
+_workers = _Workers()
+
+
+def _work() -> None:
+    me = getcurrent()
+    successor: Any = me.parent
+    while True:
+        loop = successor.switch()
+        successor = loop()
+        del loop  # an idle worker must not keep a world alive
+        if len(_workers.idle) < _MOST_IDLE_WORKERS:
+            _workers.idle.append(me)
+
+
+class Scheduler:
+    """Runs jobs in order of time, rank and ticket.
+
+    Jobs run inline on a worker greenlet, so one that never blocks costs no switch. When a job blocks it keeps that
+    greenlet, and another worker carries on with the queue.
+    """
+
+    def __init__(self, max_steps: int, out_of_steps: Callable[[], None]) -> None:
+        self.now_ns = 0
+        self.steps_left = max_steps
+        self.queue: list[Entry] = []
+        self.tickets = itertools.count()
+        self.halted = False
+        self.closed = False
+        self._out_of_steps = out_of_steps
+        self._hub = getcurrent()
+        self._until_ns: int | None = None
+        self._driving = False
+        self._successor: greenlet | None = None
+        self._escaped: BaseException | None = None
+        self._parked: dict[greenlet, None] = {}
+        self._kills = 0
+
+    @property
+    def in_job(self) -> bool:
+        """Whether the caller is inside a job, and so can `park`."""
+        return self._driving
+
+    def schedule(
+        self,
+        time_ns: int,
+        rank: int,
+        owner: Owner | None,
+        job: Callable[[Any], None],
+        argument: Any,
+        ticket: int | None = None,
+    ) -> Entry:
+        entry = [time_ns, rank, next(self.tickets) if ticket is None else ticket, owner, job, argument]
+        heappush(self.queue, entry)
+        return entry
+
+    def cancel(self, entry: Entry) -> None:
+        entry[_JOB] = None
+
+    def is_waiting(self, entry: Entry) -> bool:
+        """Whether the job is still to run."""
+        return entry[_JOB] is not None and (entry[_OWNER] is None or entry[_OWNER].alive)
+
+    def hasten(self, entry: Entry) -> None:
+        """Run a job now instead of later."""
+        self.schedule(self.now_ns, entry[_RANK], entry[_OWNER], entry[_JOB], entry[_ARGUMENT])
+        self.cancel(entry)
+
+    def thaw(self, owner: Owner) -> None:
+        """Queue what fell due while the owner was frozen, in the order in which it did."""
+        entries, owner.frozen = owner.frozen or [], None
+        for entry in entries:
+            entry[_TIME], entry[_TICKET] = self.now_ns, next(self.tickets)
+            heappush(self.queue, entry)
+
+    def drive(self, until_ns: int | None) -> None:
+        """Run jobs until none is left, or all those due by `until_ns`. For the subject's body alone."""
+        self._hub = getcurrent()
+        self._until_ns = until_ns
+        self._driving = not self.halted
+        idle = _workers.idle
+        while self._driving:
+            if not idle:
+                idle.append(greenlet(_work))
+                idle[-1].switch()
+            idle.pop().switch(self._loop)
+        if self._escaped is not None:
+            escaped, self._escaped = self._escaped, None
+            raise escaped
+        if until_ns is not None and not self.halted:
+            self.now_ns = until_ns
+
+    def park(self) -> None:
+        """Block the running job until `resume` is run as a job with its greenlet."""
+        if self.closed:
+            self.refuse()
+        self._parked[getcurrent()] = None
+        if self.halted:
+            self._driving = False
+        self._hub.switch()
+
+    def park_for_good(self) -> NoReturn:
+        while True:
+            self.park()
+
+    def resume(self, parked: greenlet) -> None:
+        del self._parked[parked]
+        self._successor = parked
+
+    def escape(self, error: BaseException) -> None:
+        """Stop everything, and raise `error` from `drive`."""
+        self.halted = True
+        self._escaped = error
+
+    def close(self, prepare: Callable[[], None]) -> None:
+        """Unwind every job that is still blocked. From here on, each attempt to touch the world is refused."""
+        self.closed = self.halted = True
+        self._hub = getcurrent()
+        self.queue.clear()
+        while self._parked:
+            self._kills = 0
+            prepare()
+            self._parked.popitem()[0].throw(Crashed("the world has ended"))
+        if isinstance(self._escaped, KeyboardInterrupt):
+            raise self._escaped
+
+    def refuse(self) -> NoReturn:
+        """Tell code that outlived its world to stop, and give up on code that will not."""
+        self._kills += 1
+        if self._kills > _MOST_KILLS and getcurrent() is not self._hub:
+            _workers.abandoned.append(getcurrent())
+            self._hub.switch()
+        raise Crashed("the world has ended")
+
+    def _loop(self) -> greenlet:
+        """Run jobs, and return the greenlet that should go next."""
+        queue = self.queue
+        try:
+            while queue and not self.halted:
+                if self._until_ns is not None and queue[0][_TIME] > self._until_ns:
+                    break
+                time_ns, _, _, owner, job, argument = entry = heappop(queue)
+                if job is None:
+                    continue
+                if owner is not None:
+                    if not owner.alive:
+                        continue
+                    if owner.frozen is not None:
+                        owner.frozen.append(entry)
+                        continue
+                self.steps_left -= 1
+                if self.steps_left < 0:
+                    self._out_of_steps()
+                    break
+                self.now_ns = time_ns
+                entry[_JOB] = None
+                job(argument)
+                if self._successor is not None:
+                    successor, self._successor = self._successor, None
+                    return successor
+        except BaseException as error:
+            self.escape(error)
+        self._driving = False
+        return self._hub

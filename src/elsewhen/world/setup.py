@@ -1,0 +1,67 @@
+"""All that is the same in every world of one search or replay."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+import attrs
+
+from elsewhen.world.world import World
+from elsewhen_invariants import Invariant
+from elsewhen_spi import EventStore, InputError
+from elsewhen_stores.backends import store_factory
+
+Subject: TypeAlias = Callable[[World], object]
+StoreChoice: TypeAlias = str | Callable[[], EventStore]
+
+MAX_STEPS = 100_000
+
+
+@attrs.frozen
+class Setup:
+    subject: Subject
+    seed: int
+    invariants: tuple[Invariant, ...]
+    checks_decisions: bool
+    """Whether a world that makes decisions is also held to `decision.consistent_with_truth`."""
+    new_store: Callable[[], EventStore]
+    max_steps: int
+    clock_points: bool
+    """Whether each reading of a clock is a fault point. Only `skew` needs that."""
+
+
+def set_up(
+    subject: Subject,
+    *,
+    seed: int = 0,
+    invariants: Iterable[Invariant] | None = None,
+    store: StoreChoice = "memory",
+    max_steps: int = MAX_STEPS,
+    kinds: Iterable[str] = (),
+) -> Setup:
+    """Check the user's arguments. A subject may carry `default_invariants`, which `invariants` replaces."""
+    if not callable(subject):
+        advice = "; load a scenario file with ew.load_scenario" if isinstance(subject, str) else ""
+        raise InputError(f"a subject is a function that takes a World, not {subject!r}{advice}")
+    check_integer("seed", seed, None)
+    check_integer("max_steps", max_steps, 1)
+    carried = getattr(subject, "default_invariants", None)
+    asked = carried if invariants is None else invariants
+    if asked is not None and not isinstance(asked, Iterable):
+        raise InputError(f"invariants must be a list, not {asked!r}")
+    chosen = tuple(asked or ())
+    for invariant in chosen:
+        if not callable(invariant):
+            raise InputError(f"an invariant is a function from a store to a Verdict, not {invariant!r}")
+    checks_decisions = carried is None and (invariants is None or bool(chosen))
+    return Setup(subject, seed, chosen, checks_decisions, store_factory(store), max_steps, "skew" in kinds)
+
+
+def check_integer(name: str, value: object, least: int | None) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or (least is not None and value < least):
+        raise InputError(f"{name} must be an integer{'' if least is None else f', {least} or more'}, not {value!r}")
+
+
+def subject_name(subject: Subject) -> str:
+    return str(getattr(subject, "name", None) or getattr(subject, "__name__", type(subject).__name__))

@@ -1,0 +1,74 @@
+"""Finding the user's own source line."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from types import FrameType
+from typing import NamedTuple
+
+import elsewhen
+import elsewhen_invariants
+import elsewhen_spi
+import elsewhen_stores
+
+_OURS = tuple(
+    package.__path__[0] + os.sep for package in (elsewhen, elsewhen_invariants, elsewhen_spi, elsewhen_stores)
+)
+_SAMPLES = os.path.join(elsewhen.__path__[0], "samples", "")
+_LIBRARIES = (*{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")}, "<")
+
+
+class Site(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        here = os.getcwd() + os.sep
+        return f"{self.file.removeprefix(here)}:{self.line}"
+
+
+@functools.cache
+def is_ours(file: str) -> bool:
+    """Whether a file is part of elsewhen. The sample systems stand for a user's code, so they are not."""
+    return file.startswith(_OURS) and not file.startswith(_SAMPLES)
+
+
+def calling_site() -> Site | None:
+    """Return the innermost line of the user's on the stack."""
+    return _users_site(_callers(sys._getframe(1)))
+
+
+def raising_site(error: BaseException) -> Site | None:
+    """Return the innermost line of the user's that an error passed through."""
+    return _users_site(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+
+def defining_site(function: object) -> Site | None:
+    """Return the line on which one of the user's functions begins."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    code = getattr(function, "__code__", None)
+    return None if code is None or is_ours(code.co_filename) else Site(code.co_filename, code.co_firstlineno)
+
+
+def _callers(frame: FrameType | None) -> Iterable[tuple[FrameType, int]]:
+    while frame is not None:
+        yield frame, frame.f_lineno
+        frame = frame.f_back
+
+
+def _users_site(frames: Iterable[tuple[FrameType, int]]) -> Site | None:
+    """Prefer the user's own code to an installed library's, and that to none."""
+    fallback = None
+    for frame, line in frames:
+        file = frame.f_code.co_filename
+        if not is_ours(file):
+            if file.startswith(_SAMPLES) or not file.startswith(_LIBRARIES):
+                return Site(file, line)
+            fallback = fallback or Site(file, line)
+    return fallback

@@ -1,0 +1,127 @@
+"""What a subject is handed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any, ParamSpec, TypeVar
+
+from elsewhen.world.decisions import decide
+from elsewhen.world.effects import Effects
+from elsewhen.world.feeds import Feeds
+from elsewhen.world.kernel import Kernel
+from elsewhen.world.rng import Rng
+from elsewhen.world.store import WorldBacking
+from elsewhen_spi import EventStore, InputError, Record, Unavailable
+from elsewhen_spi.values import check_name
+from elsewhen_stores.draws import SECOND_NS
+from elsewhen_stores.struck import StruckStore
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class World:
+    """One deterministic run of a subject. Faults strike inside processes; the subject's body is the outside."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._feeds = Feeds(kernel)
+        self._effects = Effects(kernel)
+        self.store: EventStore = StruckStore(
+            kernel, WorldBacking(kernel, self._feeds), kernel.ledger.truth.capabilities
+        )
+        """The faulty store."""
+
+    @cached_property
+    def rng(self) -> Rng:
+        """A `random.Random` with `fork(label)`, the same in every world of one seed."""
+        return Rng(self._kernel.seed)
+
+    def spawn(self, name: str, fn: Callable[..., object], *args: Any, restart: bool = True) -> None:
+        """Start a process. After a crash it starts again from `fn`, one second later."""
+        if not callable(fn):
+            raise InputError(f"process {name!r} needs a function to call, not {fn!r}")
+        self._kernel.spawn(check_name(name, "a process's name"), fn, args, bool(restart))
+
+    def effect(
+        self,
+        name: str,
+        fn: Callable[Arguments, Result],
+        *,
+        key: Callable[..., object] | None = None,
+        raises: Callable[[], BaseException] = Unavailable,
+        idempotent: bool = False,
+        faults: Iterable[str] | None = None,
+    ) -> Callable[Arguments, Result]:
+        """Wrap a callable as a fault point.
+
+        `key` gets the call's arguments and tells one call from another. `raises()` builds the injected error.
+        `idempotent` says that a repeat does no harm, and `faults` narrows the kinds that strike here.
+        """
+        return self._effects.wrap(name, fn, key, raises, idempotent, faults)
+
+    def run(self, seconds: float | None = None) -> None:
+        """Run until nothing is left to do, or for that much virtual time."""
+        self._kernel.run(None if seconds is None else nanoseconds(seconds))
+
+    def settle(self, seconds: float) -> None:
+        """Inject no more faults, end pauses and delays, restart the dead, and then run that long."""
+        duration_ns = nanoseconds(seconds)
+        self._kernel.settle()
+        self._kernel.run(duration_ns)
+
+    def on_exit(self, fn: Callable[[], object]) -> None:
+        """Call `fn` when this process ends, however it ends: for what an operating system would release."""
+        if not callable(fn):
+            raise InputError(f"on_exit needs a function to call, not {fn!r}")
+        life = self._kernel.current
+        if life is None:
+            self._kernel.resources.callback(fn)
+        else:
+            life.exits.append(fn)
+
+    def enter(self, cm: AbstractContextManager[Result]) -> Result:
+        """Enter a context manager that lives for this world and closes after its processes."""
+        return self._kernel.resources.enter_context(cm)
+
+    def sleep(self, seconds: float) -> None:
+        """Wait in virtual time."""
+        self._kernel.sleep(nanoseconds(seconds))
+
+    def time(self) -> float:
+        """Return this process's clock, in seconds since the world began."""
+        return self._kernel.clock_ns() / SECOND_NS
+
+    def decide(self, name: str, rule: Callable[[list[Record]], Result]) -> Result:
+        """Return `rule(view)` over what this process has received, and journal what truth would have given."""
+        option: Result = decide(self._kernel, name, rule)
+        return option
+
+    def sometimes(self, label: str, condition: object) -> None:
+        """Demand that `condition` be true in at least one world; otherwise the search was vacuous."""
+        if callable(condition):
+            raise InputError(f"sometimes({label!r}, ...) takes a condition's value; a function is always true")
+        if not self._kernel.scheduler.closed:
+            seen = self._kernel.trace.sometimes
+            seen[label] = bool(condition) or seen.get(label, False)
+
+
+def nanoseconds(seconds: float) -> int | None:
+    """Return a duration in nanoseconds, or None for an endless one."""
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0:
+        raise InputError(f"a duration must be a number of seconds, 0 or more, not {seconds!r}")
+    # A wait that rounded to nothing would let a loop that waits for a deadline spin for ever.
+    return None if seconds == math.inf else max(round(seconds * SECOND_NS), int(seconds > 0))
+
+
+def kernel_of(world: World) -> Kernel:
+    """Return a world's inside, for scenarios and adapters."""
+    return world._kernel
+
+
+def feeds_of(world: World) -> Feeds:
+    """Return a world's subscriptions, for scenarios and adapters."""
+    return world._feeds
