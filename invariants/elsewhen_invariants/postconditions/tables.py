@@ -1,0 +1,134 @@
+"""Finding the newest reading in a CSV file, as loggers write it and as spreadsheets save it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain, islice
+from typing import NamedTuple
+
+from elsewhen_invariants.postconditions.cells import read_cell
+from elsewhen_invariants.postconditions.findings import CannotTell, Seen, shown
+from elsewhen_invariants.postconditions.timestamps import read_timestamp
+
+_DELIMITERS = ",;\t|"
+_MAX_TITLE_ROWS = 20
+_END = "\uffff"  # read as one more line: it goes missing only if a quote is left open
+_BARE_CR = re.compile(r"\r(?!\r*(?:\n|\Z))")
+
+
+class _Header(NamedTuple):
+    delimiter: str
+    line: int
+    names: list[str]
+
+
+def newest_reading(text: str, column: str, timestamp_column: str | None) -> Seen:
+    """Return the cell under `column` in the newest row, and that row's `timestamp` if the file has one."""
+    text = text.lstrip("\ufeff")
+    column, stamp_column = _name(column), timestamp_column and _name(timestamp_column)
+    problems = []
+    for header in _headers(text, column, stamp_column):
+        try:
+            cells, stamps = _columns(text, header, column, stamp_column)
+        except CannotTell as problem:
+            problems.append(problem)
+            continue
+        row = _newest(stamps) if stamps else -1
+        cell = cells[row]
+        if cell is None:
+            raise CannotTell(f"the newest row ends before the column {shown(column)}")
+        return read_cell(cell, set(filter(None, cells))) | ({"timestamp": stamps[row]} if stamps else {})
+    if problems:
+        raise problems[0]
+    if _BARE_CR.search(text):
+        raise CannotTell("lines end with a bare CR; save the file with LF or CRLF")
+    raise CannotTell(f"no header row names the column {shown(column)}" if text.strip() else "the file is empty")
+
+
+def _name(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row that holds something, trimmed, with the line on which it ends."""
+    reader = csv.reader(chain(io.StringIO(text), [_END]), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            if row == [_END]:
+                return
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        too_long = f"a cell is longer than {csv.field_size_limit()} characters"
+        cause = too_long if "limit" in str(error) else "a row ends with a bare CR; save the file with LF or CRLF"
+        raise CannotTell(f"line {reader.line_num}: {cause}") from None
+    raise CannotTell("a quotation mark is never closed")
+
+
+def _headers(text: str, column: str, stamp_column: str | None) -> Iterator[_Header]:
+    """Yield each way to read a row near the top as a header with `column` in it, the plainest first."""
+    for delimiter in _DELIMITERS:
+        widest_above = 0
+        try:
+            for line, cells in islice(_rows(text, delimiter), _MAX_TITLE_ROWS + 1):
+                names = list(map(_name, cells))
+                width = sum(map(bool, names))
+                # Below a row as wide as itself, this is more likely data that happens to hold the column's name.
+                under_titles = widest_above < max(width, 2) or (stamp_column != column and stamp_column in names)
+                if column in names and under_titles and (delimiter == "," or len(names) > 1):
+                    yield _Header(delimiter, line, names)
+                widest_above = max(widest_above, width)
+        except CannotTell:
+            continue
+
+
+def _columns(text: str, header: _Header, column: str, stamp_column: str | None) -> tuple[list[str | None], list[str]]:
+    """Return each data row's cell, or None where the row is too short, and the rows' timestamps if there are any."""
+    names = list(filter(None, header.names))
+    if len(set(names)) < len(names):
+        raise CannotTell(f"line {header.line}: the header gives two columns the same name")
+    cell_at = header.names.index(column)
+    stamp_at = header.names.index(stamp_column) if stamp_column in names else None
+    cells: list[str | None] = []
+    stamps: list[str] = []
+    for line, row in _rows(text, header.delimiter):
+        if line <= header.line or row == header.names:  # a logger that restarts writes its header again
+            continue
+        if len(row) > len(header.names):
+            raise CannotTell(
+                f"line {line} has {len(row)} cells and the header has {len(header.names)}; "
+                f"quote any value that holds {shown(header.delimiter)}"
+            )
+        cells.append(row[cell_at] if cell_at < len(row) else None)
+        if stamp_at is not None:
+            stamps.append(row[stamp_at] if stamp_at < len(row) else "")
+    if not cells:
+        raise CannotTell("there are no rows under the header")
+    return cells, stamps
+
+
+def _newest(stamps: list[str]) -> int:
+    """Return the index of the newest row. Among equals it is the one written last."""
+    last = len(stamps) - 1
+    moments: dict[int, datetime] = {}
+    problem = None
+    for row, stamp in enumerate(stamps):
+        try:
+            moments[row] = read_timestamp(stamp)
+        except CannotTell as error:
+            problem = error
+    if len({moment.tzinfo is None for moment in moments.values()}) > 1:
+        raise CannotTell("some timestamps have no time zone and others do, so the newest row is not known")
+    rows = list(moments)
+    newest_first = bool(rows) and moments[rows[0]] > moments[rows[-1]]
+    newest = max(rows if newest_first else reversed(rows), key=moments.__getitem__, default=0)
+    # An unreadable row is harmless only in the past of a file that runs from old to new.
+    if problem is not None and newest != last:
+        raise CannotTell(f"{problem}, so the newest row is not known")
+    return newest
