@@ -18,7 +18,11 @@ class Outcome(StrEnum):
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+    listed = (names,) if isinstance(names, str) else tuple(names)
+    for name in listed:
+        if not isinstance(name, str):
+            raise TypeError(f"a verdict lists ids and names as strings, such as record.id, not {type(name).__name__}")
+    return listed
 
 
 @attrs.frozen
@@ -31,12 +35,37 @@ class Verdict:
     """The ids of the events that matter, and no others."""
     explanation: str = ""
     missing: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
-    """For UNKNOWN: the evidence that was not there."""
+    """The evidence that was not there."""
     error: bool = attrs.field(default=False, kw_only=True)
     """The invariant itself broke. One such verdict keeps a whole search from passing."""
 
 
 Invariant: TypeAlias = Callable[[EventStore], Verdict]
+
+_PASSED = Verdict("", Outcome.PASS)
+
+
+def passed() -> Verdict:
+    """Say that there was evidence and it holds. As with `failed` and `unknown`, the name is filled in later."""
+    return _PASSED
+
+
+def failed(witness: Iterable[str], explanation: str) -> Verdict:
+    """Say that the events with these ids break the invariant."""
+    return Verdict("", Outcome.FAIL, witness, explanation)
+
+
+def unknown(missing: Iterable[str], explanation: str = "") -> Verdict:
+    """Say that the store lacks this evidence."""
+    missing = _names(missing)
+    return Verdict("", Outcome.UNKNOWN, (), explanation or f"the store has no {', '.join(missing)}", missing=missing)
+
+
+def signed(verdict: Verdict, name: str) -> Verdict:
+    """Return the same verdict under another name."""
+    return Verdict(
+        name, verdict.outcome, verdict.witness, verdict.explanation, missing=verdict.missing, error=verdict.error
+    )
 
 
 class Vantage(Protocol):
@@ -63,17 +92,19 @@ def name_of(invariant: Invariant) -> str:
 
 def judge(store: EventStore, invariants: Iterable[Invariant]) -> list[Verdict]:
     """Run each invariant. One that raises or returns no verdict gives an UNKNOWN marked as an error."""
-    verdicts = []
-    for invariant in invariants:
-        try:
-            verdict: object = invariant(store)
-            problem = f"it returned {verdict!r}, not a Verdict" if not isinstance(verdict, Verdict) else ""
-        except Exception as error:
-            verdict, problem = None, f"it raised {type(error).__name__}: {error}"
-        if not isinstance(verdict, Verdict):
-            verdict = Verdict(name_of(invariant), Outcome.UNKNOWN, (), f"the invariant broke: {problem}", error=True)
-        verdicts.append(verdict)
-    return verdicts
+    return [_verdict_of(invariant, store) for invariant in invariants]
+
+
+def _verdict_of(invariant: Invariant, store: EventStore) -> Verdict:
+    try:
+        verdict: object = invariant(store)
+    except (Exception, SystemExit) as error:  # a stray sys.exit(0) would end the whole run as a success
+        problem = f"it raised {type(error).__name__}: {error}"
+    else:
+        if isinstance(verdict, Verdict):
+            return verdict if verdict.invariant else signed(verdict, name_of(invariant))
+        problem = f"it returned {verdict!r}, not a Verdict"
+    return Verdict(name_of(invariant), Outcome.UNKNOWN, (), f"the invariant broke: {problem}", error=True)
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:

@@ -1,0 +1,1 @@
+"""The declared kinds: invariants over truth, views and decisions."""

@@ -1,0 +1,1 @@
+"""How the invariants read a store: in pages, in one pass where they can, and in bounded memory."""

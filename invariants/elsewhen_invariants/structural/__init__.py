@@ -1,0 +1,1 @@
+"""The log-structural built-ins: what most event-sourced systems promise, whatever their domain."""
