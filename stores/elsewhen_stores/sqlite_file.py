@@ -38,6 +38,7 @@ BUSY_SECONDS = 60
 CHECK_ON_OPEN_BYTES = 64 * 2**20
 _BUSY_STEP_SECONDS = 0.002
 _SMALLEST_PAGE = 512
+_NOT_SQLITE = "is not an elsewhen store: it is not a SQLite database"
 _PASSING = (apsw.BusyError, apsw.LockedError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ProtocolError)
 FAILURES = (apsw.Error, UnicodeDecodeError)
 
@@ -51,7 +52,7 @@ def explain(error: Exception, name: str) -> StoreError:
     if isinstance(error, _PASSING):
         return Unavailable(f"{name}: {error}")
     if isinstance(error, apsw.NotADBError):
-        return UnusableFile("is not an elsewhen store: it is not a SQLite database", name)
+        return UnusableFile(_NOT_SQLITE, name)
     if isinstance(error, apsw.ReadOnlyError | apsw.PermissionsError):
         return UnusableFile(f"cannot be written: {error}", name)
     return UnusableFile(f"is damaged: {error}", name)
@@ -127,16 +128,14 @@ def _wait(attempts: int) -> bool:
 
 
 def _prepare(connection: apsw.Connection, path: Path, name: str, read_only: bool, create: bool) -> None:
-    with connection:
-        blank = _identify(connection, name)
-        size = path.stat().st_size
-        if size % _SMALLEST_PAGE and not side_files(path):  # SQLite would pad the last page with zeros
-            cause = "is not an elsewhen store: it is not a SQLite database" if blank else "is damaged: it is cut short"
-            raise UnusableFile(cause, name)
-        if blank and not create:
-            raise UnusableFile("is empty, not an elsewhen store", name)
-        if size <= CHECK_ON_OPEN_BYTES:
-            check_pages(connection, name, "quick_check")
+    blank = _identify(connection, name)
+    size = path.stat().st_size
+    if size % _SMALLEST_PAGE and not side_files(path):  # SQLite would pad the last page with zeros
+        raise UnusableFile(_NOT_SQLITE if blank else "is damaged: it is cut short", name)
+    if blank and not create:
+        raise UnusableFile("is empty, not an elsewhen store", name)
+    if size <= CHECK_ON_OPEN_BYTES:
+        check_pages(connection, name, "quick_check")
     if read_only:
         connection.execute("PRAGMA query_only = ON")
         return
