@@ -1,8 +1,11 @@
 """Everything that `import elsewhen as ew` offers."""
 
 import elsewhen_invariants as invariants
+from elsewhen.scenario.loading import load_scenario
+from elsewhen.scenario.schedules import load_draws
 from elsewhen.verifying import verify
 from elsewhen.world import Run, World, replay
+from elsewhen.world.draw_files import save_draws
 from elsewhen_invariants import Invariant, Outcome, Verdict, invariant, load_invariants
 from elsewhen_invariants.postconditions import Spec, Verification, fresh_root, load_spec
 from elsewhen_spi import Conflict, Event, EventStore, Fenced, InputError, Record, Unavailable, Write
@@ -33,8 +36,11 @@ __all__ = [
     "fresh_root",
     "invariant",
     "invariants",
+    "load_draws",
     "load_invariants",
+    "load_scenario",
     "load_spec",
     "replay",
+    "save_draws",
     "verify",
 ]

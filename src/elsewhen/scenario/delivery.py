@@ -10,7 +10,7 @@ from elsewhen.scenario.spec import EVERYTHING, Inject, Role, Spec
 
 
 def plan_arrivals(spec: Spec, role: Role, truth: Sequence[Inject]) -> list[int | None]:
-    """Return a receipt time for each event of `truth`, or None where it is hidden, cut off or lost."""
+    """Return a receipt time for each event of `truth`, or None where it is hidden, lost or past the horizon."""
     delivery = role.delivery
     labels = set(role.visibility)
     outages = [outage for outage in spec.transitions if not outage.roles or role.id in outage.roles]
@@ -30,7 +30,8 @@ def plan_arrivals(spec: Spec, role: Role, truth: Sequence[Inject]) -> list[int |
             time_ns += jitter_ns
         if delivery.ordering == "fifo":
             time_ns = latest_ns = max(time_ns, latest_ns)
-        arrivals[-1] = time_ns
+        if time_ns <= spec.clock.horizon_ns:
+            arrivals[-1] = time_ns
     return arrivals
 
 

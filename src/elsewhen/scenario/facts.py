@@ -37,7 +37,7 @@ def fact_of(event: Event | Record, event_time_ns: int, *, corrupted: bool = Fals
         id=str(event.id),
         kind=event.kind,
         payload=payload,
-        event_time_ns=event_time_ns,
+        event_time_ns=sent_ns if type(sent_ns := meta.get("event_time_ns")) is int else event_time_ns,
         source_id=meta.get("source_id"),
         priority=meta.get("priority"),
         quality=meta.get("quality", 0.0 if corrupted else None),

@@ -17,13 +17,13 @@ from elsewhen_spi.values import MAX_NUMBER
 FORMAT = 1
 EVERYTHING = "*"
 LINKS = ("corrects", "acknowledges")
-MAX_NAME_LENGTH = 200
+MAX_NAME_BYTES = 500  # an actor's and a rule's together must fit a decision's id
 
 
 def _name(node: Node) -> str:
     name = node.as_text()
-    if not name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
-        raise node.mismatch(f"a name of 1 to {MAX_NAME_LENGTH} printable characters")
+    if not name.strip() or not name.isprintable() or len(name.encode()) > MAX_NAME_BYTES:
+        raise node.mismatch(f"a printable name of at most {MAX_NAME_BYTES} bytes")
     return name
 
 
@@ -105,8 +105,8 @@ class Rule:
     at_ns: Time
     window_ns: Time
     when: Annotated[Predicate, _predicate]
-    then: Name
-    otherwise: Name
+    then: str
+    otherwise: str
 
 
 @attrs.frozen

@@ -1,0 +1,35 @@
+"""From a scenario file to a subject."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from elsewhen.scenario.selection import Sources, select_invariants
+from elsewhen_spi import InputError, InvalidData
+from elsewhen_spi.files.documents import load_document
+from elsewhen_spi.files.text import PathLike
+
+if TYPE_CHECKING:
+    from elsewhen.scenario.subject import Scenario
+
+
+def load_scenario(path: PathLike, *, invariants: Sources | None = None) -> Scenario:
+    """Return a scenario file as a subject, or raise `InputError` with the line at fault.
+
+    `invariants` says where the ids that the file lists are declared: a file or folder, or a list of those and of
+    functions. By default it is a folder `invariants/` beside the file or beside its folder.
+    """
+    # cattrs is slow to import, and most users of `ew` load no scenario.
+    from elsewhen.scenario.spec import Spec
+    from elsewhen.scenario.subject import Scenario
+    from elsewhen.scenario.validation import validate
+    from elsewhen_spi.files.structure import structure
+
+    root = load_document(path).root
+    spec = structure(root, Spec)
+    validate(spec, root)
+    listed = root.find("invariants").as_list() if spec.invariants else []
+    try:
+        return Scenario(spec, select_invariants(listed, path, invariants))
+    except InvalidData as error:
+        raise InputError(f"an inject's {error}", path) from None

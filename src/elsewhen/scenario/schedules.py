@@ -1,0 +1,33 @@
+"""Loading a draw list in either format: ours, or a WORLDLINE schedule."""
+
+from __future__ import annotations
+
+from elsewhen.world.draw_files import DrawList, read_draws
+from elsewhen_spi.files.documents import Node, load_document, parse_document
+from elsewhen_spi.files.text import PathLike
+
+
+def load_draws(path: PathLike, subject: object = None) -> DrawList:
+    """Return a file's `draws` and its `seed`, if it has one.
+
+    A WORLDLINE schedule becomes the draws with the same effect. Entries that name no event need the scenario as
+    `subject`.
+    """
+    return _read(load_document(path).root, subject)
+
+
+def parse_draws(text: str, subject: object = None, *, name: str | None = None) -> DrawList:
+    """Do the same for JSON text. Errors cite `name` in place of a file."""
+    return _read(parse_document(text, name, syntax="json").root, subject)
+
+
+def _read(root: Node, subject: object) -> DrawList:
+    first = root.find(0).content if isinstance(root.content, list) else None
+    if not isinstance(first, dict) or "kind" in first or "op" not in first or "process" in first:
+        return read_draws(root)
+    # Imported here, so that replaying a Python subject does not load the scenario format.
+    from elsewhen.scenario.interventions import draws_of_schedule
+    from elsewhen.scenario.subject import Scenario
+
+    scenario = subject if isinstance(subject, Scenario) else getattr(subject, "scenario", None)
+    return DrawList(draws_of_schedule(root, scenario if isinstance(scenario, Scenario) else None))
