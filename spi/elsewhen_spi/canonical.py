@@ -42,9 +42,12 @@ def encode(value: Any, what: str = "value") -> str:
 def decode(text: str) -> Any:
     """Return a fresh value from canonical text."""
     try:
-        return _scan(text, 0)[0]
-    except StopIteration:
-        raise InvalidData(f"stored text is not JSON: {text[:40]!r}") from None
+        value, end = _scan(text, 0)
+        if end == len(text):
+            return value
+    except (StopIteration, ValueError, RecursionError):
+        pass
+    raise InvalidData(f"stored text is not JSON: {text[:40]!r}")
 
 
 def utf8_size(text: str, what: str) -> int:

@@ -22,7 +22,8 @@ from elsewhen_stores.sqlite_file import (
     connect,
     connect_private,
     explain,
-    side_files,
+    open_database,
+    refuse_if_in_use,
 )
 
 PRIVATE = ":memory:"
@@ -152,11 +153,10 @@ def save_copy(store: EventStore, path: str | os.PathLike[str]) -> None:
     """Write every record of `store`, and so its digest, as a new SQLite store that replaces `path` atomically."""
     from elsewhen_spi.files.output import replacing  # it loads tempfile and shutil, which most users of a store skip
 
-    if logs := side_files(Path(os.path.realpath(path))):
-        raise InputError(f"is in use or was not closed, since {logs[0].name} is beside it; choose another name", path)
+    refuse_if_in_use(path)
     with replacing(path) as scratch:
         try:
-            with closing(apsw.Connection(os.path.abspath(scratch))) as connection:
+            with closing(open_database(scratch, "mode=rwc")) as connection:
                 connection.execute(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; {SCHEMA}").fetchall()
                 connection.executemany(INSERT, store.scan())
                 connection.execute("COMMIT")

@@ -6,6 +6,7 @@ Nothing here opens the file with Python: closing any descriptor drops every lock
 from __future__ import annotations
 
 import os
+import stat
 import time
 from pathlib import Path
 
@@ -33,6 +34,7 @@ CREATE TABLE tokens (stream TEXT PRIMARY KEY, token INTEGER NOT NULL) STRICT, WI
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {SCHEMA_VERSION};
 """
+_PROBE = f"SELECT {COLUMNS} FROM events INDEXED BY events_by_stream LIMIT 0; SELECT stream, token FROM tokens LIMIT 0"
 
 BUSY_SECONDS = 60
 CHECK_ON_OPEN_BYTES = 64 * 2**20
@@ -63,6 +65,18 @@ def side_files(path: Path) -> list[Path]:
     return [log for suffix in ("-wal", "-journal") if os.path.exists(log := Path(f"{path}{suffix}"))]
 
 
+def refuse_if_in_use(path: str | os.PathLike[str]) -> None:
+    """Refuse to replace a database that has a log, which SQLite would go on to apply to the new file."""
+    if logs := side_files(Path(os.path.realpath(path))):
+        raise InputError(f"is in use or was not closed, since {logs[0].name} is beside it; choose another name", path)
+
+
+def open_database(path: Path, mode: str) -> apsw.Connection:
+    """Open any SQLite file. Through a URI, every character of its name is taken literally."""
+    flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
+    return apsw.Connection(f"{path.absolute().as_uri()}?{mode}", flags=flags)
+
+
 def connect_private() -> apsw.Connection:
     """Return an empty store that SQLite keeps in memory, spilling to an already deleted file if it grows."""
     connection = apsw.Connection("")
@@ -72,13 +86,24 @@ def connect_private() -> apsw.Connection:
 
 def connect(path: Path, name: str, *, read_only: bool, create: bool) -> apsw.Connection:
     """Open the store at the absolute `path`. A file that is refused is left as it was."""
-    _check_path(path, name, create)
+    size = _size_of(path, name, create)
+    logged = bool(side_files(path))
     try:
-        connection = _open(path, read_only, create)
+        connection = _open(path, read_only, create, logged)
     except apsw.CantOpenError as error:
         raise UnusableFile(f"cannot be opened: {error}", name) from error
     try:
-        _prepare(connection, path, name, read_only, create)
+        blank = _identify(connection, name)
+        if size % _SMALLEST_PAGE and not logged:  # SQLite would pad the last page with zeros
+            raise UnusableFile(_NOT_SQLITE if blank else "is damaged: it is cut short", name)
+        if blank and not create:
+            raise UnusableFile("is empty, not an elsewhen store", name)
+        if size <= CHECK_ON_OPEN_BYTES:
+            check_pages(connection, name, "quick_check")
+        if read_only:
+            connection.execute("PRAGMA query_only = ON")
+        else:
+            _prepare_to_write(connection, name, blank)
     except BaseException:
         connection.close()
         raise
@@ -92,18 +117,21 @@ def check_pages(connection: apsw.Connection, name: str, pragma: str) -> None:
         raise UnusableFile(f"is damaged: {str(finding).splitlines()[-1]}", name)
 
 
-def _check_path(path: Path, name: str, create: bool) -> None:
-    if not os.path.exists(path):
-        if not create:
-            raise UnusableFile("no such file", name)
-        if not os.path.isdir(path.parent):
-            raise UnusableFile("cannot be created: its folder does not exist", name)
-    elif not path.is_file():
+def _size_of(path: Path, name: str, create: bool) -> int:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        if create and path.parent.is_dir():
+            return 0
+        raise UnusableFile("cannot be created: its folder does not exist" if create else "no such file", name) from None
+    except OSError as error:
+        raise UnusableFile(f"cannot be opened: {error.strerror}", name) from None
+    if not stat.S_ISREG(status.st_mode):
         raise UnusableFile("is a folder, not a store" if path.is_dir() else "is not a regular file", name)
+    return status.st_size
 
 
-def _open(path: Path, read_only: bool, create: bool) -> apsw.Connection:
-    logged = bool(side_files(path))
+def _open(path: Path, read_only: bool, create: bool, logged: bool) -> apsw.Connection:
     writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
     if create:
         mode = "mode=rwc"
@@ -113,8 +141,7 @@ def _open(path: Path, read_only: bool, create: bool) -> apsw.Connection:
         mode = "immutable=1"  # SQLite could not make the side files through which it reads a WAL database
     else:
         mode = "mode=rw"  # even to look, since a read-only connection leaves its side files behind
-    flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
-    connection = apsw.Connection(f"{path.as_uri()}?{mode}", flags=flags)
+    connection = open_database(path, mode)
     connection.set_busy_handler(_wait)
     # Closing folds the log into the file, which must not happen to one that turns out not to be ours.
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(logged))
@@ -127,18 +154,7 @@ def _wait(attempts: int) -> bool:
     return attempts < BUSY_SECONDS / _BUSY_STEP_SECONDS
 
 
-def _prepare(connection: apsw.Connection, path: Path, name: str, read_only: bool, create: bool) -> None:
-    blank = _identify(connection, name)
-    size = path.stat().st_size
-    if size % _SMALLEST_PAGE and not side_files(path):  # SQLite would pad the last page with zeros
-        raise UnusableFile(_NOT_SQLITE if blank else "is damaged: it is cut short", name)
-    if blank and not create:
-        raise UnusableFile("is empty, not an elsewhen store", name)
-    if size <= CHECK_ON_OPEN_BYTES:
-        check_pages(connection, name, "quick_check")
-    if read_only:
-        connection.execute("PRAGMA query_only = ON")
-        return
+def _prepare_to_write(connection: apsw.Connection, name: str, blank: bool) -> None:
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
     connection.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
     _turn_on_wal(connection)
@@ -163,7 +179,7 @@ def _identify(connection: apsw.Connection, name: str) -> bool:
         raise UnusableFile(cause, name)
     if version != SCHEMA_VERSION:
         raise UnusableFile(f"is damaged: there is no schema version {version!r}", name)
-    connection.execute(f"SELECT {COLUMNS} FROM events LIMIT 0; SELECT stream, token FROM tokens LIMIT 0").fetchall()
+    connection.execute(_PROBE).fetchall()
     return False
 
 

@@ -2,16 +2,18 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import Phase, settings
 
 from elsewhen_spi import InputError, StoreError
-from elsewhen_spi.conformance import ContractBroken, check_store
+from elsewhen_spi.conformance import ContractBroken, check_store, model
 from elsewhen_spi.conformance.suite import CLAUSES
 from elsewhen_stores import MemoryStore, SqliteStore
 from tests.stores.broken import BROKEN, HalfAppliedCommit
 
 
 @pytest.mark.parametrize(("store", "clause"), BROKEN, ids=[store.__name__ for store, _ in BROKEN])
-def test_a_broken_store_fails_the_clause_that_it_breaks(store, clause):
+def test_a_broken_store_fails_the_clause_that_it_breaks(store, clause, monkeypatch):
+    monkeypatch.setattr(model, "_SETTINGS", settings(model._SETTINGS, phases=[Phase.generate]))  # shrinking is slow
     with pytest.raises(ContractBroken, match=f"clause {clause} is broken") as caught:
         check_store(store, shared=issubclass(store, SqliteStore), timeout=0.05, clauses=[clause])
     assert caught.value.clauses == (clause,)

@@ -56,7 +56,8 @@ def exact_names(rig: Rig) -> None:
 def isolation(rig: Rig) -> None:
     """Changing what was passed in, or what came back, never changes the store or anybody else's copy."""
     store = rig.new()
-    payload, meta = {"items": [1]}, {"items": [2]}
+    payload: Any = {"items": [1]}
+    meta: Any = {"items": [2]}
     event = Event("Kept", payload, meta=meta)
     first, second = Inbox(), Inbox()
     store.subscribe("a", first)

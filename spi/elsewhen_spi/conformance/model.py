@@ -27,7 +27,8 @@ _values = _scalars | st.dictionaries(_text, _scalars | st.lists(_scalars, max_si
 _events = st.tuples(st.sampled_from("AB"), _values, st.sampled_from([None, "x"]), _scalars).map(
     lambda parts: Event(parts[0], parts[1], id=parts[2], meta=parts[3])
 )
-_streams = st.sampled_from(["a", "A", "a-1"])
+_STREAMS = ["a", "A", "a-1"]
+_streams = st.sampled_from(_STREAMS)
 _counts = st.integers(0, 6)
 _limits = st.none() | _counts
 # How far the expected version is from the true one. Mostly it is right, so that histories grow.
@@ -37,7 +38,12 @@ _writes = st.tuples(_streams, st.lists(_events, max_size=3), _errors, st.none() 
 
 def matches_model(rig: Rig) -> None:
     """Any history of commits, reads, subscriptions and reopenings gives what a plain list would."""
-    run_state_machine_as_test(lambda: _Histories(rig), settings=_SETTINGS)  # type: ignore[no-untyped-call]
+
+    class Histories(_Histories):
+        def __init__(self) -> None:
+            super().__init__(rig)
+
+    run_state_machine_as_test(Histories, settings=_SETTINGS)
 
 
 class _Histories(RuleBasedStateMachine):
@@ -115,6 +121,8 @@ class _Histories(RuleBasedStateMachine):
     @invariant()
     def agrees(self) -> None:
         same(self.store.read_all(), self.log, "the whole log")
+        for stream in _STREAMS:
+            same(self.store.read(stream), self._stream(stream), f"the stream {stream!r}")
         for stream, after, inbox, _ in self.feeds:
             self.rig.receives(inbox, self._stream(stream)[after:], "delivered")
         for inbox, received in self.cancelled:
