@@ -5,6 +5,7 @@ from __future__ import annotations
 from elsewhen.world.draw_files import DrawList, read_draws
 from elsewhen_spi.files.documents import Node, load_document, parse_document
 from elsewhen_spi.files.text import PathLike
+from elsewhen_stores.draws import KINDS_AT
 
 
 def load_draws(path: PathLike, subject: object = None) -> DrawList:
@@ -22,12 +23,17 @@ def parse_draws(text: str, subject: object = None, *, name: str | None = None) -
 
 
 def _read(root: Node, subject: object) -> DrawList:
-    first = root.find(0).content if isinstance(root.content, list) else None
-    if not isinstance(first, dict) or "kind" in first or "op" not in first or "process" in first:
+    if not _is_schedule(root):
         return read_draws(root)
     # Imported here, so that replaying a Python subject does not load the scenario format.
     from elsewhen.scenario.interventions import draws_of_schedule
     from elsewhen.scenario.subject import Scenario
 
-    scenario = subject if isinstance(subject, Scenario) else getattr(subject, "scenario", None)
+    scenario = getattr(subject, "scenario", subject)  # a subject that wraps a scenario may offer it
     return DrawList(draws_of_schedule(root, scenario if isinstance(scenario, Scenario) else None))
+
+
+def _is_schedule(root: Node) -> bool:
+    """Both formats have an `op`: the fault in a schedule, and in a draw the operation that it strikes."""
+    first = root.find(0).content if isinstance(root.content, list) else None
+    return isinstance(first, dict) and "kind" not in first and "op" in first and first["op"].text not in KINDS_AT
