@@ -27,11 +27,12 @@ _INTEGER_LIMIT = 1 << MAX_INTEGER_BITS
 
 def encode(value: Any, what: str = "value") -> str:
     """Return the canonical text of a JSON value, or raise `InvalidData` naming the place in `what`."""
-    try:
-        _check(value, 0, [MAX_BYTES])
-    except _Refused as refusal:
-        place = "".join(f"[{step!r}]" for step in refusal.steps[::-1][:8])
-        raise InvalidData(f"{what}{place} {refusal.cause}") from None
+    if not _is_small_and_flat(value):
+        try:
+            _check(value, 0, [MAX_BYTES])
+        except _Refused as refusal:
+            place = "".join(f"[{step!r}]" for step in refusal.steps[::-1][:8])
+            raise InvalidData(f"{what}{place} {refusal.cause}") from None
     text = "".join(_chunks(value, 0))
     size = len(text) if text.isascii() else utf8_size(text, what)
     if size > MAX_BYTES:
@@ -65,6 +66,17 @@ class _Refused(Exception):
     def __init__(self, cause: str) -> None:
         self.cause = cause
         self.steps: list[object] = []
+
+
+def _is_small_and_flat(value: Any) -> bool:
+    """Spot the usual payload, which needs no walk."""
+    if type(value) is not dict or len(value) > 16:
+        return False
+    for key, item in value.items():
+        kind = type(item)
+        if type(key) is not str or not (kind in _SCALARS or (kind is int and item.bit_length() < 64)):
+            return False
+    return True
 
 
 def _check(value: Any, depth: int, room: list[int]) -> None:

@@ -38,6 +38,8 @@ def check_name(name: str, what: str) -> str:
 
 def check_number(number: int, what: str, least: int = 0) -> None:
     """Refuse anything but an integer that fits a signed 64-bit column."""
+    if type(number) is int and least <= number <= MAX_NUMBER:
+        return
     if isinstance(number, bool) or not isinstance(number, int) or not least <= number <= MAX_NUMBER:
         raise InvalidData(f"{what} must be an integer from {least} to 2**63 - 1, not {number!r}")
 

@@ -70,3 +70,17 @@ def test_the_digest_covers_every_field_but_the_position(field):
     row = ["a", 1, 1, 0, "x", "A", "1", "2"]
     other = [*row[:field], row[field] * 2 or 1, *row[field + 1 :]]
     assert (chain([row]) == chain([other])) == (Record._fields[field] == "position")
+
+
+@given(
+    st.dictionaries(TEXT | st.integers() | st.none(), JSON | st.floats() | st.just(2**2048) | st.binary(), max_size=3)
+)
+def test_the_shortcut_for_flat_payloads_agrees_with_the_walk(payload):
+    def attempt(value):
+        try:
+            return encode(value)
+        except InvalidData:
+            return None
+
+    flat = attempt(payload)
+    assert attempt([payload]) == (flat and f"[{flat}]")

@@ -1,0 +1,41 @@
+"""`elsewhen check`: judge a saved store with none of its subject's code."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+import attrs
+
+from elsewhen_invariants import Outcome, Verdict, load_invariants
+from elsewhen_invariants.integrity import judge_saved
+from elsewhen_invariants.postconditions.findings import printable
+from elsewhen_invariants.verdicts import worst
+from elsewhen_stores import SqliteStore
+
+_EXIT_CODES = {Outcome.PASS: 0, Outcome.FAIL: 1, Outcome.UNKNOWN: 2}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("store", metavar="STORE", help="a SQLite store, such as one from `replay --save`")
+    add("--invariants", action="append", default=[], metavar="PATH", help="a file or folder of them (repeatable)")
+    add("--json", action="store_true", help="print JSON instead of text")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    declared = [invariant for path in arguments.invariants for invariant in load_invariants(path)]
+    with SqliteStore(arguments.store, read_only=True) as store:
+        store.check_file()
+        verdicts = judge_saved(store, declared)
+    outcome = worst(verdict.outcome for verdict in verdicts)
+    if arguments.json:
+        result = {"version": 1, "outcome": outcome, "ok": outcome is Outcome.PASS}
+        print(json.dumps({**result, "verdicts": list(map(attrs.asdict, verdicts))}, indent=2))
+    else:
+        print(*map(_line, verdicts), printable(f"{outcome}: {arguments.store}"), sep="\n")
+    return _EXIT_CODES[outcome]
+
+
+def _line(verdict: Verdict) -> str:
+    return printable(f"{verdict.outcome:<8}{verdict.invariant}: {verdict.explanation}")

@@ -1,0 +1,95 @@
+"""Worlds as a plain SQLite database, for SQL or Datasette.
+
+sqlite-utils carries another SQLite library than the stores do, so it only ever opens the new file written here.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+import sqlite_utils
+
+from elsewhen.report.export_tables import TABLES, Cells, place
+from elsewhen_invariants import Outcome, Verdict
+from elsewhen_invariants.verdicts import worst
+from elsewhen_spi import EventStore, InputError
+from elsewhen_spi.digests import GENESIS, chain
+from elsewhen_spi.files.output import replacing
+from elsewhen_spi.journal import WORLD
+from elsewhen_stores.sqlite_file import refuse_if_in_use
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"elsx")
+
+_INSERT = {table: f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})" for table, columns in TABLES.items()}
+
+
+class Export:
+    """An export that is being written. Memory does not grow with the number of worlds or their size."""
+
+    def __init__(self, database: sqlite_utils.Database) -> None:
+        self.worlds = 0
+        self._cursor = database.conn.cursor()
+
+    def add(self, store: EventStore, verdicts: Sequence[Verdict]) -> None:
+        """Write one world, numbered from 0 in the order in which they are added."""
+        counts: Counter[str] = Counter()
+        seed, digest = None, GENESIS
+        for record in store.scan():
+            table, cells = place(record)
+            self._insert(table, cells)
+            counts[table] += 1
+            if (record.stream, record.kind) == (WORLD, "Started") and isinstance(record.payload, dict):
+                seed = str(record.payload.get("seed"))
+            if (record.stream, record.kind) != (WORLD, "Ended"):
+                digest = chain([record], digest)
+        for verdict in verdicts:
+            texts = verdict.invariant, verdict.outcome, _list(verdict.witness), verdict.explanation
+            self._insert("verdicts", tuple(map(_storable, (*texts, _list(verdict.missing)))))
+        outcome: Outcome = worst(verdict.outcome for verdict in verdicts)
+        self._insert("worlds", (outcome.value, seed, digest, counts["draws"], counts.total()))
+        self.worlds += 1
+
+    def _insert(self, table: str, cells: Cells) -> None:
+        self._cursor.execute(_INSERT[table], (self.worlds, *cells))
+
+
+@contextmanager
+def exporting(path: str | os.PathLike[str]) -> Iterator[Export]:
+    """Yield an export that becomes the file at `path` if the block ends well."""
+    refuse_if_in_use(path)
+    with replacing(path) as scratch:
+        try:
+            with closing(sqlite_utils.Database(scratch)) as database:
+                _create_tables(database)
+                database.conn.execute("BEGIN")
+                yield Export(database)
+                database.conn.commit()
+        except sqlite3.Error as error:
+            raise InputError(f"cannot be written: {error}", path) from error
+
+
+def _create_tables(database: sqlite_utils.Database) -> None:
+    database.executescript(
+        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"  # nobody sees the file until it is whole and synced
+        f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
+    )
+    for name, columns in TABLES.items():
+        if name == "worlds":
+            database.create_table(name, columns, pk="world")
+        else:
+            table = database.create_table(name, columns, foreign_keys=[("world", "worlds", "world")])
+            table.create_index(["world"])
+
+
+def _list(names: Sequence[str]) -> str:
+    return json.dumps(list(names), ensure_ascii=False)
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
