@@ -38,6 +38,8 @@ DIFFERENCES = {
         "UNKNOWN",
     ),
     "CRLF in a phrase": (file(not_contains="bad\r\n"), "bad\r\n", "PASS", "FAIL"),
+    "ne, accent in two characters": (field("ne", "é"), '{"v": "e\\u0301"}', "PASS", "UNKNOWN"),
+    "phrase, accent in two characters": (file(not_contains="échec"), "e\u0301chec", "PASS", "UNKNOWN"),
     "newest first": (column("eq", 1, timestamp_column="t"), "t,v\n9,2\n8,1\n", "PASS", "FAIL"),
     "large integers": (field("eq", 2**53), json.dumps({"v": 2**53 + 1}), "PASS", "FAIL"),
     "large integers, ordered": (field("gt", 2**53), json.dumps({"v": 2**53 + 1}), "FAIL", "PASS"),

@@ -51,6 +51,7 @@ AMBIGUOUS = {
     "t,v\n02/05/2024,9\n01/05/2024,0\n": "newest row is not known",
     "t,v\n1,0\nsoon,9\n": "newest row is not known",
     "t,v\n2024-05-01T10:00Z,0\n2024-05-01T10:00,0\n": "no time zone",
+    "T,v\n2,9\n1,0\n": "only in another case",
     "t,v\r1,0\r": "bare CR",
     "t,v\n1\n": "ends before the column",
     "t,v\n": "no rows",

@@ -6,7 +6,7 @@ import json
 from hashlib import sha256
 from typing import NamedTuple
 
-from elsewhen_invariants.postconditions.checks import PROBES, Probe
+from elsewhen_invariants.postconditions.checks import CHECK_TYPES, Probe, probe_class
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_spi.files.documents import load_document
 from elsewhen_spi.files.text import PathLike
@@ -50,7 +50,8 @@ def load_checklist(path: PathLike) -> Checklist:
 
 
 def _check(entry: Entry) -> Check:
-    kind = entry.choice("type", PROBES)
-    entry.allow_only("id", "type", "required", "description", *PROBES[kind].KEYS)
+    kind = entry.choice("type", CHECK_TYPES)
+    probe = probe_class(kind)
+    entry.allow_only("id", "type", "required", "description", *probe.KEYS)
     entry.optional_text("description")
-    return Check(entry.label("id"), kind, entry.flag("required", True), PROBES[kind].parse(entry))
+    return Check(entry.label("id"), kind, entry.flag("required", True), probe.parse(entry))

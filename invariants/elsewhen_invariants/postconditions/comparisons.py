@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import operator
+import unicodedata
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
-from elsewhen_invariants.postconditions.entries import Entry, is_number
+from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, shown
+from elsewhen_invariants.reading.fields import is_number
 from elsewhen_invariants.verdicts import Outcome
 
 COMPARISON_KEYS = ("operator", "value", "values", "min", "max", "tolerance")
@@ -34,7 +36,7 @@ def exact(number: float) -> Fraction:
 
 
 def same(observed: Any, wanted: Any) -> bool | None:
-    """Compare two JSON values deeply. None means that all that tells them apart is a mismatch of types."""
+    """Compare two JSON values deeply. None means that all that tells them apart is type or Unicode form."""
     if wanted is None and observed is not None:  # `ne null` asks for any value, of whatever type
         return None if isinstance(observed, str) and observed.strip().lower() in _NULL_AS_TEXT else False
     if type_name(observed) != type_name(wanted):
@@ -43,7 +45,14 @@ def same(observed: Any, wanted: Any) -> bool | None:
         return observed.keys() == wanted.keys() and all_of(same(observed[key], wanted[key]) for key in wanted)
     if isinstance(wanted, list):
         return len(observed) == len(wanted) and all_of(map(same, observed, wanted))
+    if isinstance(wanted, str) and observed != wanted:
+        return None if composed(observed) == composed(wanted) else False
     return bool(exact(observed) == exact(wanted) if is_number(wanted) else observed == wanted)
+
+
+def composed(text: str) -> str:
+    """Return text with each accent in one form: macOS writes an é as two characters where others write one."""
+    return unicodedata.normalize("NFC", text)
 
 
 def all_of(answers: Iterable[bool | None]) -> bool | None:
@@ -128,7 +137,7 @@ class Comparison(NamedTuple):
     def _mismatch(self, observed: Any) -> str:
         found, wanted = type_name(observed), type_name(self.expected)
         if found == wanted:
-            return "their parts are of different types"
+            return "they differ only in Unicode form" + ("" if found == "text" else " or in the types of their parts")
         if isinstance(observed, str) and isinstance(self.expected, bool):
             return "text against a boolean; YAML reads an unquoted off, on, no or yes as a boolean, so quote it"
         return f"{found} against {wanted}"

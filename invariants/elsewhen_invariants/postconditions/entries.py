@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import Any, TypeGuard
+from typing import Any
 
+from elsewhen_invariants.reading.fields import is_number
 from elsewhen_spi import InputError, InvalidData
 from elsewhen_spi.canonical import encode
 from elsewhen_spi.files.nodes import Node
-
-
-def is_number(value: object) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _text(node: Node) -> str:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from elsewhen_invariants.postconditions.checklists import Check, Checklist
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, Seen
 from elsewhen_invariants.postconditions.surroundings import Surroundings
-from elsewhen_invariants.verdicts import Outcome
+from elsewhen_invariants.verdicts import Outcome, Vantage
 from elsewhen_spi import Event, EventStore, InputError, InvalidData, Record
 from elsewhen_spi.journal import OBSERVATIONS
 
 FORMAT = 1
 OBSERVED = "Observed"
 FINISHED = "Finished"
+REFUSED = "Refused"
 
 _ID_CHARACTERS = 100
 
@@ -47,6 +48,11 @@ def observe(checklist: Checklist, surroundings: Surroundings, wait: float, poll_
     vantage.record(Event(FINISHED, _heading(checklist) | closing))
 
 
+def refuse(checklist: Checklist, vantage: Vantage, cause: str) -> None:
+    """Record why nothing may be observed. Judging raises it; raised here, it would look like the subject's failure."""
+    vantage.record(Event(REFUSED, _heading(checklist) | {"cause": cause}))
+
+
 def assess(check: Check, observation: dict[str, Any]) -> Finding:
     """Judge one observation, on nothing but what it holds."""
     if "problem" in observation:
@@ -62,10 +68,12 @@ def last_round(store: EventStore, checklist: Checklist) -> Round | None:
     latest: dict[str, Record] = {}
     found = None
     for record in store.scan(OBSERVATIONS):
-        if record.kind not in (OBSERVED, FINISHED) or record.payload.get("key") != checklist.key:
+        if record.kind not in (OBSERVED, FINISHED, REFUSED) or record.payload.get("key") != checklist.key:
             continue
         if record.payload["format"] != FORMAT:
             raise InputError(f"the observations are in format {record.payload['format']}; this release reads {FORMAT}")
+        if record.kind == REFUSED:
+            raise InputError(record.payload["cause"])
         if record.kind == OBSERVED:
             latest[record.payload["check"]] = record
             continue

@@ -12,19 +12,24 @@ from typing import Any, NamedTuple, Self
 import attrs
 
 from elsewhen_invariants.postconditions.checklists import Checklist, load_checklist
-from elsewhen_invariants.postconditions.checks import READS_FILES
+from elsewhen_invariants.postconditions.checks import FILE_CHECK_TYPES
 from elsewhen_invariants.postconditions.deadlines import LONGEST_SECONDS
-from elsewhen_invariants.postconditions.entries import is_number
 from elsewhen_invariants.postconditions.findings import CannotTell, printable
-from elsewhen_invariants.postconditions.observations import last_round, observe
+from elsewhen_invariants.postconditions.observations import last_round, observe, refuse
 from elsewhen_invariants.postconditions.reports import Verification
 from elsewhen_invariants.postconditions.roots import current_root
 from elsewhen_invariants.postconditions.selections import Selection
 from elsewhen_invariants.postconditions.surroundings import Gates, StoreOpener, Surroundings
+from elsewhen_invariants.reading.fields import is_number
 from elsewhen_invariants.verdicts import Outcome, Vantage, Verdict
 from elsewhen_spi import Event, EventStore, InputError, InvalidData, Record
 from elsewhen_spi.files.text import PathLike
 from elsewhen_spi.journal import OBSERVATIONS
+
+_NEEDS_FRESH_ROOT = (
+    "the specification reads files, and one world's files could make the next one pass; "
+    "have the subject write them under `root = world.enter(ew.fresh_root())`"
+)
 
 
 @attrs.frozen
@@ -63,13 +68,15 @@ class Spec:
 
     def observe(self, vantage: Vantage) -> None:
         """Look at a world, on its clock. The engine calls this before it judges."""
+        try:
+            if self._claim is not None and self._find_claim(vantage.store) is None:
+                return
+        except InputError:
+            return  # judging meets the same error, and reports it as the invariant's own
         root = current_root()
-        if root is None and any(isinstance(check.probe, READS_FILES) for check in self._checklist.checks):
-            raise InputError(
-                f"{self.id} reads files, and one world's files could make the next one pass. "
-                "Have the subject write them under `root = world.enter(ew.fresh_root())`"
-            )
-        if self._claim is None or self._find_claim(vantage.store) is not None:
+        if root is None and any(check.type in FILE_CHECK_TYPES for check in self._checklist.checks):
+            refuse(self._checklist, vantage, _NEEDS_FRESH_ROOT)
+        else:
             self._observe(vantage, root or self._root, None)
 
     def observe_outside(self, store: EventStore, open_store: StoreOpener) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain, islice
 from typing import NamedTuple
 
 from elsewhen_invariants.postconditions.cells import read_cell
+from elsewhen_invariants.postconditions.comparisons import composed
 from elsewhen_invariants.postconditions.findings import CannotTell, Seen, shown
 from elsewhen_invariants.postconditions.timestamps import read_timestamp
 
@@ -47,11 +47,13 @@ def newest_reading(text: str, column: str, timestamp_column: str | None) -> Seen
         raise problems[0]
     if _BARE_CR.search(text):
         raise CannotTell("lines end with a bare CR; save the file with LF or CRLF")
-    raise CannotTell(f"no header row names the column {shown(column)}" if text.strip() else "the file is empty")
+    if not text.strip():
+        raise CannotTell("the file is empty")
+    raise CannotTell(f"no header row names the column {shown(column)}; upper and lower case must match")
 
 
 def _name(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip())
+    return composed(cell.strip())
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -93,6 +95,8 @@ def _columns(text: str, header: _Header, column: str, stamp_column: str | None) 
     names = list(filter(None, header.names))
     if len(set(names)) < len(names):
         raise CannotTell(f"line {header.line}: the header gives two columns the same name")
+    if stamp_column and stamp_column not in names and stamp_column.casefold() in map(str.casefold, names):
+        raise CannotTell(f"the header has {shown(stamp_column)} only in another case, so the newest row is not known")
     cell_at = header.names.index(column)
     stamp_at = header.names.index(stamp_column) if stamp_column in names else None
     cells: list[str | None] = []

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from elsewhen_invariants.postconditions.comparisons import exact
-from elsewhen_invariants.postconditions.entries import is_number
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, failed, shown
+from elsewhen_invariants.reading.fields import is_number
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECONDS_FROM = 10**12  # the year 2001 in milliseconds; as seconds it would be the year 33658

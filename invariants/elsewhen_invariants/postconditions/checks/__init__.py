@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any, ClassVar, Protocol, Self
 
-from elsewhen_invariants.postconditions.checks.command import CommandProbe
-from elsewhen_invariants.postconditions.checks.events import EventsProbe
-from elsewhen_invariants.postconditions.checks.file import FileProbe
-from elsewhen_invariants.postconditions.checks.http import HttpProbe
-from elsewhen_invariants.postconditions.checks.json import JsonProbe
-from elsewhen_invariants.postconditions.checks.metric import MetricProbe
-from elsewhen_invariants.postconditions.checks.tcp import TcpProbe
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import Finding, Seen
 from elsewhen_invariants.postconditions.surroundings import Surroundings
+
+FILE_CHECK_TYPES = ("file", "json", "metric")
+CHECK_TYPES = (*FILE_CHECK_TYPES, "http", "tcp", "command", "events")
 
 
 class Probe(Protocol):
@@ -41,13 +38,7 @@ class Probe(Protocol):
         """Return where it looked, for a report."""
 
 
-PROBES: dict[str, type[Probe]] = {
-    "file": FileProbe,
-    "json": JsonProbe,
-    "metric": MetricProbe,
-    "http": HttpProbe,
-    "tcp": TcpProbe,
-    "command": CommandProbe,
-    "events": EventsProbe,
-}
-READS_FILES = (FileProbe, JsonProbe, MetricProbe)
+def probe_class(check_type: str) -> type[Probe]:
+    """Load one of `CHECK_TYPES`. Only those in use are imported, since HTTP and subprocesses are slow to load."""
+    found: type[Probe] = getattr(import_module(f"{__name__}.{check_type}"), f"{check_type.title()}Probe")
+    return found

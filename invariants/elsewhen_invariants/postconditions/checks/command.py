@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
+from elsewhen_invariants.postconditions import processes
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, Seen, failed, unless_any
 from elsewhen_invariants.postconditions.surroundings import (
@@ -46,8 +47,6 @@ class CommandProbe:
     def look(self, surroundings: Surroundings) -> Seen:
         surroundings.require("command", "a command check")
         folder = surroundings.locate(self.cwd)
-        from elsewhen_invariants.postconditions import processes
-
         try:
             exit_code, *streams = processes.run(self.argv, folder, self.timeout_seconds, self.max_output_bytes + 1)
         except TimeoutError:

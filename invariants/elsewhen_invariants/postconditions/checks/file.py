@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
+from elsewhen_invariants.postconditions.comparisons import composed
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, Seen, shown, unless_any
 from elsewhen_invariants.postconditions.surroundings import (
@@ -85,13 +86,18 @@ class FileProbe:
 
 def _holds_phrase(data: bytes, phrase: str) -> bool:
     """Search decoded text. A phrase counts as absent only if no doubt about the encoding could be hiding it."""
-    is_utf8 = data.decode(errors="replace").encode() == data
-    if is_utf8 and _with_lf(phrase) in _with_lf(data.decode()):
+    phrase, text = _with_lf(phrase), data.decode(errors="replace")
+    is_utf8 = text.encode() == data
+    if is_utf8 and phrase in _with_lf(text):
         return True
-    if is_utf8 and b"\0" not in data:
+    is_plain = is_utf8 and "\0" not in text
+    text = _with_lf(text if is_plain else decoded(data))
+    if phrase in text:
+        return True
+    if not phrase.isascii() and composed(phrase) in composed(text):
+        raise CannotTell(f"the file holds {shown(phrase)} only in another Unicode form")
+    if is_plain:
         return False
-    if _with_lf(phrase) in _with_lf(decoded(data)):
-        return True
     if any(phrase.encode(encoding) in data for encoding in ("utf-8", "utf-16-le", "utf-16-be")):
         raise CannotTell(f"the file mixes encodings, and {shown(phrase)} is in a part that cannot be decoded")
     if b"\0" not in data and not phrase.isascii():

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import attrs
 
+from elsewhen_invariants.postconditions import network
 from elsewhen_invariants.postconditions.comparisons import COMPARISON_KEYS, Comparison
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, Seen, failed, shown, unless_any
@@ -56,8 +57,6 @@ class HttpProbe:
 
     def look(self, surroundings: Surroundings) -> Seen:
         surroundings.require("network", "an http check")
-        from elsewhen_invariants.postconditions import network
-
         try:
             status, body = network.get(self.url, self.timeout_seconds, _MAX_BODY_BYTES + 1)
         except network.Unreachable as cause:

@@ -16,6 +16,7 @@ from elsewhen_invariants.postconditions.surroundings import (
     kind_of,
     read_limited,
 )
+from elsewhen_invariants.postconditions.tables import newest_reading
 from elsewhen_invariants.postconditions.timestamps import staleness
 
 _NAME_KEYS = {"json": "field", "csv": "column"}
@@ -61,8 +62,6 @@ class MetricProbe:
             return {"missing": True}
         text = decoded(read_limited(path, self.max_read_bytes))
         if self.source_type == "csv":
-            from elsewhen_invariants.postconditions.tables import newest_reading
-
             return newest_reading(text, self.name, self.timestamp_name)
         document = parse_json(text)
         stamp = pick(document, self.timestamp_name, under="timestamp") if self.timestamp_name else {}
@@ -83,10 +82,10 @@ class MetricProbe:
             if "doubt" in seen:
                 raise CannotTell(seen["doubt"])
             value = seen.get("number", value)
-        finding = self.comparison.assess(self.name, value)
-        if self.source_type == "csv" and value == "" and (self.comparison.operator, finding.outcome) == ("ne", "PASS"):
+        is_empty_cell = self.source_type == "csv" and value == ""
+        if is_empty_cell and self.comparison.operator == "ne" and self.comparison.expected != "":
             raise CannotTell(f"the newest cell under {self.name} is empty, which is no reading")
-        return finding
+        return self.comparison.assess(self.name, value)
 
     def expected(self) -> Any:
         return self.comparison.expected

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
+from elsewhen_invariants.postconditions import network
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import Finding, Seen
 from elsewhen_invariants.postconditions.surroundings import (
@@ -32,8 +33,6 @@ class TcpProbe:
 
     def look(self, surroundings: Surroundings) -> Seen:
         surroundings.require("network", "a tcp check")
-        from elsewhen_invariants.postconditions import network
-
         try:
             network.connect(self.host, self.port, self.timeout_seconds)
         except network.Unreachable as cause:
