@@ -8,7 +8,6 @@ from typing import Literal
 from elsewhen_invariants.contract import NamedInvariant
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import Name, configurable
-from elsewhen_invariants.reading.fields import same
 from elsewhen_invariants.reading.knowledge import decisions, no_decision
 from elsewhen_invariants.verdicts import Invariant, Verdict
 from elsewhen_spi import EventStore
@@ -31,7 +30,7 @@ def _agrees_with_truth(store: EventStore, rule_id: str | None = None) -> Verdict
         payload = made.payload
         if "truth_option" not in payload:
             offences.doubt("decision_rule_evaluator", f"{made.id} does not record what its rule gives over truth")
-        elif not same(payload["option"], payload["truth_option"]):
+        elif payload["option"] != payload["truth_option"]:
             offences.add(
                 payload["witness"] or [made.id],
                 "{actor} chose {option!r} under {rule}, where truth gives {truth_option!r}".format_map(payload),
