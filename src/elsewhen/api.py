@@ -1,8 +1,10 @@
 """Everything that `import elsewhen as ew` offers."""
 
 import elsewhen_invariants as invariants
+from elsewhen.adapters.sql.databases import fresh_database, sql
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.schedules import load_draws
+from elsewhen.search import Failure, Report, explore, minimize
 from elsewhen.verifying import verify
 from elsewhen.world import Run, World, replay
 from elsewhen.world.draw_files import save_draws
@@ -16,6 +18,7 @@ __all__ = [
     "Crashed",
     "Event",
     "EventStore",
+    "Failure",
     "FaultDraw",
     "Faults",
     "FaultyStore",
@@ -25,6 +28,7 @@ __all__ = [
     "MemoryStore",
     "Outcome",
     "Record",
+    "Report",
     "Run",
     "Spec",
     "SqliteStore",
@@ -33,6 +37,8 @@ __all__ = [
     "Verification",
     "World",
     "Write",
+    "explore",
+    "fresh_database",
     "fresh_root",
     "invariant",
     "invariants",
@@ -40,7 +46,9 @@ __all__ = [
     "load_invariants",
     "load_scenario",
     "load_spec",
+    "minimize",
     "replay",
     "save_draws",
+    "sql",
     "verify",
 ]

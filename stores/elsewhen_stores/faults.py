@@ -103,10 +103,12 @@ class Faults:
             struck = self._listed_at(point) if listed else ()
         elif self._most is None or len(self.draws) < self._most:
             struck = self._chooser(point)
+            if len(struck) > 1 and self._most is not None:
+                struck = struck[: self._most - len(self.draws)]
         else:
             return ()
         if struck:
-            self.draws += struck
+            self.draws.extend(struck)
         return struck
 
     def _listed_at(self, point: Point) -> Sequence[FaultDraw]:

@@ -26,6 +26,12 @@ class Ledger:
         self._rows: list[Row] = []
         self._streams: dict[str, list[Row]] = {}
 
+    def locate(self) -> list[Site | None]:
+        """Before the world starts: return a list that will get the source line behind each record."""
+        sites: list[Site | None] = []
+        self.entries = _Located(sites)
+        return sites
+
     def committed(self, rows: Sequence[Row]) -> None:
         self.entries.extend(rows)
 
@@ -55,15 +61,6 @@ class Ledger:
         """Release the store of a world that nobody will look at again."""
 
 
-class LocatingLedger(Ledger):
-    """Also keeps the source line behind each record."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.sites: list[Site | None] = []
-        self.entries = _Located(self.sites)
-
-
 class _Located(list[Any]):
     def __init__(self, sites: list[Site | None]) -> None:
         self._sites = sites
@@ -90,7 +87,8 @@ class BackedLedger(Ledger):
         self.truth = _BackedTruth(self, backend)
 
     def committed(self, rows: Sequence[Row]) -> None:
-        """They are in the backend already."""
+        super().committed(rows)  # for their source lines alone: the backend has the rows already
+        self.entries.clear()
 
     def store(self) -> EventStore:
         writes = []

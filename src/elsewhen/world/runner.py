@@ -26,10 +26,14 @@ def session() -> Iterator[None]:
     yield
 
 
+def new_ledger(setup: Setup) -> Ledger:
+    return Ledger() if setup.new_store is MemoryStore else BackedLedger(setup.new_store())
+
+
 def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None) -> Run:
     """Run one world. Call it inside a `session`."""
     if ledger is None:
-        ledger = Ledger() if setup.new_store is MemoryStore else BackedLedger(setup.new_store())
+        ledger = new_ledger(setup)
     kernel = Kernel(ledger, faults, setup.seed, setup.max_steps, setup.clock_points)
     kernel.note("Started", {"format": FORMAT, "seed": setup.seed})
     try:

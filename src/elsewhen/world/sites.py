@@ -38,6 +38,12 @@ def is_ours(file: str) -> bool:
     return file.startswith(_OURS) and not file.startswith(_SAMPLES)
 
 
+@functools.cache
+def is_users(file: str) -> bool:
+    """Whether a file is the user's own, and neither ours nor an installed library's."""
+    return file.startswith(_SAMPLES) or not file.startswith((*_OURS, *_LIBRARIES))
+
+
 def calling_site() -> Site | None:
     """Return the innermost line of the user's on the stack."""
     return _users_site(_callers(sys._getframe(1)))
@@ -67,8 +73,8 @@ def _users_site(frames: Iterable[tuple[FrameType, int]]) -> Site | None:
     fallback = None
     for frame, line in frames:
         file = frame.f_code.co_filename
-        if not is_ours(file):
-            if file.startswith(_SAMPLES) or not file.startswith(_LIBRARIES):
-                return Site(file, line)
-            fallback = fallback or Site(file, line)
+        if is_users(file):
+            return Site(file, line)
+        if fallback is None and not is_ours(file):
+            fallback = Site(file, line)
     return fallback

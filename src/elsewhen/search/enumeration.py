@@ -1,0 +1,65 @@
+"""Every list of k draws, including those at points that exist only after earlier faults."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeAlias
+
+from elsewhen.search.shapes import Shape, in_turns, shape_of
+from elsewhen.search.sizes import Sizes
+from elsewhen.world.trace import Firing, Trace
+from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.points import Point
+
+Draws: TypeAlias = tuple[FaultDraw, ...]
+
+
+def draws_at(points: Sequence[Point], kinds: Collection[str], sizes: Sizes) -> Iterator[FaultDraw]:
+    """Yield every draw at these points, one point of each shape at a time so that variety comes early."""
+    by_shape: dict[Shape, list[Point]] = {}
+    for point in points:
+        by_shape.setdefault(shape_of(point), []).append(point)
+    for point in in_turns(by_shape.values()):
+        for kind in kinds:
+            if kind in point.kinds:
+                for params in sizes.options(kind, point):
+                    yield point.draw(kind, params)
+
+
+def extensions(trace: Trace, kinds: Collection[str]) -> Iterator[FaultDraw]:
+    """Yield every draw that can fire after the last one in a trace.
+
+    A later draw cannot change what came before it, so each list has one parent: itself without its last draw.
+    """
+    sizes = Sizes(trace)
+    last = trace.firings[-1] if trace.firings else None
+    if last is not None:
+        yield from draws_at([last.point], _partners(last, kinds), sizes)
+    yield from draws_at(trace.points[0 if last is None else last.place + 1 :], kinds, sizes)
+
+
+def _partners(last: Firing, kinds: Collection[str]) -> list[str]:
+    """Return the kinds that can join a draw at its own point."""
+    if last.draw.kind == "pause":
+        return [kind for kind in kinds if kind != "pause"]
+    return ["duplicate"] if last.draw.kind == "delay" and "duplicate" in kinds else []
+
+
+class Enumeration:
+    """Keeps no traces: it runs a parent again to extend it, which costs little beside its many children."""
+
+    def __init__(self, calm: Trace, kinds: Collection[str], trace_after: Callable[[Draws], Trace]) -> None:
+        self._calm = calm
+        self._kinds = kinds
+        self._trace_after = trace_after
+
+    def lists(self, length: int) -> Iterator[Draws]:
+        return self._below((), self._calm, length)
+
+    def _below(self, parent: Draws, trace: Trace, length: int) -> Iterator[Draws]:
+        for draw in extensions(trace, self._kinds):
+            child = (*parent, draw)
+            if len(child) == length:
+                yield child
+            else:
+                yield from self._below(child, self._trace_after(child), length)

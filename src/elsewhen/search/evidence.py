@@ -1,0 +1,84 @@
+"""What the worlds of a search have shown, and whether that is enough to call it a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from elsewhen.search.plans import Fact
+from elsewhen.search.reports import Coverage
+from elsewhen.search.shapes import Shape
+from elsewhen.world.replay import uncontrolled_cause
+
+
+class Evidence:
+    def __init__(self, kinds: Collection[str]) -> None:
+        self.polling_ns: int | None = None
+        self.reads_entropy = False
+        self.notes: dict[str, None] = {}
+        self._kinds = kinds
+        self._points: dict[tuple[Any, ...], tuple[Shape, frozenset[str]]] = {}
+        self._struck: dict[tuple[Any, ...], set[str]] = {}
+        self._judged: set[str] = set()
+        self._unjudged: dict[str, str] = {}
+        self._sometimes: dict[str, bool] = {}
+        self._spoilers: dict[object, str] = {}
+
+    def add(self, facts: Iterable[Fact]) -> None:
+        for fact in facts:
+            match fact:
+                case "point", name, shape, kinds:
+                    self._points.setdefault(name, (shape, kinds))
+                case "struck", name, kind:
+                    self._struck.setdefault(name, set()).add(kind)
+                case "judged", invariant:
+                    self._judged.add(invariant)
+                case "unjudged", invariant, explanation:
+                    self._unjudged.setdefault(invariant, explanation)
+                case "broke", invariant, explanation:
+                    self._spoilers.setdefault(invariant, f"{invariant}: {explanation}")
+                case "sometimes", label, held:
+                    self._sometimes[label] = held or self._sometimes.get(label, False)
+                case "uncontrolled", what, site:
+                    self._spoilers.setdefault(site or what, uncontrolled_cause(what, site))
+                case "note", what, site:
+                    self.notes[uncontrolled_cause(what, site)] = None
+                case "entropy", *_:
+                    self.reads_entropy = True
+                case "polls", period_ns:
+                    self.polling_ns = min(period_ns, self.polling_ns or period_ns)
+
+    @property
+    def has_fault_points(self) -> bool:
+        return any(kind in kinds for _, kinds in self._points.values() for kind in self._kinds)
+
+    def doubts(self) -> Iterator[str]:
+        """Yield each reason why finding no failure would not be a pass."""
+        yield from self._spoilers.values()
+        if not self.has_fault_points:
+            yield (
+                f"no fault point: none of {', '.join(self._kinds) or 'no kinds'} can strike anywhere in this subject"
+                if self._points
+                else "no fault point: faults strike only inside a process (world.spawn, then world.run), at a store"
+                " operation, an effect or a delivery"
+            )
+        elif not self._struck:
+            yield "no fault was injected in any world; raise the budget or the rates"
+        for invariant, explanation in self._unjudged.items():
+            if invariant not in self._judged:
+                yield f"{invariant} was UNKNOWN in every world: {explanation}"
+        for label, held in self._sometimes.items():
+            if not held:
+                yield f"sometimes({label!r}) was never true, so the search was vacuous"
+
+    def coverage(self) -> tuple[Coverage, ...]:
+        by_shape: dict[Shape, list[tuple[frozenset[str], set[str]]]] = {}
+        for name, (shape, kinds) in self._points.items():
+            by_shape.setdefault(shape, []).append((kinds, self._struck.get(name, set())))
+        rows = []
+        for shape, points in by_shape.items():
+            fitting = [kind for kind in self._kinds if any(kind in kinds for kinds, _ in points)]
+            struck = tuple(kind for kind in fitting if any(kind in struck for _, struck in points))
+            missed = tuple(kind for kind in fitting if kind not in struck)
+            rows.append(Coverage(str(shape), len(points), sum(bool(kinds) for _, kinds in points), struck, missed))
+        return tuple(rows)

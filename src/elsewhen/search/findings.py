@@ -1,0 +1,100 @@
+"""The failures of a search: each confirmed, shrunk, and kept once for each mechanism."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from elsewhen.search.determinism import Witnessed, check_again, explain, witness
+from elsewhen.search.enumeration import Draws
+from elsewhen.search.mechanisms import Identity, Mechanism, failures_of, mechanism_of
+from elsewhen.search.reports import Failure
+from elsewhen.search.shapes import Step
+from elsewhen.search.shrinking import Shrinker, Trials
+from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.setup import Setup
+from elsewhen_stores.draws import KINDS
+
+# Runs that one shrinker may spend looking beyond deletion: much for the first of an identity, less for the rest.
+_FIRST_EFFORT, _LATER_EFFORT = 2000, 400
+_MOST_FRUITLESS = 12
+
+
+class Findings:
+    def __init__(self, setup: Setup, kinds: Sequence[str], calm: Witnessed) -> None:
+        self.last_found_at = 0
+        self._setup = setup
+        self._calm = calm
+        self._trials = Trials(setup, kinds, trace_of(calm.run))
+        self._failures: dict[tuple[Identity, Mechanism], Failure] = {}
+        self._known: dict[Identity, dict[tuple[Step, ...], Counter[Step]]] = {}
+        self._fruitless: Counter[Identity] = Counter()
+        self._in_hand: tuple[Identity, Shrinker, int] | None = None
+        for identity in failures_of(calm.run):
+            self._known[identity] = {(): Counter()}
+            self._keep(identity, calm.run, 0)
+
+    def __len__(self) -> int:
+        return len(self._failures)
+
+    @property
+    def known_steps(self) -> list[tuple[Step, ...]]:
+        return [steps for known in self._known.values() for steps in known]
+
+    def consider(self, identity: Identity, draws: Draws, steps: Sequence[Step], world: int) -> None:
+        """Shrink a failing world, unless a known mechanism accounts for it."""
+        known, present = self._known.get(identity, {}), Counter(steps)
+        if any(needed <= present for needed in known.values()):
+            return
+        if len(draws) > 1 and self._fruitless[identity] >= _MOST_FRUITLESS:
+            return
+        failing = self._trials.failing(draws, identity)
+        if failing is None:
+            raise explain(self._setup, self._calm, draws, f"a world failed {identity.invariant} once and then did not")
+        shrinker = Shrinker(self._trials, identity, failing, _LATER_EFFORT if known else _FIRST_EFFORT)
+        self._in_hand = identity, shrinker, world
+        try:
+            shrunk = self._confirmed(identity, shrinker.shrink().draws)
+        except Exception:
+            self._in_hand = None
+            raise
+        self._in_hand = None
+        self._known[identity] = known | {alias: Counter(alias) for alias in sorted(shrinker.aliases)}
+        if not self._keep(identity, shrunk, world):
+            self._fruitless[identity] += 1
+
+    def keep_unfinished(self) -> None:
+        """After an interrupt, keep the failure that was being shrunk, as far as it got."""
+        if self._in_hand is not None:
+            identity, shrinker, world = self._in_hand
+            self._keep(identity, shrinker.best, world)
+
+    def failures(self) -> list[Failure]:
+        def rank(failure: Failure) -> tuple[int, list[int], int]:
+            return len(failure.draws), sorted(KINDS.index(draw.kind) for draw in failure.draws), failure.found_at
+
+        return sorted(self._failures.values(), key=rank)
+
+    def _confirmed(self, identity: Identity, draws: Draws) -> Run:
+        """Make sure that the draws are to blame, and not state left over from earlier worlds."""
+        check_again(self._setup, self._calm)
+        shrunk = witness(self._setup, draws)
+        if not draws or identity not in failures_of(shrunk.run):
+            raise explain(self._setup, self._calm, draws, f"a world fails {identity.invariant} only at times")
+        check_again(self._setup, shrunk)
+        return shrunk.run
+
+    def _keep(self, identity: Identity, run: Run, world: int) -> bool:
+        mechanism = mechanism_of(run)
+        causes = Counter(mechanism)
+        rivals = [(key, Counter(key[1])) for key in self._failures if key[0] == identity]
+        if any(other <= causes for _, other in rivals):
+            return False
+        # An earlier, longer list with these same faults in it was this failure, shrunk less well.
+        first_seen = [self._failures.pop(key).found_at for key, other in rivals if causes <= other]
+        verdict = failures_of(run)[identity]
+        self._failures[identity, mechanism] = Failure(
+            run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, min([world, *first_seen]), run
+        )
+        self.last_found_at = world
+        return True

@@ -1,0 +1,51 @@
+"""When two failures are the same failure."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+from elsewhen.search.shapes import Step, shape_of
+from elsewhen.world.errors import WorldFailure
+from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.sites import Site, raising_site
+from elsewhen.world.trace import Firing
+from elsewhen_invariants import Outcome, Verdict
+
+
+class Identity(NamedTuple):
+    """What broke: an invariant, or an error of one type at one line. Shrinking keeps it."""
+
+    invariant: str
+    error: str | None = None
+    site: Site | None = None
+
+
+Mechanism: TypeAlias = tuple[str, ...]
+
+
+def failures_of(run: Run) -> dict[Identity, Verdict]:
+    failures = {}
+    for order, verdict in enumerate(run.verdicts):
+        if verdict.outcome is Outcome.FAIL:
+            if order == 0 and run.error is not None and not isinstance(run.error, WorldFailure):
+                failures[Identity(verdict.invariant, type(run.error).__name__, raising_site(run.error))] = verdict
+            else:
+                failures.setdefault(Identity(verdict.invariant), verdict)
+    return failures
+
+
+def steps_of(run: Run) -> tuple[Step, ...]:
+    return tuple((firing.draw.kind, shape_of(firing.point)) for firing in trace_of(run).firings)
+
+
+def mechanism_of(run: Run) -> Mechanism:
+    """How it broke: which kinds of fault, at which lines. Ten orders that fail one way are one mechanism."""
+    return tuple(sorted(map(_cause, trace_of(run).firings)))
+
+
+def _cause(firing: Firing) -> str:
+    shape = shape_of(firing.point)
+    if firing.site is None:
+        return repr((firing.draw.kind, firing.point.process, shape))
+    # Streams and processes may be named after entities, as in "alice" and "bob"; the source line is not.
+    return repr((firing.draw.kind, firing.site, shape.op, shape.detail, shape.op == "call" and shape.target))

@@ -1,0 +1,143 @@
+"""One world of a search: what to run, and the little that is kept of it. Both can cross to another process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from elsewhen.search.enumeration import Draws
+from elsewhen.search.keys import prefix_keys
+from elsewhen.search.mechanisms import Identity, failures_of, steps_of
+from elsewhen.search.shapes import Step, shape_of
+from elsewhen.search.sizes import polling_period
+from elsewhen.search.storms import Storm, StormSpec, Terrain
+from elsewhen.world.errors import WorldFailure
+from elsewhen.world.runner import run_world
+from elsewhen.world.runs import Run, discard, trace_of
+from elsewhen.world.setup import Setup
+from elsewhen_invariants import Outcome
+from elsewhen_stores.faults import Chooser, Faults
+from elsewhen_stores.points import Point
+from elsewhen_stores.rates import RateChooser
+
+KEYED_DRAWS = 12
+"""Lists up to this long are remembered whole, so that enumeration can skip them."""
+OPENING_DRAWS = 4
+
+_BRANCH_POINTS = 100
+
+Fact: TypeAlias = tuple[Any, ...]
+"""Something that a world showed, as a tag and its details. `Evidence` reads them."""
+
+
+class Plan(NamedTuple):
+    listed: Draws = ()
+    rest: StormSpec | int | None = None
+    """What follows the listed draws: a storm, plain random faults from this seed, or nothing."""
+    audited: bool = False
+    """Whether to keep the digest, to compare with a second run."""
+    branches: bool = False
+    """Whether to keep the points that follow each of the first few draws."""
+
+
+class Branch(NamedTuple):
+    """Draws that have been seen to fire, and the points that come next."""
+
+    draws: Draws
+    points: Sequence[Point]
+
+
+class Result(NamedTuple):
+    failures: tuple[Identity, ...] = ()
+    undecided: bool = False
+    """It ran out of steps during a pause or delay, so it proves nothing."""
+    applied: bool = True
+    openings: Sequence[int] = ()
+    """For a swarm world, the keys of its first few prefixes."""
+    key: int | None = None
+    """For a swarm world, the key of its whole list, if that is short."""
+    facts: Sequence[Fact] = ()
+    draws: Draws = ()
+    """These and `steps` are kept only if the world failed or is audited."""
+    steps: tuple[Step, ...] = ()
+    digest: str | None = None
+    branches: Sequence[Branch] = ()
+
+
+class Prober:
+    """Runs plans. It reports each fact once, so a passing world leaves almost nothing behind."""
+
+    def __init__(self, setup: Setup, terrain: Terrain, max_faults: int, watch: Callable[[Run], object] | None = None):
+        self._setup = setup
+        self._terrain = terrain
+        self._max_faults = max_faults
+        self._watch = watch
+        self._told: set[Fact] = set()
+        self._names: set[tuple[Any, ...]] = set()
+
+    def probe(self, plan: Plan) -> Result:
+        run = run_world(self._setup, self.faults_for(plan))
+        if self._watch is not None:
+            self._watch(run)
+        result = self.summarise(run, plan)
+        discard(run)
+        return result
+
+    def faults_for(self, plan: Plan) -> Faults:
+        chooser: Chooser | None = None
+        if isinstance(plan.rest, StormSpec):
+            chooser = Storm(self._terrain, plan.rest, self._max_faults, plan.listed)
+        elif plan.rest is not None:
+            chooser = RateChooser(plan.rest, self._terrain.rates, self._terrain.sizes.pick)
+        return Faults(plan.listed, chooser, self._max_faults)
+
+    def summarise(self, run: Run, plan: Plan) -> Result:
+        failures = tuple(failures_of(run)) if run.verdicts else ()
+        facts = [fact for fact in self._facts(run) if fact not in self._told]
+        self._told.update(facts)
+        kept, short = failures or plan.audited, len(run.draws) <= KEYED_DRAWS
+        keys = (
+            prefix_keys(run.draws if short else run.draws[:OPENING_DRAWS]) if isinstance(plan.rest, StormSpec) else []
+        )
+        return Result(
+            failures,
+            isinstance(run.error, WorldFailure) and not run.error.certain,
+            not run.unapplied,
+            keys[:OPENING_DRAWS],
+            keys[-1] if keys and short else None,
+            facts,
+            run.draws if kept else (),
+            steps_of(run) if kept else (),
+            run.digest if plan.audited else None,
+            list(_branches(run)) if plan.branches and not failures else (),
+        )
+
+    def _facts(self, run: Run) -> Iterator[Fact]:
+        trace, names = trace_of(run), self._names
+        for point in trace.points:
+            if point[:4] not in names:
+                names.add(point[:4])
+                yield "point", point[:4], shape_of(point), point.kinds
+        for firing in trace.firings:
+            yield "struck", firing.point[:4], firing.draw.kind
+        for verdict in run.verdicts[run.error is not None :]:
+            if verdict.outcome is not Outcome.UNKNOWN:
+                yield "judged", verdict.invariant
+            elif (heading := ("broke" if verdict.error else "unjudged", verdict.invariant)) not in self._told:
+                self._told.add(heading)  # explanations can differ in every world; the first will do
+                yield *heading, verdict.explanation or ", ".join(verdict.missing)
+        for label, held in trace.sometimes.items():
+            yield "sometimes", label, held
+        for tag, sightings in (("uncontrolled", trace.uncontrolled), ("entropy", trace.entropy), ("note", trace.notes)):
+            for what, site in sightings.items():
+                yield tag, what, site
+        if period_ns := polling_period(trace):
+            yield "polls", 1 << period_ns.bit_length()
+
+
+def _branches(run: Run) -> Iterator[Branch]:
+    trace = trace_of(run)
+    places = [firing.place for firing in trace.firings[:OPENING_DRAWS]] + [len(trace.points)]
+    for count in range(1, min(len(places), OPENING_DRAWS)):
+        if points := trace.points[places[count - 1] + 1 : places[count] + 1][:_BRANCH_POINTS]:
+            yield Branch(run.draws[:count], points)

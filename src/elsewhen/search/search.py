@@ -1,0 +1,212 @@
+"""One search, from the calm world to the report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING
+
+import attrs
+
+from elsewhen.search.determinism import NotDeterministic, Witnessed, check_again, explain, witness
+from elsewhen.search.enumeration import Draws, Enumeration
+from elsewhen.search.evidence import Evidence
+from elsewhen.search.findings import Findings
+from elsewhen.search.mechanisms import failures_of
+from elsewhen.search.plans import Plan, Prober, Result
+from elsewhen.search.proof import Proof
+from elsewhen.search.reports import Bounds, Failure, Interrupted, Report
+from elsewhen.search.settings import Settings
+from elsewhen.search.shapes import shape_of
+from elsewhen.search.sizes import Sizes
+from elsewhen.search.storms import Terrain
+from elsewhen.search.strategies import Strategy
+from elsewhen.world.runner import run_world, session
+from elsewhen.world.runs import Run, discard, trace_of
+from elsewhen.world.setup import Setup
+from elsewhen.world.trace import Trace
+from elsewhen_invariants import Outcome
+from elsewhen_stores.faults import Faults
+
+if TYPE_CHECKING:
+    from elsewhen.search.workers import Workers
+
+_LARGEST_BATCH = 2048
+_QUIET_WORLDS = 200
+"""Once it has a failure, `auto` stops after this many worlds with no new one."""
+_RERUNS_WITH_ENTROPY = 20
+
+
+@attrs.frozen
+class Hooks:
+    """For the command line and the pytest plugin."""
+
+    first: Sequence[Draws] = ()
+    """Lists to try before any other. One that no longer fits is harmless."""
+    only_first: bool = False
+    progress: Callable[[int, int], object] | None = None
+    """Called after each world with the counts of worlds and failures."""
+    watch: Callable[[Run], object] | None = None
+    """Called with each searched world while its store is open. It keeps the search in this process."""
+
+
+class Search:
+    def __init__(self, setup: Setup, settings: Settings, workers: int = 1, executor: Executor | None = None) -> None:
+        self._setup = setup
+        self._settings = settings
+        self._parallel = (workers, executor) if workers > 1 or executor is not None else None
+        self._evidence = Evidence(settings.rates)
+        self._worlds = 0
+        self._undecided = 0
+        self._causes: list[str] = []
+        self._fatal: list[Failure] = []
+        self._calm: Witnessed | None = None
+        self._findings: Findings | None = None
+        self._proof: Proof | None = None
+
+    def run(self, hooks: Hooks | None = None) -> Report:
+        hooks = hooks or Hooks()
+        try:
+            with session():
+                if self._parallel is None or hooks.watch is not None:
+                    self._search(hooks, None)
+                else:
+                    self._search_on_workers(hooks, *self._parallel)
+        except NotDeterministic as error:
+            self._causes.append(str(error))
+            self._proof = None
+        except KeyboardInterrupt:
+            self._causes.append("interrupted")
+            if self._findings is not None:
+                self._findings.keep_unfinished()
+            raise Interrupted(self._report()) from None
+        return self._report()
+
+    def _search_on_workers(self, hooks: Hooks, count: int, executor: Executor | None) -> None:
+        from elsewhen.search.workers import WorkerKilled, Workers
+
+        workers = Workers(self._setup, count, executor)
+        try:
+            workers.check_calm()
+            self._search(hooks, workers)
+        except WorkerKilled as killed:
+            self._worlds += self._calm is not None
+            explanation = "this world kills the worker process that runs it"
+            self._fatal.append(Failure(killed.draws, self._setup.seed, "worker_killed", (), explanation, self._worlds))
+        finally:
+            workers.close()
+
+    def _search(self, hooks: Hooks, workers: Workers | None) -> None:
+        setup, settings = self._setup, self._settings
+        calm = self._calm = witness(setup, ())
+        trace = trace_of(calm.run)
+        check_again(setup, calm, _RERUNS_WITH_ENTROPY if trace.entropy else 1)
+        terrain = Terrain(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
+        prober = Prober(setup, terrain, settings.max_faults, hooks.watch)
+        self._evidence.add(prober.summarise(calm.run, Plan()).facts)
+        findings = self._findings = Findings(setup, list(settings.rates), calm)
+        if calm.run.error is not None and len(calm.run.verdicts) == 1:
+            if not findings:
+                self._causes.append(calm.run.verdicts[0].explanation)
+            return  # it breaks with no help, and there is no other invariant to search for
+        for draws in hooks.first[: settings.budget]:
+            self._absorb(prober.probe(Plan(draws)), calm, findings, hooks)
+        if hooks.only_first or not self._evidence.has_fault_points:
+            return
+        if workers is not None:
+            workers.prepare(terrain, settings.max_faults)
+        self._proof = Proof(
+            Enumeration(trace, settings.rates, lambda draws: self._trace(draws, calm)), settings.max_faults
+        )
+        strategy = Strategy(settings, setup.seed, trace, terrain, self._proof)
+        while plans := self._next_batch(strategy, findings):
+            results = map(prober.probe, plans) if workers is None else workers.probe(plans)
+            if not self._absorb_batch(zip(plans, results, strict=True), strategy, calm, findings, hooks):
+                break
+        check_again(setup, calm)
+
+    def _next_batch(self, strategy: Strategy, findings: Findings) -> list[Plan]:
+        settings, worlds = self._settings, self._worlds
+        size = min(max(worlds // 3, 2), _LARGEST_BATCH, settings.budget - worlds)
+        if size <= 0 or len(findings) >= settings.max_failures:
+            return []
+        quiet = findings and worlds - findings.last_found_at >= max(_QUIET_WORLDS, findings.last_found_at)
+        if quiet and settings.strategy == "auto" and not strategy.is_proving_singles(worlds):
+            return []
+        plans = strategy.batch(worlds, size, findings.known_steps, self._evidence.polling_ns)
+        return [
+            plan._replace(audited=True) if self._audits(number) else plan
+            for number, plan in enumerate(plans, worlds + 1)
+        ]
+
+    def _audits(self, number: int) -> bool:
+        """Run again worlds 1, 2, 4, 8 and so on, and many more if the subject has real randomness at hand."""
+        return number & (number - 1) == 0 or (self._evidence.reads_entropy and number % 8 == 0)
+
+    def _absorb_batch(
+        self,
+        batch: Iterable[tuple[Plan, Result]],
+        strategy: Strategy,
+        calm: Witnessed,
+        findings: Findings,
+        hooks: Hooks,
+    ) -> bool:
+        for plan, result in batch:
+            if not result.applied:
+                raise explain(self._setup, calm, plan.listed, "a point that one run reached was missing from the next")
+            if plan.audited:
+                self._audit(result, calm)
+            strategy.learn(plan, result)
+            self._absorb(result, calm, findings, hooks)
+            if len(findings) >= self._settings.max_failures:
+                return False
+        strategy.end_batch()
+        return True
+
+    def _absorb(self, result: Result, calm: Witnessed, findings: Findings, hooks: Hooks) -> None:
+        self._worlds += 1
+        self._undecided += result.undecided
+        self._evidence.add(result.facts)
+        for identity in result.failures:
+            if len(findings) < self._settings.max_failures:
+                findings.consider(identity, result.draws, result.steps, self._worlds)
+        if hooks.progress is not None:
+            hooks.progress(self._worlds, len(findings))
+
+    def _audit(self, result: Result, calm: Witnessed) -> None:
+        again = run_world(self._setup, Faults(result.draws))
+        same = again.digest == result.digest and tuple(failures_of(again)) == result.failures
+        discard(again)
+        if not same:
+            raise explain(self._setup, calm, result.draws, "two runs of one list of draws differed")
+
+    def _trace(self, draws: Draws, calm: Witnessed) -> Trace:
+        run = run_world(self._setup, Faults(draws))
+        discard(run)
+        if run.unapplied:
+            raise explain(self._setup, calm, draws, "a point that one run reached was missing from the next")
+        return trace_of(run)
+
+    def _report(self) -> Report:
+        settings, proof = self._settings, self._proof
+        failures = (self._fatal + (self._findings.failures() if self._findings else []))[: settings.max_failures]
+        causes = self._causes or ([] if failures else list(self._doubts()))
+        exhausted = (proof.exhausted or None) if proof else None
+        sizes = tuple(sorted(proof.durations_ns)) if proof and exhausted else ()
+        return Report(
+            Outcome.FAIL if failures else Outcome.UNKNOWN if causes else Outcome.PASS,
+            self._worlds,
+            tuple(failures),
+            exhausted,
+            Bounds(tuple(settings.rates), sizes, self._setup.seed, settings.max_faults, self._setup.max_steps),
+            tuple(causes),
+            self._undecided,
+            self._evidence.coverage(),
+            tuple(self._evidence.notes),
+            self._calm.run if self._calm else None,
+        )
+
+    def _doubts(self) -> Iterator[str]:
+        yield from self._evidence.doubts()
+        if self._worlds and self._undecided == self._worlds:
+            yield "every faulted world ran out of steps; end the subject with world.settle, or raise max_steps"

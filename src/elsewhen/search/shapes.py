@@ -1,0 +1,55 @@
+"""What stays the same about a point from one order, job or user to the next."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from elsewhen_stores.points import Point
+
+Item = TypeVar("Item")
+
+_SERIAL = re.compile(r"[0-9a-fA-F-]{8,}(?<=\d)[a-fA-F]*|\d+")
+_AFTER_STEM = re.compile(r"(?<=[^-:/])([-:/]).+", re.DOTALL)
+# A key such as "INSERT outbox" or "POST /charges" names an operation, not an entity.
+_OPERATION = re.compile(r"[A-Z]{3,}( .*)?")
+
+
+class Shape(NamedTuple):
+    process: str
+    op: str
+    target: str
+    detail: str
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
+
+
+Step: TypeAlias = tuple[str, Shape]
+"""A kind of fault at a shape of point."""
+
+
+def shape_of(point: Point) -> Shape:
+    process, op, target, event, _, _, _, row = point
+    return _shape(process, op, target, event if row is None else row[5])
+
+
+@functools.lru_cache(maxsize=4096)
+def _shape(process: str | None, op: str, target: str | None, detail: str | None) -> Shape:
+    if op == "call":
+        detail = detail if detail and _OPERATION.fullmatch(detail) else None
+    elif target:
+        target = _AFTER_STEM.sub(r"\1#", target)
+    return Shape(_unnumbered(process), op, _unnumbered(target), _unnumbered(detail))
+
+
+def _unnumbered(name: str | None) -> str:
+    return _SERIAL.sub("#", name or "")
+
+
+def in_turns(groups: Iterable[Iterable[Item]]) -> Iterator[Item]:
+    """Yield the first of each group, then the second of each, and so on."""
+    return (item for turn in zip_longest(*groups) for item in turn if item is not None)

@@ -1,0 +1,116 @@
+"""Sending a subject to another process, and running plans there."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+import sys
+from collections.abc import Sequence
+from importlib.machinery import PathFinder
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from elsewhen.search.enumeration import Draws
+from elsewhen.search.plans import Plan, Prober, Result
+from elsewhen.world.runner import run_world, session
+from elsewhen.world.runs import discard
+from elsewhen.world.setup import Setup
+from elsewhen.world.sites import is_users
+from elsewhen_spi import InputError
+from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults import Faults
+
+
+class Parcel(NamedTuple):
+    """A pickled value, with the import path that unpickling it needs."""
+
+    path: tuple[str, ...]
+    pickled: bytes
+
+
+def pack(value: object) -> Parcel:
+    """Pickle closures too, and by value whatever lives in a module that a worker could not import."""
+    import cloudpickle
+
+    registered = cloudpickle.list_registry_pickle_by_value()
+    strays = [
+        module for name, module in list(sys.modules.items()) if name not in registered and _is_stray(name, module)
+    ]
+    for module in strays:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return Parcel(tuple(sys.path), cloudpickle.dumps(value))
+    except Exception as error:
+        raise InputError(
+            f"the subject cannot be sent to a worker ({error}); build that inside it, or use one worker"
+        ) from error
+    finally:
+        for module in strays:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _is_stray(name: str, module: object) -> bool:
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    if (
+        not isinstance(file, str)
+        or vars(module).get("__name__") != name
+        or not file.endswith(".py")
+        or not is_users(file)
+    ):
+        return False
+    spec = None
+    for part in name.split("."):
+        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or ()) if spec else None)
+        if spec is None:
+            return True
+    return spec is None or spec.origin != file
+
+
+@functools.lru_cache(maxsize=4)
+def _unpack(parcel: Parcel) -> Any:
+    sys.path.extend(entry for entry in parcel.path if entry not in sys.path)
+    try:
+        return pickle.loads(parcel.pickled)
+    except Exception as error:
+        raise InputError(f"a worker could not load the subject: {type(error).__name__}: {error}") from None
+
+
+# These three run in a worker.
+
+
+def try_list(setup: Parcel, draws: Draws) -> None:
+    with session():
+        discard(run_world(_unpack(setup), Faults(draws)))
+
+
+def probe_all(setup: Parcel, ground: Parcel, plans: Sequence[Plan]) -> list[Result]:
+    prober = Prober(_unpack(setup), *_unpack(ground))
+    with session():
+        return [prober.probe(plan) for plan in plans]
+
+
+def first_draws(setup: Parcel, ground: Parcel, plan: Plan, count: int) -> Draws:
+    """Return a plan's first draws, stopping its world before the last of them takes effect."""
+    unpacked: Setup = _unpack(setup)
+    faults = Prober(unpacked, *_unpack(ground)).faults_for(plan)
+    faults.draws = _Tripwire(count)
+    try:
+        with session():
+            discard(run_world(unpacked, faults))
+    except _Tripped:
+        pass
+    return tuple(faults.draws)
+
+
+class _Tripped(KeyboardInterrupt):
+    """An interrupt is the one thing that every world lets through."""
+
+
+class _Tripwire(list[FaultDraw]):
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def extend(self, draws: Any) -> None:
+        super().extend(draws)
+        if len(self) >= self._count:
+            raise _Tripped

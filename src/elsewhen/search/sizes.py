@@ -1,0 +1,107 @@
+"""How large a fault should be, read off the world's own timers and decisions."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from elsewhen.world.trace import Trace
+from elsewhen_stores.corruption import corruptions
+from elsewhen_stores.draws import MAX_DURATION_NS, SECOND_NS, TIMED_KINDS
+from elsewhen_stores.points import Point
+from elsewhen_stores.rates import Chance
+
+EVERY_RECORD = 10**6
+
+_NEAREST = 2
+_MOST_DURATIONS = 4
+_MILLISECOND_NS = SECOND_NS // 1000
+# An expiry that is checked against the clock sets no timer. These reach past the usual ones.
+_LONG_NS = 301 * SECOND_NS
+_FAR_NS = 2 * 86400 * SECOND_NS
+# A poller works all through a wait, so its period limits how long a wait can be afforded.
+_POLLS = 50
+_POLLS_IN_LONG, _POLLS_IN_FAR = 400, 1000
+_PLAIN: Sequence[Mapping[str, Any]] = ({},)
+
+
+def polling_period(trace: Trace) -> int | None:
+    """Return the wait that a world repeats most, if it repeats one as a poller would."""
+    if len(trace.timers) < _POLLS:
+        return None
+    waits = Counter(due - start for start, due in trace.timers if due > start)
+    return next((wait for wait, count in waits.most_common(1) if count >= _POLLS), None)
+
+
+class Sizes:
+    def __init__(self, trace: Trace) -> None:
+        self._instants = sorted({due for _, due in trace.timers})
+        waits = sorted({due - start for start, due in trace.timers if due > start})
+        self._waits = waits[: _MOST_DURATIONS // 2] + waits[_MOST_DURATIONS // 2 :][-_MOST_DURATIONS // 2 :]
+        self._decisions: dict[str | None, list[int]] = {}
+        for decision in trace.decisions:
+            self._decisions.setdefault(decision.process, []).append(decision.time_ns)
+        first_ns, self._last_ns = (trace.points[0].time_ns, trace.points[-1].time_ns) if trace.points else (0, 0)
+        reach_ns = max([trace.end_ns, *self._instants[-1:]]) - first_ns
+        margin_ns = min(_LONG_NS, _POLLS_IN_LONG * waits[0]) if waits else _LONG_NS
+        self._long_ns = min(2 * reach_ns + margin_ns, MAX_DURATION_NS)
+        self._known: dict[tuple[str | None, int], list[int]] = {}
+
+    def options(self, kind: str, point: Point) -> Sequence[Mapping[str, Any]]:
+        """Return the parameters that enumeration tries for a kind of fault at a point, least first."""
+        if kind == "corrupt" and point.row is not None:
+            return corruptions(point.row)
+        if kind == "stale":
+            return {}, {"count": EVERY_RECORD}
+        if kind == "duplicate":
+            return {}, {"by_ns": max(self._last_ns - point.time_ns, 0) + 1}
+        if kind == "skew":
+            steps = [min(wait + 1, self._long_ns - 1) for wait in self._waits[:1]] + [self._long_ns]
+            return [{"by_ns": sign * step} for step in steps for sign in (-1, 1)]
+        return [{"by_ns": by_ns} for by_ns in self._durations(point)] if kind in TIMED_KINDS else _PLAIN
+
+    def pick(self, kind: str, point: Point, chance: Chance, polling_ns: int | None = None) -> Mapping[str, Any]:
+        """Choose parameters at random: mostly ones that mean something in this world, now and then any."""
+        roll = chance()
+        if kind not in TIMED_KINDS or roll < (0.7 if kind == "duplicate" else 0.5):
+            options = self.options(kind, point)
+            return options[int(chance() * len(options))]
+        first = bisect_left(self._instants, point.time_ns)
+        if roll < 0.7 and first < len(self._instants):
+            # Evenly over the logarithm: the next timer as often as the next ten.
+            by_ns = self._instants[first + int((len(self._instants) - first + 1) ** chance()) - 1] - point.time_ns + 1
+        else:
+            far_ns = _FAR_NS if polling_ns is None else min(_FAR_NS, _POLLS_IN_FAR * polling_ns)
+            least, most = (
+                (self._long_ns, max(far_ns, self._long_ns)) if roll > 0.96 else (_MILLISECOND_NS, self._long_ns)
+            )
+            by_ns = int(least * (most / least) ** chance())
+        by_ns = max(1, min(by_ns, MAX_DURATION_NS))
+        return {"by_ns": -by_ns if kind == "skew" and chance() < 0.5 else by_ns}
+
+    def _durations(self, point: Point) -> list[int]:
+        known = self._known.get((point.process, point.time_ns))
+        if known is None:
+            if len(self._known) > 1000:
+                self._known.clear()
+            known = self._known[point.process, point.time_ns] = self._work_out(point.process, point.time_ns)
+        return known
+
+    def _work_out(self, process: str | None, now_ns: int) -> list[int]:
+        instants, decisions = self._instants, self._decisions.get(process, [])
+        first, next_decision = bisect_left(instants, now_ns), bisect_left(decisions, now_ns)
+        deadlines = decisions[next_decision:][:_NEAREST] + decisions[next_decision:][-1:]
+        # One duration is enough for each gap between timers.
+        by_gap = {len(instants): self._long_ns}
+        for by_ns in (
+            *(due - now_ns + 1 for due in deadlines + instants[first : first + _NEAREST]),
+            *(wait + 1 for wait in self._waits),
+        ):
+            gap = bisect_left(instants, now_ns + by_ns)
+            if gap != bisect_left(instants, now_ns + 1):
+                by_gap.setdefault(gap, by_ns)
+        # Arriving at the very instant of a decision puts an event inside any window that the rule may have.
+        inside_windows = (due - now_ns for due in deadlines if due > now_ns)
+        return sorted({1, *(min(by_ns, MAX_DURATION_NS) for by_ns in (*by_gap.values(), *inside_windows))})

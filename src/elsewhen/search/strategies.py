@@ -1,0 +1,95 @@
+"""Which worlds to run next.
+
+Worlds go out in batches, and a batch is planned from the results of earlier batches alone. So a search is the same
+however many workers run it.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from elsewhen.search.guidance import decision_hints
+from elsewhen.search.keys import list_key, prefix_keys
+from elsewhen.search.plans import Plan, Result
+from elsewhen.search.proof import Proof
+from elsewhen.search.settings import Settings
+from elsewhen.search.shapes import Step
+from elsewhen.search.storms import StormSpec, Terrain
+from elsewhen.search.swarm import Swarm
+from elsewhen.world.trace import Trace
+
+_FIRST_SWARM = 30
+_BRANCHING_WORLDS, _BRANCHING_EVERY = 64, 8
+_SAMPLED_SHARE = 0.6
+
+
+class Strategy:
+    def __init__(self, settings: Settings, seed: int, calm: Trace, terrain: Terrain, proof: Proof) -> None:
+        self._settings = settings
+        self._proof = proof
+        self._chance = random.Random(f"random {seed}").random
+        self._swarm = Swarm(calm, terrain, seed, settings.max_faults) if settings.strategy == "auto" else None
+        self._hints = [] if self._swarm is None else decision_hints(calm, settings.rates)
+        self._worth: dict[int, bool] = {}
+
+    def is_proving_singles(self, worlds: int) -> bool:
+        return self._proof.length == 1 and self._is_proving(worlds)
+
+    def _is_proving(self, worlds: int) -> bool:
+        """Whether the rest of the budget can finish the present length; if not, swarm is the better buy."""
+        proof, left = self._proof, self._settings.budget - worlds
+        if proof.length not in self._worth and not proof.finished:
+            if proof.length == 1:
+                self._worth[1] = proof.singles_within(left)
+            else:
+                estimate = proof.counts[-2] * proof.counts[1] / proof.length
+                self._worth[proof.length] = estimate <= _SAMPLED_SHARE * left
+        return self._worth.get(proof.length, False)
+
+    def batch(self, worlds: int, size: int, known: Sequence[Sequence[Step]], polling_ns: int | None) -> list[Plan]:
+        """Return the next worlds, or none when there is no list left to try."""
+        if self._settings.strategy == "random":
+            return [Plan((), int(self._chance() * 2**53)) for _ in range(size)]
+        if self._swarm is None:
+            return self._enumerated(size)
+        hints, self._hints = self._hints[:size], self._hints[size:]
+        plans = [Plan((hint,)) for hint in hints]
+        for plan in plans:
+            self._proof.tried.add(list_key(plan.listed))
+        if not plans and self._settings.max_faults == 1 and self._is_proving(worlds):
+            plans = self._enumerated(size)
+        if not plans and worlds >= _FIRST_SWARM and self._is_proving(worlds):
+            plans = self._proof.take(size)
+        plans = plans or list(islice(self._swarmed(self._swarm, known, polling_ns), size)) or self._enumerated(size)
+        for plan in plans:
+            if plan.rest is None:
+                self._swarm.avoid(prefix_keys(plan.listed))
+        return [
+            plan._replace(branches=True) if number < _BRANCHING_WORLDS or number % _BRANCHING_EVERY == 0 else plan
+            for number, plan in enumerate(plans, worlds)
+        ]
+
+    def learn(self, plan: Plan, result: Result) -> None:
+        if self._swarm is not None:
+            self._swarm.learn(result.branches)
+            self._swarm.avoid(result.openings)
+        if isinstance(plan.rest, StormSpec):
+            if result.key is not None:
+                (self._proof.undecided if result.undecided else self._proof.tried).add(result.key)
+        elif plan.rest is None and result.undecided:
+            self._proof.spoil(len(plan.listed))
+
+    def end_batch(self) -> None:
+        if self._settings.strategy != "random":
+            self._proof.advance()
+
+    def _enumerated(self, size: int) -> list[Plan]:
+        while not (plans := self._proof.take(size)) and not self._proof.finished:
+            self._proof.advance()
+        return plans
+
+    def _swarmed(self, swarm: Swarm, known: Sequence[Sequence[Step]], polling_ns: int | None) -> Iterator[Plan]:
+        while plan := swarm.plan(known, polling_ns):
+            yield plan

@@ -1,0 +1,95 @@
+"""Planning swarm worlds: an opening that no earlier list began with, then a storm."""
+
+from __future__ import annotations
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from elsewhen.search.enumeration import Draws
+from elsewhen.search.guidance import around_effects
+from elsewhen.search.keys import KeySet, list_key
+from elsewhen.search.plans import OPENING_DRAWS, Branch, Plan
+from elsewhen.search.shapes import Step, shape_of
+from elsewhen.search.storms import StormSpec, Terrain
+from elsewhen.world.trace import Trace
+from elsewhen_stores.points import Point
+
+Item = TypeVar("Item")
+
+_MOST_BRANCHES = 200
+_ATTEMPTS = 30
+_RIVALS = 4
+
+
+class Swarm:
+    def __init__(self, calm: Trace, terrain: Terrain, seed: int, max_faults: int) -> None:
+        self._terrain = terrain
+        self._max_faults = max_faults
+        self._chance = random.Random(f"swarm {seed}").random
+        self._openings = KeySet()
+        self._branches: list[Branch] = []
+        self._uses: Counter[Step] = Counter()
+        self._telling = around_effects(calm)
+        self._points: dict[Step, list[Point]] = {}
+        for point in calm.points:
+            for kind in self._kinds_at(point):
+                self._points.setdefault((kind, shape_of(point)), []).append(point)
+        self._steps = list(self._points)
+
+    def plan(self, known: Sequence[Sequence[Step]], polling_ns: int | None) -> Plan | None:
+        """Return a world that is certain to be new and avoids each `known` failure, or None if none was found."""
+        banned = frozenset(self._any(steps) for steps in known if steps)
+        for attempt in range(_ATTEMPTS):
+            deep = self._branches and self._chance() < (0.3 if attempt < 2 else 0.8)
+            opening = self._deep_opening(banned) if deep else self._calm_opening(banned)
+            if opening and len(opening) <= self._max_faults and (key := list_key(opening)) not in self._openings:
+                self._openings.add(key)
+                return Plan(opening, StormSpec(int(self._chance() * 2**53), banned, polling_ns))
+        return None
+
+    def avoid(self, keys: Iterable[int]) -> None:
+        """Never open with these, the keys of a tried list's prefixes."""
+        for key, _ in zip(keys, range(OPENING_DRAWS), strict=False):
+            self._openings.add(key)
+
+    def learn(self, branches: Iterable[Branch]) -> None:
+        for branch in branches:
+            if len(self._branches) < _MOST_BRANCHES:
+                self._branches.append(branch)
+            else:
+                self._branches[int(self._chance() * _MOST_BRANCHES)] = branch
+
+    def _calm_opening(self, banned: frozenset[Step]) -> Draws:
+        step = min((self._any(self._steps) for _ in range(_RIVALS)), key=self._staleness)
+        points = self._points[step]
+        # Mostly early, which leaves the storm room; but the last one is special too, with nothing after it to heal it.
+        point = points[-1] if self._chance() < 0.15 else points[int(len(points) * self._chance() ** 2)]
+        return self._opening((), step, point, banned)
+
+    def _deep_opening(self, banned: frozenset[Step]) -> Draws:
+        branch = self._any(self._branches)
+        points = [branch.points[int(len(branch.points) * self._chance() ** 2)] for _ in range(_RIVALS)]
+        rivals = [((self._any(kinds), shape_of(point)), point) for point in points if (kinds := self._kinds_at(point))]
+        if not rivals:
+            return ()
+        step, point = min(rivals, key=lambda rival: self._staleness(rival[0]))
+        return self._opening(branch.draws, step, point, banned)
+
+    def _opening(self, before: Draws, step: Step, point: Point, banned: frozenset[Step]) -> Draws:
+        self._uses[step] += 1
+        if step in banned:
+            return ()
+        return *before, point.draw(step[0], self._terrain.sizes.pick(step[0], point, self._chance))
+
+    def _staleness(self, step: Step) -> float:
+        """Lower for what has been tried least, for the gap after an effect, and for recovery paths."""
+        favoured = step[1] in self._telling or step[1] not in self._terrain.shapes
+        return (self._uses[step] + 1) / (2 if favoured else 1)
+
+    def _kinds_at(self, point: Point) -> list[str]:
+        return [kind for kind in self._terrain.rates if kind in point.kinds]
+
+    def _any(self, items: Sequence[Item]) -> Item:
+        return items[int(self._chance() * len(items))]
