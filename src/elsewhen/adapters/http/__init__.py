@@ -1,0 +1,1 @@
+"""ASGI and WSGI services under a world."""

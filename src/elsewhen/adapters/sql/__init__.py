@@ -1,0 +1,1 @@
+"""The application's own SQLite database under a world."""

@@ -1,0 +1,47 @@
+"""A SQLAlchemy engine whose connections are under a world."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Engine, QueuePool, event
+
+from elsewhen.adapters.sql.connection import Connection
+from elsewhen.world.kernel import Kernel
+from elsewhen.world.processes import Life
+from elsewhen_spi import InputError
+
+
+def adopt_engine(kernel: Kernel, engine: Engine, adopt: Callable[[Any], Connection]) -> None:
+    if engine.dialect.driver != "pysqlite":
+        raise InputError(f"only SQLite through sqlite3 can run in a world, not {engine.name}+{engine.dialect.driver}")
+    borrowed: dict[Life, weakref.WeakSet[Any]] = {}
+
+    def connect(dialect: Any, record: Any, args: Any, options: Any) -> Connection:
+        return adopt(dialect.connect(*args, **options))
+
+    def check_out(connection: Any, record: Any, lent: Any) -> None:
+        # One that was opened before the engine was handed over, or by a `creator`, has not passed through `connect`.
+        record.dbapi_connection = lent.dbapi_connection = adopt(connection)
+        life = kernel.current
+        if life is not None and isinstance(engine.pool, QueuePool):
+            if life not in borrowed:
+                borrowed[life] = weakref.WeakSet()
+                life.exits.append(partial(_free_places, borrowed[life]))
+            borrowed[life].add(lent)
+
+    kernel.resources.callback(engine.dispose)
+    listeners: dict[str, Callable[..., object]] = {"do_connect": connect, "checkout": check_out}
+    for name, listener in listeners.items():
+        event.listen(engine, name, listener)
+        kernel.resources.callback(event.remove, engine, name, listener)
+
+
+def _free_places(borrowed: weakref.WeakSet[Any]) -> None:
+    """A dead process never returns its connections, and a pool that outlives it would run dry."""
+    for lent in list(borrowed):
+        if lent.is_valid:
+            lent.detach()
