@@ -1,0 +1,1 @@
+"""The rows of `python -m bench`, and the instrument that measures them."""

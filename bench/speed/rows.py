@@ -1,0 +1,22 @@
+"""Every row, by the name that selects it."""
+
+from bench.speed import growth, scenario, startup, stores, worker
+from bench.speed.measuring import RowMaker
+
+ROWS: dict[str, RowMaker] = {
+    "worker": worker.worker,
+    "crowded": worker.crowded_worker,
+    "shrink": worker.shrunk_failure,
+    "port-alert": scenario.port_alert,
+    "memory-appends": stores.memory_appends,
+    "sqlite-batches": stores.sqlite_batches,
+    "sqlite-reads": stores.sqlite_reads,
+    "sqlite-appends": stores.sqlite_appends,
+    "calm-wrapper": stores.calm_wrapper,
+    "pytest": startup.pytest_startup,
+    "verify": startup.verify,
+    "growth-events": growth.events,
+    "growth-memory": growth.memory,
+    "growth-points": growth.first_fault,
+    "cores": growth.cores,
+}
