@@ -47,6 +47,13 @@ def test_an_outage_includes_both_ends_and_spares_other_sources_and_roles(tmp_pat
     assert len(ids(run, "hq")) == 5
 
 
+def test_outages_may_overlap_and_cover_every_source(tmp_path):
+    spans = [(3, 4), (2, 6), (8, 8)]
+    outages = [{"id": f"o{a}", "kind": "outage", "from_ns": f"{a}s", "to_ns": f"{b}s"} for a, b in spans]
+    run = calm(tmp_path, [inject(f"e{at}", at) for at in range(10)], transitions=outages)
+    assert ids(run) == ["e0", "e1", "e7", "e9"]
+
+
 @pytest.mark.parametrize("ordering", ["fifo", "network"])
 def test_loss_jitter_and_order(tmp_path, ordering):
     delivery = {"base_latency_ns": "1s", "jitter_ns": "9s", "drop_probability": 0.3, "ordering": ordering}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from elsewhen_spi.canonical import MAX_DEPTH
@@ -14,6 +15,14 @@ MAX_ALIAS_SIZE = 16 * 2**20
 """How much aliases may add to a document: a value counts as `VALUE_SIZE`, plus one for each character."""
 VALUE_SIZE = 16
 TOO_DEEP = f"values are nested deeper than the limit of {MAX_DEPTH}"
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def check_text(text: str, path: str | None, line: int) -> None:
+    """Refuse what an escape can spell but UTF-8 cannot hold."""
+    if not text.isascii() and _SURROGATE.search(text):
+        raise InputError("a string holds half of a surrogate pair, which is not text", path, line)
 
 
 def check_number_length(text: str, path: str | None, line: int) -> None:

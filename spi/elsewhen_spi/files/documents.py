@@ -54,6 +54,8 @@ def parse_document(
     if syntax is None and name is not None and name.lower().endswith(".json"):
         syntax = "json"
     text = text.removesuffix("\x1a")  # the end-of-file mark of old Windows tools
+    if text.startswith("```"):
+        raise InputError("this is a Markdown code fence; delete the lines that begin with ```", name, 1)
     root = _parse(text, name, syntax, json_only) if text.strip() else None
     if root is None:
         raise InputError("the document is empty", name, 1)

@@ -6,12 +6,11 @@ import json
 import re
 
 from elsewhen_spi.errors import InputError
-from elsewhen_spi.files.building import TOO_DEEP, Builder, check_number_length
+from elsewhen_spi.files.building import TOO_DEEP, Builder, check_number_length, check_text
 from elsewhen_spi.files.hints import lookalike
 from elsewhen_spi.files.nodes import Node
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}"]+')
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -34,8 +33,7 @@ def parse_json(text: str, path: str | None) -> Node | None:
             builder.end()
         elif token[0] == '"':
             string = json.loads(token) if "\\" in token else token[1:-1]
-            if not string.isascii() and _SURROGATE.search(string):
-                raise InputError("a string holds half of a surrogate pair, which is not text", path, line)
+            check_text(string, path, line)
             if builder.wants_key:
                 builder.key(string, line)
             else:

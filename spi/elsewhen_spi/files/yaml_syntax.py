@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
 from elsewhen_spi.errors import InputError
-from elsewhen_spi.files.building import TOO_DEEP, Builder, check_number_length
+from elsewhen_spi.files.building import TOO_DEEP, Builder, check_number_length, check_text
 from elsewhen_spi.files.hints import CURLY_QUOTES, INVISIBLE, ODD_SPACES, lookalike, shown
 from elsewhen_spi.files.nodes import Node
 
@@ -42,8 +43,7 @@ def parse_yaml(text: str, path: str | None, *, json_only: bool) -> Node | None:
 def _build(text: str, path: str | None, json_only: bool) -> Node | None:
     root = None
     builder = Builder(path)
-    for event in yaml.parse(text, _LOADER):
-        line = event.start_mark.line + 1 if event.start_mark else 1
+    for event, line in _events(text, path):
         if isinstance(event, yaml.ScalarEvent):
             _add_scalar(builder, event, line, json_only)
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -63,6 +63,18 @@ def _build(text: str, path: str | None, json_only: bool) -> Node | None:
     return root
 
 
+def _events(text: str, path: str | None) -> Iterator[tuple[yaml.Event, int]]:
+    line = 1
+    try:
+        for event in yaml.parse(text, _LOADER):
+            line = event.start_mark.line + 1 if event.start_mark else line
+            yield event, line
+    except (ValueError, OverflowError):  # both parsers let these out, with no position
+        raise InputError(
+            "not valid YAML: an escape on or after this line stands for no character", path, line
+        ) from None
+
+
 def _add_scalar(builder: Builder, event: yaml.ScalarEvent, line: int, json_only: bool) -> None:
     text, path = event.value, builder.path
     kind = "str"
@@ -74,6 +86,7 @@ def _add_scalar(builder: Builder, event: yaml.ScalarEvent, line: int, json_only:
         kind = _kind_of(text)
         if not text.isascii():
             _refuse_lookalikes(text, path, line)
+    check_text(text, path, line)
     if builder.wants_key:
         if kind == "null" and not text:
             raise InputError(_NO_KEY, path, line)

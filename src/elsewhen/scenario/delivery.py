@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import sha256
 from random import Random
@@ -13,14 +14,20 @@ def plan_arrivals(spec: Spec, role: Role, truth: Sequence[Inject]) -> list[int |
     """Return a receipt time for each event of `truth`, or None where it is hidden, lost or past the horizon."""
     delivery = role.delivery
     labels = set(role.visibility)
+    # Events come in order of time, so one sweep finds the outages that have begun, and how long each source is down.
     outages = [outage for outage in spec.transitions if not outage.roles or role.id in outage.roles]
+    outages.sort(key=lambda outage: -outage.from_ns)
+    down_until: defaultdict[str | None, int] = defaultdict(lambda: -1)
     arrivals: list[int | None] = []
     latest_ns = 0
     for event in truth:
         arrivals.append(None)
         if EVERYTHING not in labels and not labels.issuperset(event.policy_labels):
             continue
-        if any(o.from_ns <= event.at_ns <= o.to_ns and o.source_id in (None, event.source_id) for o in outages):
+        while outages and outages[-1].from_ns <= event.at_ns:
+            begun = outages.pop()
+            down_until[begun.source_id] = max(down_until[begun.source_id], begun.to_ns)
+        if event.at_ns <= max(down_until[None], down_until[event.source_id]):
             continue
         time_ns = event.at_ns + delivery.base_latency_ns
         if delivery.jitter_ns or delivery.drop_probability:
