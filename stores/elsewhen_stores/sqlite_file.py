@@ -34,7 +34,12 @@ CREATE TABLE tokens (stream TEXT PRIMARY KEY, token INTEGER NOT NULL) STRICT, WI
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {SCHEMA_VERSION};
 """
-_PROBE = f"SELECT {COLUMNS} FROM events INDEXED BY events_by_stream LIMIT 0; SELECT stream, token FROM tokens LIMIT 0"
+# The first two fail if a part of the schema is gone.
+_PROBE = f"""
+SELECT {COLUMNS} FROM events INDEXED BY events_by_stream LIMIT 0;
+SELECT stream, token FROM tokens LIMIT 0;
+SELECT position FROM events WHERE position < 1 LIMIT 1
+"""
 
 BUSY_SECONDS = 60
 CHECK_ON_OPEN_BYTES = 64 * 2**20
@@ -179,7 +184,8 @@ def _identify(connection: apsw.Connection, name: str) -> bool:
         raise UnusableFile(cause, name)
     if version != SCHEMA_VERSION:
         raise UnusableFile(f"is damaged: there is no schema version {version!r}", name)
-    connection.execute(_PROBE).fetchall()
+    if connection.execute(_PROBE).fetchall():  # read_all, and so the digest, would miss such a record
+        raise UnusableFile("is damaged: a record has a position below 1", name)
     return False
 
 

@@ -49,6 +49,7 @@ UNUSABLE = {
     "no version": (lambda path: sql(fill(path), "PRAGMA user_version = 0"), "damaged"),
     "table dropped": (lambda path: sql(fill(path), "DROP TABLE tokens"), "damaged.*tokens"),
     "index dropped": (lambda path: sql(fill(path), "DROP INDEX events_by_stream"), "damaged.*events_by_stream"),
+    "hidden record": (lambda path: sql(fill(path), "UPDATE events SET position = 0 WHERE version = 9"), "below 1"),
     "halved": (lambda path: os.truncate(fill(path), 8 * 4096), "damaged"),
     "last bytes lost": (lambda path: os.truncate(fill(path), path.stat().st_size - 9), "damaged"),
     "page overwritten": (lambda path: overwrite(fill(path), 7 * 4096, b"\xff" * 4096), "damaged"),

@@ -38,4 +38,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _line(verdict: Verdict) -> str:
-    return printable(f"{verdict.outcome:<8}{verdict.invariant}: {verdict.explanation}")
+    explanation = f": {verdict.explanation}" if verdict.explanation else ""
+    witness = f" (witness: {', '.join(verdict.witness)})" if verdict.witness else ""
+    return printable(f"{verdict.outcome:<8}{verdict.invariant}{explanation}{witness}")

@@ -10,15 +10,19 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import count
 
 import sqlite_utils
 
 from elsewhen.report.export_tables import TABLES, Cells, place
-from elsewhen_invariants import Outcome, Verdict
+from elsewhen.search.reports import Report
+from elsewhen.search.search import Hooks, Search
+from elsewhen.world import Run
+from elsewhen_invariants import Verdict
 from elsewhen_invariants.verdicts import worst
-from elsewhen_spi import EventStore, InputError
-from elsewhen_spi.digests import GENESIS, chain
+from elsewhen_spi import EventStore, InputError, Record
+from elsewhen_spi.digests import chain
 from elsewhen_spi.files.output import replacing
 from elsewhen_spi.journal import WORLD
 from elsewhen_stores.sqlite_file import refuse_if_in_use
@@ -36,27 +40,43 @@ class Export:
         self.worlds = 0
         self._cursor = database.conn.cursor()
 
-    def add(self, store: EventStore, verdicts: Sequence[Verdict]) -> None:
-        """Write one world, numbered from 0 in the order in which they are added."""
+    def add(self, world: int, origin: str, store: EventStore, verdicts: Sequence[Verdict]) -> None:
+        """Write one world under a number of its own."""
         counts: Counter[str] = Counter()
-        seed, digest = None, GENESIS
-        for record in store.scan():
-            table, cells = place(record)
-            self._insert(table, cells)
-            counts[table] += 1
-            if (record.stream, record.kind) == (WORLD, "Started") and isinstance(record.payload, dict):
-                seed = str(record.payload.get("seed"))
-            if (record.stream, record.kind) != (WORLD, "Ended"):
-                digest = chain([record], digest)
+        digest = chain(self._write_records(world, store, counts))
         for verdict in verdicts:
             texts = verdict.invariant, verdict.outcome, _list(verdict.witness), verdict.explanation
-            self._insert("verdicts", tuple(map(_storable, (*texts, _list(verdict.missing)))))
-        outcome: Outcome = worst(verdict.outcome for verdict in verdicts)
-        self._insert("worlds", (outcome.value, seed, digest, counts["draws"], counts.total()))
+            self._insert("verdicts", world, tuple(map(_storable, (*texts, _list(verdict.missing)))))
+        outcome = worst(verdict.outcome for verdict in verdicts)
+        self._insert("worlds", world, (origin, outcome.value, _seed(store), digest, counts["draws"], counts.total()))
         self.worlds += 1
 
-    def _insert(self, table: str, cells: Cells) -> None:
-        self._cursor.execute(_INSERT[table], (self.worlds, *cells))
+    def add_run(self, world: int, origin: str, run: Run) -> None:
+        """Write a world that has just been run."""
+        self.add(world, origin, run.store, run.verdicts)
+
+    def add_search(self, search: Search) -> Report:
+        """Run a search and write its worlds, numbered as in `found_at`, followed by each shrunk failure."""
+        numbers = count(1)
+        report = search.run(Hooks(watch=lambda run: self.add_run(next(numbers), "search", run)))
+        if report.calm is not None:
+            self.add_run(0, "calm", report.calm)
+        for failure in report.failures:
+            if failure.run is not None:
+                self.add_run(next(numbers), "shrunk", failure.run)
+        return report
+
+    def _write_records(self, world: int, store: EventStore, counts: Counter[str]) -> Iterator[Record]:
+        """Write each record, and yield those that the digest covers."""
+        for record in store.scan():
+            table, cells = place(record)
+            self._insert(table, world, cells)
+            counts[table] += 1
+            if record.stream != WORLD or record.kind != "Ended":
+                yield record
+
+    def _insert(self, table: str, world: int, cells: Cells) -> None:
+        self._cursor.execute(_INSERT[table], (world, *cells))
 
 
 @contextmanager
@@ -85,6 +105,13 @@ def _create_tables(database: sqlite_utils.Database) -> None:
         else:
             table = database.create_table(name, columns, foreign_keys=[("world", "worlds", "world")])
             table.create_index(["world"])
+
+
+def _seed(store: EventStore) -> str | None:
+    """As text, since a seed may not fit 64 bits."""
+    with suppress(IndexError, KeyError, TypeError, ValueError):  # only a world has one
+        return str(store.read(WORLD, limit=1)[0].payload["seed"])
+    return None
 
 
 def _list(names: Sequence[str]) -> str:

@@ -11,26 +11,24 @@ from elsewhen_spi.values import MAX_NUMBER
 
 Cells: TypeAlias = tuple[str | int | None, ...]
 
-_PLACE = {"world": int, "position": int, "time_ns": int}
-_RECORD = {**_PLACE, "stream": str, "version": int, "id": str, "kind": str, "payload": str, "meta": str}
-
-TABLES: dict[str, dict[str, type]] = {
-    "worlds": {"world": int, "outcome": str, "seed": str, "digest": str, "draws": int, "records": int},
-    "verdicts": {"world": int, "invariant": str, "outcome": str, "witness": str, "explanation": str, "missing": str},
+_PLACE = "world position time_ns"
+_RECORD = f"{_PLACE} stream version id kind payload meta"
+_COLUMNS = {
+    "worlds": "world origin outcome seed digest draws records",
+    "verdicts": "world invariant outcome witness explanation missing",
     "events": _RECORD,
-    "views": {
-        **_PLACE,
-        **{"process": str, "stream": str, "version": int, "id": str, "kind": str, "payload": str, "meta": str},
-        **{"sent_ns": int, "lag_ns": int, "copy": int, "corrupted": int},
-    },
-    "decisions": {
-        **_PLACE,
-        **{"process": str, "actor": str, "rule": str, "option": str, "truth_option": str, "agrees": int},
-        "witness": str,
-    },
-    "effects": {**_PLACE, "process": str, "name": str, "key": str, "idempotent": int, "ran": int},
-    "draws": {**_PLACE, "kind": str, "process": str, "op": str, "target": str, "event": str, "nth": int, "params": str},
+    "views": f"{_PLACE} process stream version id kind payload meta sent_ns lag_ns copy corrupted",
+    "decisions": f"{_PLACE} process actor rule option truth_option agrees witness",
+    "effects": f"{_PLACE} process name key idempotent ran",
+    "draws": f"{_PLACE} kind process op target event nth params",
     "journal": _RECORD,
+}
+_NUMBERS = {"world", "position", "time_ns", "version", "sent_ns", "lag_ns", "nth", "draws", "records"}
+_FLAGS = {"copy", "corrupted", "agrees", "idempotent", "ran"}
+
+TABLES = {
+    table: {column: int if column in _NUMBERS | _FLAGS else str for column in columns.split()}
+    for table, columns in _COLUMNS.items()
 }
 
 
