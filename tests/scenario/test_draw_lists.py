@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -94,6 +95,10 @@ def test_a_corruption_changes_the_named_field(scenario, field, place):
     received = run.store.read("$view/desk")[0]
     fields = received.payload if place == "payload" else received.meta["meta"]
     assert fields[field.rpartition(".")[2]] == 9
+
+
+def test_a_subject_that_wraps_a_scenario_serves_as_well(scenario):
+    assert len(convert(SimpleNamespace(scenario=scenario), entry("drop"))) == len(TIMES) * len(LATENCIES)
 
 
 def test_a_copy_can_be_named(scenario):
