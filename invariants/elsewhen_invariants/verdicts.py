@@ -91,8 +91,19 @@ def name_of(invariant: Invariant) -> str:
 
 
 def judge(store: EventStore, invariants: Iterable[Invariant]) -> list[Verdict]:
-    """Run each invariant. One that raises or returns no verdict gives an UNKNOWN marked as an error."""
-    return [_verdict_of(invariant, store) for invariant in invariants]
+    """Run each invariant. One that raises or returns no verdict gives an UNKNOWN marked as an error.
+
+    A repeated name gets `#2`, `#3` and so on, or one invariant's PASS could stand in for its namesake's UNKNOWN.
+    """
+    verdicts: dict[str, Verdict] = {}
+    for invariant in invariants:
+        verdict = _verdict_of(invariant, store)
+        name, ordinal = verdict.invariant, 1
+        while name in verdicts:
+            ordinal += 1
+            name = f"{verdict.invariant}#{ordinal}"
+        verdicts[name] = verdict if ordinal == 1 else signed(verdict, name)
+    return list(verdicts.values())
 
 
 def _verdict_of(invariant: Invariant, store: EventStore) -> Verdict:
