@@ -20,6 +20,7 @@ from elsewhen_invariants.structural.counters import gapless_sequence, tokens_nev
 from elsewhen_invariants.structural.delivery import every_event_delivered
 from elsewhen_invariants.structural.durability import no_acknowledged_write_lost, store_keeps_its_word
 from elsewhen_invariants.structural.executions import no_step_left_open, one_terminal_outcome
+from elsewhen_invariants.structural.projections import projection_equals_fold as projection_equals_fold
 from elsewhen_invariants.structural.repeats import effects_at_most_once, steps_at_most_once
 from elsewhen_spi import EventStore
 from elsewhen_spi.journal import DECISIONS, WORLD

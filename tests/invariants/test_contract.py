@@ -91,6 +91,11 @@ def test_bad_arguments_are_refused_at_the_call(call, cause):
         call()
 
 
+def test_every_public_name_loads_and_no_other():
+    assert all(getattr(lib, name) for name in dir(lib))
+    assert not hasattr(lib, "records")
+
+
 def test_kinds_may_be_enums_in_any_collection():
     kinds = enum.StrEnum("Kinds", {"BEGUN": "Begun", "DONE": "Done"})
     assert said(lib.one_terminal_outcome(started=kinds.BEGUN, terminal={kinds.DONE}), log("Begun", "Done")) == PASS
