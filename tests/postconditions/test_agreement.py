@@ -136,6 +136,7 @@ def network_checks(draw, open_port, closed_port):
     if draw(st.integers(0, 3)) == 0:
         return {"type": "tcp", "host": "127.0.0.1", "port": port, "reachable": draw(st.booleans())}
     body, field, comparison = draw(json_sources())
+    body = body.replace('"v": NaN', '"v": 1, "x": NaN')  # the peer cannot write a report of NaN
     statuses = st.sampled_from([200, 404, 500])
     path = "/?" + urlencode({"body": draw(st.sampled_from(["", "", "", "\ufeff"])) + body, "status": draw(statuses)})
     path = draw(st.sampled_from([path, path, "/?" + urlencode({"to": path}), "/?to=self"]))

@@ -32,6 +32,12 @@ def test_odd_answers(tmp_path, server, query, status):
     assert fetch(tmp_path, f"{server.url}?{query}", timeout_seconds=1e300)["status"] == status
 
 
+@pytest.mark.parametrize(("field", "status"), [("fine", "PASS"), ("broken", "UNKNOWN")])
+def test_nan_in_a_body_spoils_only_its_own_field(tmp_path, server, field, status):
+    url = server.url + '?body={"fine": 1, "broken": NaN}'
+    assert fetch(tmp_path, url, json_field=field, operator="ne", value=0)["status"] == status
+
+
 def test_credentials_go_only_to_their_own_server(tmp_path, server):
     with serving() as other:
         url = f"http://me:p%40ss@127.0.0.1:{server.port}/?to={other.url}"

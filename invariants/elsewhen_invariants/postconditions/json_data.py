@@ -9,15 +9,12 @@ from typing import Any
 from elsewhen_invariants.postconditions.findings import CannotTell, Seen, shown
 
 
-def parse_json(text: str, *, repeated_keys: bool = False) -> Any:
-    """Parse one document whose numbers are all finite."""
+def parse_json(text: str, *, lenient: bool = False) -> Any:
+    """Parse one document. Unless `lenient`, it may not repeat a key or hold a number that is not finite."""
     try:
-        return json.loads(
-            text,
-            parse_float=_finite,
-            parse_constant=_finite,
-            object_pairs_hook=None if repeated_keys else _without_repeats,
-        )
+        if lenient:
+            return json.loads(text)
+        return json.loads(text, parse_float=_finite, parse_constant=_finite, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise CannotTell(f"not JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
     except RecursionError:

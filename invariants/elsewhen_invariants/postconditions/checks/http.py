@@ -69,7 +69,7 @@ class HttpProbe:
             seen["text_contains"] = self.text_contains in text
         if self.json_field is not None:
             try:
-                seen |= pick(parse_json(text, repeated_keys=True), self.json_field)
+                seen |= pick(parse_json(text, lenient=True), self.json_field)
             except CannotTell as cause:
                 raise CannotTell(f"the status is {status}, and the body cannot be read: {cause}") from None
         return seen
