@@ -1,0 +1,25 @@
+"""`elsewhen explore`: search for faults that break a target."""
+
+from __future__ import annotations
+
+import argparse
+
+from elsewhen.cli import options, telling
+from elsewhen.cli.targets import load_target
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser)
+    options.add_json(parser)
+    telling.add_outputs(parser)
+    options.add_search_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with telling.subject_speaking(arguments):
+        target = load_target(arguments.target, arguments.invariants)
+        options.refuse_to_overwrite([arguments.out, arguments.report], [target.file, *arguments.invariants])
+        with options.search_keywords(arguments, target) as keywords:
+            report = telling.search(target.subject, keywords)
+        telling.hear_shrunk_world(report, target, options.world_keywords(arguments, target))
+    return telling.conclude(report, arguments, target)

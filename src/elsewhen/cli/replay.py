@@ -1,0 +1,42 @@
+"""`elsewhen replay`: run one list of draws."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from elsewhen.cli import options, telling
+from elsewhen.cli.targets import load_target
+from elsewhen.report.record import run_fields
+from elsewhen.report.story import Repeating, calm_beside, tell
+from elsewhen.world.replay import replay
+from elsewhen_invariants.postconditions import report_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser)
+    options.add_draws(parser)
+    options.add_json(parser)
+    parser.add_argument("--save", metavar="STORE", help="save the world as a SQLite store, for `check` and `log`")
+    options.add_world_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with telling.subject_speaking(arguments):
+        target = load_target(arguments.target, arguments.invariants)
+        inputs = [target.file, arguments.draws, arguments.named_draws, *arguments.invariants]
+        options.refuse_to_overwrite([arguments.save], inputs)
+        draws, keywords = options.draws_and_keywords(arguments, target)
+        world = replay(target.subject, draws, **keywords)
+        calm = None if arguments.json else calm_beside(world, target.subject, keywords)
+    try:
+        if arguments.save is not None:
+            from elsewhen_stores.sqlite import save_copy
+
+            save_copy(world.store, arguments.save)
+    finally:
+        if arguments.json:
+            sys.stdout.write(report_text(run_fields(world)))
+        else:
+            telling.say(tell(world, calm=calm, repeating=Repeating(pin=not target.is_scenario)))
+    return telling.EXIT_CODES[world.outcome]

@@ -1,0 +1,100 @@
+"""Running a search or a world for a command, and telling what came of it."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from elsewhen.cli.targets import Target
+from elsewhen.report.muting import muted, stdout_kept_clear
+from elsewhen.report.progress import showing_progress
+from elsewhen.report.record import record_of
+from elsewhen.report.shell import as_operand, command_line, inline_draws
+from elsewhen.report.story import Repeating, tell
+from elsewhen.search.front import prepare
+from elsewhen.search.reports import Interrupted, Report
+from elsewhen.search.search import Hooks
+from elsewhen.world.draw_files import save_draws
+from elsewhen.world.replay import replay
+from elsewhen.world.runs import discard
+from elsewhen.world.setup import MAX_STEPS, Subject, subject_name
+from elsewhen_invariants import Outcome
+from elsewhen_invariants.postconditions import report_text
+from elsewhen_spi.files.output import write_atomically
+from elsewhen_stores.draws import FaultDraw
+
+EXIT_CODES = {Outcome.PASS: 0, Outcome.FAIL: 1, Outcome.UNKNOWN: 2}
+
+_COLOURS = {"PASS": 32, "FAIL": 31, "UNKNOWN": 33}
+
+
+def add_outputs(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `conclude` reads, besides `--json`."""
+    parser.add_argument("--out", metavar="FILE", help="save the first failure's draws")
+    parser.add_argument("--report", metavar="FILE", help="write a sealed JSON record of the search")
+
+
+@contextmanager
+def subject_speaking(arguments: argparse.Namespace) -> Iterator[None]:
+    """Hold this while the target's code can run. With `--json`, what it prints goes to stderr."""
+    with stdout_kept_clear() if arguments.json else nullcontext():
+        yield
+
+
+def search(subject: Subject, keywords: Mapping[str, Any]) -> Report:
+    """Explore quietly, showing progress. Ctrl-C gives what has been found so far."""
+    prepared = prepare(subject, **keywords)
+    try:
+        with showing_progress(sys.stderr, subject_name(subject), keywords.get("budget")) as progress, muted():
+            return prepared.run(Hooks(progress=progress))
+    except Interrupted as interrupt:
+        return interrupt.report
+
+
+def hear_shrunk_world(report: Report, target: Target, keywords: Mapping[str, Any]) -> None:
+    """Run the first failure again, unmuted, so that its prints and logs are the only ones shown."""
+    if report.failures and report.failures[0].run is not None and "interrupted" not in report.causes:
+        discard(replay(target.subject, report.failures[0].draws, **keywords))
+
+
+def conclude(report: Report, arguments: argparse.Namespace, target: Target) -> int:
+    """Write the files that were asked for, print the story or the record, and return the exit code."""
+    record = report_text(record_of(report, subject_name(target.subject)))
+    try:
+        if arguments.report is not None:
+            write_atomically(arguments.report, record)
+        if arguments.out is not None and report.failures:
+            save_draws(arguments.out, report.failures[0].draws, seed=report.failures[0].seed)
+        elif arguments.out is not None:
+            print("elsewhen: there is no failure, so --out was not written", file=sys.stderr)
+    finally:  # a long search is not wasted on a file that cannot be written
+        if arguments.json:
+            sys.stdout.write(record)
+        else:
+            say(tell(report, repeating=repeating(arguments, target, report.bounds.max_steps)))
+    return EXIT_CODES[report.outcome]
+
+
+def repeating(arguments: argparse.Namespace, target: Target, max_steps: int) -> Repeating:
+    """Return how a failure of this command's target is run again."""
+
+    def command(draws: Sequence[FaultDraw], seed: int) -> str:
+        options = [f"--seed={seed}"] if seed or "seed" in target.keywords else []
+        options += [f"--invariants={path}" for path in arguments.invariants]
+        options += [f"--store={arguments.store}"] if arguments.store is not None else []
+        options += [f"--max-steps={max_steps}"] if max_steps != target.keywords.get("max_steps", MAX_STEPS) else []
+        return command_line("elsewhen", "replay", as_operand(arguments.target), inline_draws(draws), *options)
+
+    return Repeating(command, pin=not target.is_scenario)
+
+
+def say(text: str) -> None:
+    """Print a story, with each outcome in colour on a terminal."""
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    for line in text.split("\n"):
+        word, colon, rest = line.partition(":")
+        print(f"\x1b[1;{_COLOURS[word]}m{word}\x1b[0m{colon}{rest}" if coloured and word in _COLOURS else line)

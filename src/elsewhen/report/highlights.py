@@ -1,0 +1,149 @@
+"""Choosing the few moments that explain a failure, largely by what differs from the calm world."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from elsewhen.report.timeline import Moment
+
+MOST_MOMENTS = 12
+
+_DEEDS = ("append", "call", "decide", "exchange")
+"""The sorts of moment that leave a mark, as receiving does not."""
+
+
+class Highlight(NamedTuple):
+    moment: Moment
+    again: bool
+    """The same thing has been shown above, and the calm world does it less often."""
+
+
+def highlights(
+    failing: Sequence[Moment],
+    calm: Sequence[Moment] | None = None,
+    witness: Collection[str] = (),
+    *,
+    most: int = MOST_MOMENTS,
+) -> list[Highlight]:
+    """Return at most `most` moments, in order."""
+    surplus = _surplus(failing, calm)
+    faults = [at for at, moment in enumerate(failing) if moment.sort == "fault"]
+    deeds = [at for at in surplus if failing[at].sort in _DEEDS]
+    ranked = chain(
+        faults[: most // 2],
+        islice(_witnessed(failing, set(witness)), most // 2),
+        chain.from_iterable(_around(failing, at) for at in faults[: most // 2]),
+        chain.from_iterable(_repeated(failing, at) for at in deeds[:2]),
+        chain.from_iterable(_meanwhile(failing, at) for at in faults[: most // 2]),
+        chain.from_iterable(_cause(failing, at) for at in [*deeds[:1], *faults[:1]]),
+        () if faults or witness else range(max(len(failing) - most // 2, 0), len(failing)),
+    )
+    chosen, shown, extra = [], set(), set(surplus)
+    for at in sorted(list(dict.fromkeys(ranked))[:most]):
+        chosen.append(Highlight(failing[at], at in extra and failing[at].deed in shown))
+        shown.add(failing[at].deed)
+    return chosen
+
+
+def never_done(failing: Sequence[Moment], calm: Sequence[Moment]) -> list[Moment]:
+    """Return what the calm world does and the failing one never gets to do."""
+    return [calm[at] for at in _surplus(calm, failing) if calm[at].sort in _DEEDS]
+
+
+def parting(failing: Sequence[Moment], calm: Sequence[Moment]) -> Moment | None:
+    """Return the first thing that the calm world does where the failing one does something else."""
+    unfaulted = (moment for moment in failing if moment.sort != "fault")
+    for moment in calm:
+        other = next(unfaulted, None)
+        if other is None or (other.deed, other.record.time_ns) != (moment.deed, moment.record.time_ns):
+            return moment
+    return None
+
+
+def _surplus(these: Sequence[Moment], those: Sequence[Moment] | None) -> list[int]:
+    """The places of what is done more often here than there; with nothing to compare, of what is done twice."""
+    allowed: Counter[Hashable] = Counter({m.deed for m in these} if those is None else (m.deed for m in those))
+    places = []
+    for at, moment in enumerate(these):
+        allowed[moment.deed] -= 1
+        if allowed[moment.deed] < 0:
+            places.append(at)
+    return places
+
+
+def _witnessed(moments: Sequence[Moment], witness: Collection[str]) -> Iterator[int]:
+    """Wrong decisions, the witness as it was written, and the witness as the parties concerned received it."""
+    concerned = set()
+    for at, moment in enumerate(moments):
+        if moment.sort == "fault":
+            concerned.add(moment.process)
+        elif moment.sort == "decide" and any(each in witness for each in moment.record.payload["witness"]):
+            concerned.add(moment.process)
+            yield at
+    named = [at for at, moment in enumerate(moments) if moment.record.id in witness]
+    yield from (at for at in named if moments[at].sort != "receive")
+    yield from (at for at in named if moments[at].sort == "receive" and moments[at].process in concerned)
+
+
+def _around(moments: Sequence[Moment], at: int) -> Iterator[int]:
+    """What a fault interrupted, and how its victim went on."""
+    fault = moments[at]
+    assert fault.firing is not None
+    point = fault.firing.point
+    if point.op == "deliver" and fault.firing.draw.kind not in ("crash", "pause"):
+        yield from islice((i for i in _by(moments, at, 1) if _is_receipt(moments[i], point.event)), 2)
+        return
+    yield from islice((i for i in _by(moments, at, -1) if moments[i].sort in _DEEDS), 1)
+    if at and moments[at - 1].sort == "exchange":
+        yield at - 1
+    for later in _by(moments, at, 1):
+        if moments[later].sort != "receive":
+            yield later
+            if moments[later].sort != "life":
+                return
+
+
+def _repeated(moments: Sequence[Moment], at: int) -> Iterator[int]:
+    """A surplus deed, with the first time that it was done."""
+    yield at
+    yield next(first for first, moment in enumerate(moments) if moment.deed == moments[at].deed)
+
+
+def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
+    """What overtook a late delivery or a process that stood still: the first and the last such things."""
+    fault = moments[at]
+    assert fault.firing is not None
+    draw = fault.firing.draw
+    if draw.kind not in ("delay", "pause"):
+        return
+    end_ns, between = fault.record.time_ns + draw.by_ns, []
+    for later in range(at + 1, len(moments)):
+        moment = moments[later]
+        is_victim = moment.process == fault.process
+        is_over = is_victim and moment.record.time_ns >= end_ns and (draw.kind == "pause" or moment.sort == "receive")
+        if is_over or moment.record.time_ns > end_ns:
+            break
+        if moment.process is not None and (moment.sort in _DEEDS or (is_victim and moment.sort == "receive")):
+            between.append(later)
+    yield from between[:2] + between[-1:]
+
+
+def _cause(moments: Sequence[Moment], at: int) -> Iterator[int]:
+    """The delivery that a process was handling."""
+    firing = moments[at].firing
+    if firing is None or firing.point.op != "deliver":
+        earlier = (i for i in _by(moments, at, -1) if moments[i].sort in ("receive", "life"))
+        yield from (i for i in islice(earlier, 1) if moments[i].record.time_ns == moments[at].record.time_ns)
+
+
+def _by(moments: Sequence[Moment], at: int, step: int) -> Iterator[int]:
+    """The places of the same process's moments, going forwards or backwards from here."""
+    places = range(at + step, len(moments) if step > 0 else -1, step)
+    return (other for other in places if moments[other].process == moments[at].process)
+
+
+def _is_receipt(moment: Moment, event: str | None) -> bool:
+    return moment.sort == "receive" and moment.record.id == event

@@ -1,0 +1,120 @@
+"""Faults, records and times in plain words. The text is raw: whoever shows it escapes it."""
+
+from __future__ import annotations
+
+import json
+import linecache
+from typing import Any
+
+from elsewhen.world.sites import Site
+from elsewhen.world.trace import Firing
+from elsewhen_spi import Record
+from elsewhen_spi.values import as_record
+from elsewhen_stores.corruption import corruptions
+from elsewhen_stores.draws import SECOND_NS, FaultDraw
+
+_MOST_NAME, _MOST_PAYLOAD, _MOST_SOURCE = 60, 50, 90
+
+# For each kind: the whole sentence, and what is left to say in a timeline that shows the operation itself.
+_WORDINGS = {
+    "crash": ("{process} crashes just before {doing}", "crashes before {doing}"),
+    "crash_after": ("{process} crashes just after {doing}", "crashes"),
+    "reject": ("{process} gets an error when {doing}, and nothing happens", "gets an error instead of {doing}"),
+    "lost_ack": ("{process} gets an error after {doing}, though it worked", "gets an error, though that worked"),
+    "pause": ("{process} stands still for {span} just before {doing}", "stands still for {span} before {doing}"),
+    "delay": ("{event} reaches {process} {span} late", "should receive {event} now, but it is held up"),
+    "duplicate": ("{event} reaches {process} twice{apart}", "is sent {event} twice{apart}"),
+    "drop": ("{event} never reaches {process}", "should receive {event} now, but it is lost"),
+    "corrupt": ("{event} reaches {process} with {change}", "is sent {event} with {change}"),
+    "revoke": ("the feed of {target} to {process} ends silently at {event}", "is cut off from {target} at {event}"),
+    "stale": ("{process} misses {newest} when {doing}", "misses {newest} when {doing}"),
+    "late_commit": ("what {process} writes when {doing} shows {span} late", "writes {target}, hidden for {span}"),
+    "skew": ("the clock of {process} jumps {span} {way}", "has its clock jump {span} {way}"),
+}
+
+
+def fault_sentence(firing: Firing) -> str:
+    """Such as "worker crashes just after calling charge(0)"."""
+    again = f" (for the {_ordinal(firing.point.nth + 1)} time)" if firing.point.nth else ""
+    return _WORDINGS[firing.draw.kind][0].format_map(_parts(firing)) + again
+
+
+def fault_phrase(firing: Firing) -> str:
+    """The same without its process, for a timeline."""
+    return _WORDINGS[firing.draw.kind][1].format_map(_parts(firing))
+
+
+def call_words(name: str, key: str | None) -> str:
+    """An effect's key is shown as its argument, unless it is a request or a statement."""
+    if key is not None and " " in key:
+        return f"{clipped(name, _MOST_NAME)}: {clipped(key, _MOST_NAME)}"
+    return f"{clipped(name, _MOST_NAME)}({clipped(key or '', _MOST_NAME)})"
+
+
+def event_words(record: Record, default_id: str) -> str:
+    """Name an event by its kind, its id if somebody chose one, and its payload."""
+    named = [] if record.id == default_id else [clipped(record.id, _MOST_NAME)]
+    payload = [value_words(record.payload)] if record.payload_json != "{}" else []
+    return " ".join([clipped(record.kind, _MOST_NAME), *named, *payload])
+
+
+def value_words(value: Any) -> str:
+    return clipped(json.dumps(value, ensure_ascii=False), _MOST_PAYLOAD)
+
+
+def duration_words(duration_ns: int) -> str:
+    """Exact, since a threshold is often a nanosecond past a round number."""
+    seconds, nanoseconds = divmod(abs(duration_ns), SECOND_NS)
+    return f"{seconds}.{nanoseconds:09}".rstrip("0").rstrip(".") + " s"
+
+
+def time_words(time_ns: int) -> str:
+    """To the millisecond."""
+    return duration_words(time_ns // 10**6 * 10**6)
+
+
+def source_words(site: Site) -> str:
+    """Such as "orders.py:12  charge(order)"."""
+    return f"{site}  {clipped(linecache.getline(site.file, site.line).strip(), _MOST_SOURCE)}".rstrip()
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def _parts(firing: Firing) -> dict[str, str]:
+    draw, point = firing.draw, firing.point
+    target, event = clipped(point.target or "", _MOST_NAME), clipped(point.event or "", _MOST_NAME)
+    if point.row is not None:
+        record = as_record(point.row)
+        if record.id == f"{record.stream}:{record.version}":
+            event = f"{clipped(record.kind, _MOST_NAME)} ({event})"
+    doing = {
+        "append": f"appending {event} to {target}",
+        "read": "reading the whole store" if target == "$all" else f"reading {target}",
+        "call": f"calling {call_words(target, point.event)}",
+        "deliver": f"receiving {event}",
+        "resume": f"resuming its task {target}",
+    }
+    count = draw.params.get("count", 1)
+    return {
+        "process": clipped(point.process or "the caller", _MOST_NAME),
+        "target": target,
+        "event": event,
+        "doing": doing.get(point.op, "reading its clock"),
+        "span": duration_words(draw.by_ns),
+        "apart": f", {duration_words(draw.by_ns)} apart" if draw.by_ns else "",
+        "way": "back" if draw.by_ns < 0 else "ahead",
+        "newest": "the newest record" if count == 1 else f"the newest {count} records",
+        "change": _change(draw, firing) if draw.kind == "corrupt" else "",
+    }
+
+
+def _change(draw: FaultDraw, firing: Firing) -> str:
+    assert firing.point.row is not None
+    params = draw.params or corruptions(firing.point.row)[0]
+    return f"{clipped(params['field'], _MOST_NAME)} changed to {value_words(params.get('value'))}"
+
+
+def _ordinal(number: int) -> str:
+    return f"{number}{'th' if 11 <= number % 100 <= 13 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"

@@ -1,0 +1,112 @@
+"""A world's journal as a list of things that somebody did."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from elsewhen.report.sentences import call_words, clipped, event_words, fault_phrase, value_words
+from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.trace import Firing
+from elsewhen_spi import Record
+from elsewhen_spi.journal import DECISIONS, EFFECTS, EXCHANGES, FAULTS, VIEW_PREFIX, WORLD, is_journal
+
+Sort: TypeAlias = Literal["append", "receive", "call", "decide", "exchange", "fault", "life"]
+
+_STRIKE_AFTER = ("crash_after", "lost_ack")
+_MOST_SHOWN = 60
+
+
+class Moment(NamedTuple):
+    sort: Sort
+    process: str | None
+    """None for the outside world."""
+    words: str
+    """What follows the process's name, such as "calls charge(0)"."""
+    deed: Hashable
+    """Equal for the same thing done again, in this world or in another."""
+    record: Record
+    firing: Firing | None = None
+
+
+def timeline_of(run: Run) -> list[Moment]:
+    """Return a run's moments in order. Bookkeeping, such as subscriptions and acknowledgements, is left out."""
+    records = list(run.store.scan())
+    firings, writers = iter(trace_of(run).firings), _writers(records)
+    moments = []
+    for record in records:
+        if record.stream == FAULTS:
+            firing = next(firings)
+            moments.append(Moment("fault", firing.point.process, fault_phrase(firing), record.position, record, firing))
+        elif not is_journal(record.stream):
+            words = f"appends {event_words(record, f'{record.stream}:{record.version}')}"
+            words += f" to {clipped(record.stream, _MOST_SHOWN)}"
+            deed = record.stream, record.kind, record.payload_json
+            moments.append(Moment("append", writers.get((record.stream, record.version)), words, deed, record))
+        elif moment := _journalled(record):
+            moments.append(moment)
+    return list(_in_order_of_effect(moments))
+
+
+def _journalled(record: Record) -> Moment | None:
+    payload = record.payload
+    if record.stream.startswith(VIEW_PREFIX):
+        process, meta = record.stream.removeprefix(VIEW_PREFIX), record.meta
+        words = "receives " + event_words(record, f"{meta['stream']}:{meta['version']}")
+        return Moment("receive", process, words, (process, meta["stream"], record.id, record.payload_json), record)
+    if record.stream == EFFECTS and payload["ran"]:
+        words = f"calls {call_words(payload['name'], payload['key'])}"
+        return Moment("call", payload["process"], words, (payload["name"], payload["key"]), record)
+    if record.stream == DECISIONS:
+        words = f"decides {payload['rule']}: {value_words(payload['option'])}"
+        if payload["option"] != payload["truth_option"]:
+            words += f", where the whole truth gives {value_words(payload['truth_option'])}"
+        return Moment("decide", payload["process"], words, (record.id, repr(payload["option"])), record)
+    if record.stream == EXCHANGES:
+        words = f"answers {payload['method']} {clipped(payload['target'], _MOST_SHOWN)}"
+        words += f" with {payload['status'] or payload['error']} {clipped(payload['response'], _MOST_SHOWN)}".rstrip()
+        return Moment("exchange", payload.get("service"), words, record.payload_json, record)
+    if record.stream == WORLD and record.kind == "Restarted":
+        return Moment("life", payload["process"], "restarts", record.position, record)
+    if record.stream == WORLD and record.kind == "Crashed" and payload["cause"] == "error":
+        return Moment("life", payload["process"], "dies of that error", record.position, record)
+    return None
+
+
+def _writers(records: Sequence[Record]) -> dict[tuple[str, int], str]:
+    """Who wrote each record of truth: whoever was told of it, or else whoever a fault kept from being told."""
+    writers, untold = {}, {}
+    last: str | None = None
+    for record in records:
+        if not is_journal(record.stream):
+            if last := untold.pop(record.stream, last):
+                writers[record.stream, record.version] = last
+            continue
+        last = None
+        if record.stream == WORLD and record.kind == "Acknowledged":
+            writers[record.payload["stream"], record.payload["version"]] = record.payload["process"]
+        elif record.stream == FAULTS and record.kind in _STRIKE_AFTER and record.payload.get("op") == "append":
+            untold[record.payload["target"]] = record.payload["process"]
+    return writers
+
+
+def _in_order_of_effect(moments: Sequence[Moment]) -> Iterator[Moment]:
+    """The journal has a fault before the operation that it strikes, even one that takes effect after it."""
+    held: Moment | None = None
+    for moment in moments:
+        if held is not None:
+            struck = moment.sort in ("append", "call", "exchange") and _is_struck(moment, held)
+            yield from (moment, held) if struck else (held,)
+            held = None
+            if struck:
+                continue
+        if moment.firing is not None and moment.firing.draw.kind in _STRIKE_AFTER:
+            held = moment
+        else:
+            yield moment
+    if held is not None:
+        yield held
+
+
+def _is_struck(moment: Moment, fault: Moment) -> bool:
+    return moment.sort == "exchange" or moment.process == fault.process
