@@ -7,20 +7,19 @@ import json
 
 import attrs
 
+from elsewhen.cli import options, telling
 from elsewhen_invariants import Outcome, Verdict, load_invariants
 from elsewhen_invariants.integrity import judge_saved
 from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_invariants.verdicts import worst
 from elsewhen_stores import SqliteStore
 
-_EXIT_CODES = {Outcome.PASS: 0, Outcome.FAIL: 1, Outcome.UNKNOWN: 2}
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("store", metavar="STORE", help="a SQLite store, such as one from `replay --save`")
     add("--invariants", action="append", default=[], metavar="PATH", help="a file or folder of them (repeatable)")
-    add("--json", action="store_true", help="print JSON instead of text")
+    options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -33,8 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
         result = {"version": 1, "outcome": outcome, "ok": outcome is Outcome.PASS}
         print(json.dumps({**result, "verdicts": list(map(attrs.asdict, verdicts))}, indent=2))
     else:
-        print(*map(_line, verdicts), printable(f"{outcome}: {arguments.store}"), sep="\n")
-    return _EXIT_CODES[outcome]
+        telling.say("\n".join([*map(_line, verdicts), printable(f"{outcome}: {arguments.store}")]))
+    return telling.EXIT_CODES[outcome]
 
 
 def _line(verdict: Verdict) -> str:

@@ -25,7 +25,8 @@ from elsewhen_spi import EventStore, InputError, Record
 from elsewhen_spi.digests import chain
 from elsewhen_spi.files.output import replacing
 from elsewhen_spi.journal import WORLD
-from elsewhen_stores.sqlite_file import refuse_if_in_use
+from elsewhen_stores import SqliteStore
+from elsewhen_stores.sqlite_file import UnusableFile, refuse_if_in_use
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"elsx")
@@ -83,15 +84,25 @@ class Export:
 def exporting(path: str | os.PathLike[str]) -> Iterator[Export]:
     """Yield an export that becomes the file at `path` if the block ends well."""
     refuse_if_in_use(path)
+    if _is_store(path):
+        raise InputError("is a store, which an export would destroy; choose another name", path)
     with replacing(path) as scratch:
         try:
-            with closing(sqlite_utils.Database(scratch)) as database:
+            with closing(sqlite_utils.Database(scratch, execute_plugins=False)) as database:
                 _create_tables(database)
                 database.conn.execute("BEGIN")
                 yield Export(database)
                 database.conn.commit()
         except sqlite3.Error as error:
             raise InputError(f"cannot be written: {error}", path) from error
+
+
+def _is_store(path: str | os.PathLike[str]) -> bool:
+    try:
+        SqliteStore(path, read_only=True).close()
+    except UnusableFile:
+        return False
+    return True
 
 
 def _create_tables(database: sqlite_utils.Database) -> None:
