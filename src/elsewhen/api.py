@@ -1,6 +1,9 @@
 """Everything that `import elsewhen as ew` offers."""
 
 import elsewhen_invariants as invariants
+from elsewhen.adapters.services.recordings import load_recording
+from elsewhen.adapters.services.roles import with_services
+from elsewhen.adapters.services.service import Service
 from elsewhen.adapters.sql.databases import fresh_database, sql
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.schedules import load_draws
@@ -30,6 +33,7 @@ __all__ = [
     "Record",
     "Report",
     "Run",
+    "Service",
     "Spec",
     "SqliteStore",
     "Unavailable",
@@ -44,6 +48,7 @@ __all__ = [
     "invariants",
     "load_draws",
     "load_invariants",
+    "load_recording",
     "load_scenario",
     "load_spec",
     "minimize",
@@ -51,4 +56,5 @@ __all__ = [
     "save_draws",
     "sql",
     "verify",
+    "with_services",
 ]

@@ -25,7 +25,7 @@ class _Databases:
     """What the databases of one world share."""
 
     def __init__(self, world: World) -> None:
-        self.waiters = Waiters(kernel_of(world), "a database lock")
+        self.waiters = Waiters(kernel_of(world))
         self.paths: dict[str, str] = {}
         self.adopted: dict[object, Any] = {}
 

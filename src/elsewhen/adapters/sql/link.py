@@ -107,7 +107,7 @@ class Link:
             try:
                 return self._run(statement, operation)
             except sqlite3.OperationalError as error:
-                if not self._would_wait(error, statement) or not self._waiters.can_wait:
+                if not self._would_wait(error, statement):
                     raise
                 now_ns = kernel.scheduler.now_ns
                 expired = deadline_ns is not None and now_ns >= deadline_ns

@@ -1,0 +1,136 @@
+"""Taking credentials out of HTTP traffic. Production services import this, so it loads nothing of the simulator."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import quote_plus, unquote_plus
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORDS = frozenset({"auth", "pass", "pwd", "pin", "otp", "totp", "jwt", "sid", "sig", "hmac", "cvv", "cvc"})
+_SECRET_STEM = re.compile(
+    "authori[sz]ation|authentication|assertion|bearer|cookie|credential|csrf|xsrf|secret|sess(?:ion|id)|signature"
+    "|pass(?:word|wd|phrase|code)|token(?!s)|cardnumber|codeverifier"
+    "|(?:api|app|access|private|client|license|master|signing|subscription|functions|encryption)key"
+)
+# In a URL these carry API keys and OAuth grants, while in a body they are ordinary fields.
+_SECRET_IN_QUERY = frozenset({"key", "code"})
+_SECRET_VALUE = re.compile(r"\A(?:Bearer|Basic) [\w.~+/=-]{8,}\Z|\beyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=://)[^/?#@\s]+(?=@)")
+_PAIR = re.compile(r"(?:\A|(?<=[?&;#]))([^?&;#=]+)=([^&#]*)")
+_BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
+_PART_NAME = re.compile(rb'\bname="?([^";\r\n]*)', re.IGNORECASE)
+
+
+class Redactor:
+    """Replaces each credential with `mask(credential)`. A credential is known by its name or by its shape."""
+
+    def __init__(self, mask: Callable[[str], str], redact: Iterable[str] = (), keep: Iterable[str] = ()) -> None:
+        self._mask = mask
+        self._redact = set(map(_squeezed, redact))
+        self._keep = set(map(_squeezed, keep))
+
+    def field(self, name: str, value: str) -> str:
+        """Redact a header, or any other named text."""
+        return self._mask(value) if self._is_secret(name) else self._text(value)
+
+    def target(self, target: str) -> str:
+        """Redact a path and its query string."""
+        path, mark, query = target.partition("?")
+        return self._shapes(path) + mark + self._pairs(query, _SECRET_IN_QUERY)
+
+    def body(self, body: bytes, content_type: str) -> bytes | None:
+        """Return the very same bytes if they hold no credential, and None if they cannot be read as what they claim."""
+        try:
+            if "multipart/" in content_type.lower():
+                return self._multipart(body, content_type)
+            return self._document(body, content_type.lower()) if body else body
+        except (ValueError, RecursionError):
+            return None
+
+    def _document(self, body: bytes, content_type: str) -> bytes:
+        found: list[str] = []
+
+        def watched(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            # Of two members with one name the parser keeps the last, but the bytes would keep both.
+            if len(members := dict(pairs)) < len(pairs):
+                found.append("a repeated name")
+            return members
+
+        try:
+            document = json.loads(body, object_pairs_hook=watched)  # clients often mislabel JSON
+        except ValueError:
+            if "json" in content_type:
+                raise
+            if "x-www-form-urlencoded" in content_type:
+                return self._pairs(body.decode("latin-1")).encode("latin-1")
+            return self._shapes(body.decode("latin-1")).encode("latin-1")
+        clean = self._json(document, False)
+        return body if clean == document and not found else json.dumps(clean, separators=(",", ":")).encode()
+
+    def _json(self, value: Any, secret: bool) -> Any:
+        if isinstance(value, dict):
+            return {name: self._json(item, secret or self._is_secret(name)) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._json(item, secret) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        if secret:
+            return self._mask(str(value))
+        return self._text(value) if isinstance(value, str) else value
+
+    def _multipart(self, body: bytes, content_type: str) -> bytes:
+        boundary = _BOUNDARY.search(content_type)
+        if boundary is None or (delimiter := b"--" + boundary[1].encode("latin-1")) not in body:
+            raise ValueError("a multipart body with no boundary")
+        parts = body.split(delimiter)
+        for index, part in enumerate(parts):
+            head, gap, content = part.partition(b"\r\n\r\n")
+            if name := _PART_NAME.search(head):
+                if not gap:
+                    raise ValueError("a part with no blank line")
+                content = content.removesuffix(b"\r\n")
+                if self._is_secret(name[1].decode("latin-1")):
+                    content = self._mask(content.decode("latin-1")).encode()
+                parts[index] = head + gap + self._document(content, "") + b"\r\n"
+        return delimiter.join(parts)
+
+    def _pairs(self, pairs: str, also: frozenset[str] = frozenset()) -> str:
+        def redact(pair: re.Match[str]) -> str:
+            name, value = unquote_plus(pair[1]), unquote_plus(pair[2])
+            if self._is_secret(name, also):
+                clean = self._mask(value)
+            elif value.startswith("{"):
+                clean = self._document(value.encode(), "").decode()
+            else:
+                clean = self._text(value)
+            return pair[0] if clean == value else f"{pair[1]}={quote_plus(clean)}"
+
+        return _PAIR.sub(redact, pairs)
+
+    def _text(self, text: str) -> str:
+        start, mark, query = self._shapes(text).partition("?")
+        return start + mark + _PAIR.sub(self._redact_link_pair, query)
+
+    def _redact_link_pair(self, pair: re.Match[str]) -> str:
+        secret = self._is_secret(unquote_plus(pair[1]), _SECRET_IN_QUERY)
+        return f"{pair[1]}={self._mask(unquote_plus(pair[2]))}" if secret else pair[0]
+
+    def _shapes(self, text: str) -> str:
+        return _SECRET_VALUE.sub(lambda found: self._mask(found[0]), text)
+
+    def _is_secret(self, name: str, also: frozenset[str] = frozenset()) -> bool:
+        squeezed = _squeezed(name)
+        if squeezed in self._keep:
+            return False
+        return (
+            squeezed in self._redact
+            or squeezed in also
+            or _SECRET_STEM.search(squeezed) is not None
+            or any(word.lower() in _SECRET_WORDS for word in _WORD.findall(name))
+        )
+
+
+def _squeezed(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))

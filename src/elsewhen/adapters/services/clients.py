@@ -1,0 +1,183 @@
+"""The way in to a service for httpx clients, whose requests are fault points."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
+
+import httpx
+
+from elsewhen.adapters.services.exchanges import Exchange
+from elsewhen.adapters.services.instances import Instance
+from elsewhen.adapters.services.messages import request_of
+from elsewhen.adapters.services.routes import Request
+from elsewhen.adapters.services.twins import Input
+from elsewhen.adapters.waiting import Waiters
+from elsewhen.world.kernel import Kernel
+from elsewhen.world.scheduler import nanoseconds
+from elsewhen_stores.draws import CALL_KINDS
+
+_LONGEST_NAME = 200
+
+
+class Door:
+    """A service's port. Callers queue while the service starts, and are refused while it is down."""
+
+    def __init__(self, kernel: Kernel, name: str) -> None:
+        self.kernel = kernel
+        self.name = name
+        self.instance: Instance | None = None
+        self.is_down = False
+        self.changed = Waiters(kernel)
+        self._calls: list[tuple[Input, Exchange]] = []
+
+    def open(self, start: Callable[[], Instance]) -> None:
+        self.is_down = False
+        self.instance = start()
+        self.changed.wake()
+
+    def shut(self) -> None:
+        self.instance, self.is_down = None, True
+        self.changed.wake()
+
+    def admit(self, request: Request, caller: str | None) -> Exchange:
+        if self.instance is None:
+            return self.refuse(request, caller)
+        exchange = self.instance.submit(request, caller=caller)
+        if not request.is_safe:
+            place = len(self.instance.life.view) - 0.5
+            self._calls.append((Input(self.kernel.scheduler.now_ns, place, request), exchange))
+        return exchange
+
+    def refuse(self, request: Request, caller: str | None) -> Exchange:
+        exchange = Exchange(self.kernel, self.name, request, caller, None)
+        exchange.end("refused")
+        return exchange
+
+    def calls(self) -> list[Input]:
+        """Return the clients' requests that may have changed the service, and that it accepted."""
+        return [call for call, exchange in self._calls if exchange.accepted]
+
+
+class _Call(httpx.SyncByteStream, httpx.AsyncByteStream):
+    """One request, and then its response's body. The steps yield what to wait for, so both transports share them."""
+
+    def __init__(self, door: Door, request: httpx.Request) -> None:
+        self._door = door
+        self._kernel = door.kernel
+        self._request = request
+        self._exchange: Exchange | None = None
+        seconds = request.extensions.get("timeout", {}).get("read")
+        # The subject's body is the observer, whom no fault strikes.
+        self._in_process = door.kernel.current is not None
+        self._timeout_ns = nanoseconds(seconds) if seconds is not None and self._in_process else None
+
+    def send(self) -> Iterator[Waiters]:
+        kernel, door, request = self._kernel, self._door, request_of(self._request)
+        caller = None if kernel.current is None else kernel.current.name
+        draws = kernel.visit("call", door.name, request.name[:_LONGEST_NAME], CALL_KINDS)
+        try:
+            later = kernel.before(draws, self._refused)
+        except httpx.ConnectError:
+            door.refuse(request, caller)
+            raise
+        while door.instance is None and not (door.is_down and self._in_process):
+            yield door.changed
+        exchange = self._exchange = door.admit(request, caller)
+        while exchange.status is None and not exchange.is_over:
+            yield exchange.changed
+        if later is not None:
+            exchange.abandon()
+        kernel.after(later, self._timed_out)
+        if exchange.status is None:
+            hung_up = partial(self._broken, "Server disconnected without sending a response.")
+            raise self._mishap(self._refused if exchange.error == "refused" else hung_up)
+
+    def response(self) -> httpx.Response:
+        assert self._exchange is not None and self._exchange.status is not None
+        return httpx.Response(self._exchange.status, headers=self._exchange.headers, stream=self)
+
+    def wait(self, waiters: Waiters) -> None:
+        if not waiters.wait(self._timeout_ns):
+            self.close()
+            raise self._mishap(self._timed_out)
+
+    async def wait_async(self, waiters: Waiters) -> None:
+        woken = False
+        try:
+            woken = await waiters.wait_async(self._timeout_ns)
+        finally:
+            if not woken:
+                self.close()
+        if not woken:
+            raise self._mishap(self._timed_out)
+
+    def __iter__(self) -> Iterator[bytes]:
+        for step in self._read():
+            if isinstance(step, bytes):
+                yield step
+            else:
+                self.wait(step)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for step in self._read():
+            if isinstance(step, bytes):
+                yield step
+            else:
+                await self.wait_async(step)
+
+    def close(self) -> None:
+        if self._exchange is not None and not self._exchange.is_over:
+            self._exchange.abandon()
+
+    async def aclose(self) -> None:
+        self.close()
+
+    def _read(self) -> Iterator[bytes | Waiters]:
+        exchange, read = self._exchange, 0
+        assert exchange is not None
+        while read < len(exchange.chunks) or not exchange.is_over:
+            if read < len(exchange.chunks):
+                read += 1
+                yield exchange.chunks[read - 1]
+            else:
+                yield exchange.changed
+        if exchange.error is not None:
+            raise self._mishap(partial(self._broken, "peer closed connection without sending complete message body"))
+
+    def _mishap(self, raises: Callable[[], BaseException]) -> BaseException:
+        """After a fault, this is one more of its effects. In a calm world it is the program's own doing."""
+        firings = self._kernel.trace.firings
+        return self._kernel.injected(raises, firings[-1].draw) if firings else raises()
+
+    def _refused(self) -> httpx.ConnectError:
+        return httpx.ConnectError("Connection refused", request=self._request)
+
+    def _timed_out(self) -> httpx.ReadTimeout:
+        return httpx.ReadTimeout("timed out", request=self._request)
+
+    def _broken(self, message: str) -> httpx.RemoteProtocolError:
+        return httpx.RemoteProtocolError(message, request=self._request)
+
+
+class Transport(httpx.BaseTransport):
+    def __init__(self, door: Door) -> None:
+        self._door = door
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        call = _Call(self._door, request)
+        for waiters in call.send():
+            call.wait(waiters)
+        return call.response()
+
+
+class AsyncTransport(httpx.AsyncBaseTransport):
+    def __init__(self, door: Door) -> None:
+        self._door = door
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        await request.aread()
+        call = _Call(self._door, request)
+        for waiters in call.send():
+            await call.wait_async(waiters)
+        return call.response()

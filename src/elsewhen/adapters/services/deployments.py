@@ -1,0 +1,120 @@
+"""A service in one world, through all its crashes and restarts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import httpx
+
+from elsewhen.adapters.services.clients import AsyncTransport, Door, Transport
+from elsewhen.adapters.services.instances import Instance
+from elsewhen.adapters.services.messages import HOST
+from elsewhen.adapters.services.routes import Request
+from elsewhen.adapters.services.service import Wiring
+from elsewhen.adapters.services.twins import Twin
+from elsewhen.world import World, feeds_of, kernel_of
+from elsewhen.world.decisions import decide
+from elsewhen_spi import Record
+
+if TYPE_CHECKING:
+    from elsewhen.scenario.subject import Turn
+
+
+class Deployment:
+    """What `Service.start` returns."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+
+    def client(self, **options: Any) -> httpx.Client:
+        """Return an httpx client of this service. In a process, each of its requests is a fault point."""
+        return httpx.Client(transport=Transport(self._supervisor.door), **{"base_url": f"http://{HOST}", **options})
+
+    def async_client(self, **options: Any) -> httpx.AsyncClient:
+        """Return the same for async code."""
+        return httpx.AsyncClient(
+            transport=AsyncTransport(self._supervisor.door), **{"base_url": f"http://{HOST}", **options}
+        )
+
+    def decide(self, name: str = "decision") -> Any:
+        """Ask for a decision, once the service is up. Return its option, and journal what its twin makes of truth."""
+        return self._supervisor.decide_from_outside(name)
+
+
+class Supervisor:
+    """Runs a service in a process, and plays a scenario's role with it."""
+
+    def __init__(self, world: World, name: str, wiring: Wiring) -> None:
+        self._world = world
+        self._kernel = kernel_of(world)
+        self._name = name
+        self._wiring = wiring
+        self._deciding: list[Instance] = []
+        self.door = Door(self._kernel, name)
+
+    def spawn(self, streams: Sequence[str]) -> Deployment:
+        def serve() -> None:
+            self.boot()
+            for stream in streams:
+                feeds_of(self._world).subscribe(stream, self.receive, screens=True)
+
+        self._world.spawn(self._name, serve)
+        return Deployment(self)
+
+    def boot(self) -> Self:
+        """Start a new instance in the running process."""
+        self._world.on_exit(self.door.shut)
+        self.door.open(lambda: Instance(self._world, self._wiring))
+        return self
+
+    def receive(self, record: Record) -> bool:
+        if not self._wiring.carries(record.kind):
+            return True
+        accepted = self._instance.deliver(record, self._wiring.request_for(record))
+        if self._kernel.ledger.truth.select(record.stream, record.version - 1, 1)[0][5] == record.kind:
+            self._world.sometimes(f"{self._name} accepts an event of kind {record.kind}", accepted)
+        return accepted
+
+    def decide(self, turn: Turn) -> None:
+        if self._wiring.question is None:
+            decide(self._kernel, turn.rule.id, turn.choose, actor=turn.actor)
+        else:
+            self._decide(turn.rule.id, self._wiring.question_for(turn.rule.id), turn.actor)
+
+    def decide_from_outside(self, name: str, question: Request | None = None) -> Any:
+        options: list[Any] = []
+        question, changed, asked = question or self._wiring.question_for(name), self.door.changed, None
+
+        while not options:
+            if self.door.instance not in (None, asked):
+                asked = self._instance
+                asked.run_soon(lambda: options.append(self._decide(name, question, None)))
+            changed.wait()
+        return options[0]
+
+    def finish_deciding(self) -> None:
+        """Wait for any decision that has been asked for, so that one made at the horizon is still judged."""
+        while self.door.instance in self._deciding:
+            self.door.changed.wait()
+
+    @property
+    def _instance(self) -> Instance:
+        assert self.door.instance is not None
+        return self.door.instance
+
+    def _decide(self, name: str, question: Request, actor: str | None) -> Any:
+        kernel, instance = self._kernel, self._instance
+        self._deciding.append(instance)
+        option, asked_ns, answered = instance.ask(question)
+        self._world.sometimes(f"{self._name} answers {question.name} with a success", answered)
+        truth = kernel.ledger.truth.select_all(0, None)
+        if instance.life.feeds:
+            reached = any(self._wiring.carries(received[5]) for _, received, _ in instance.life.view)
+            self._world.sometimes(f"{self._name} is sent an event before it decides", reached)
+        sent_ns = {row[2]: row[3] for row in truth}
+        twin = Twin(self._wiring, kernel.seed, question, asked_ns, self.door.calls(), sent_ns, instance.app)
+        decide(kernel, name, twin, actor=actor, option=option)
+        self._deciding.remove(instance)
+        self.door.changed.wake()
+        return option

@@ -1,0 +1,1 @@
+"""Small systems with real bugs, for `elsewhen demo`."""
