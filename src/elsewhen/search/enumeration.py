@@ -14,14 +14,16 @@ from elsewhen_stores.points import Point
 Draws: TypeAlias = tuple[FaultDraw, ...]
 
 
-def draws_at(points: Sequence[Point], kinds: Collection[str], sizes: Sizes) -> Iterator[FaultDraw]:
+def draws_at(
+    points: Sequence[Point], kinds: Collection[str], sizes: Sizes, wanted: Callable[[str, Point], bool] | None = None
+) -> Iterator[FaultDraw]:
     """Yield every draw at these points, one point of each shape at a time so that variety comes early."""
     by_shape: dict[Shape, list[Point]] = {}
     for point in points:
         by_shape.setdefault(shape_of(point), []).append(point)
     for point in in_turns(by_shape.values()):
         for kind in kinds:
-            if kind in point.kinds:
+            if kind in point.kinds and (wanted is None or wanted(kind, point)):
                 for params in sizes.options(kind, point):
                     yield point.draw(kind, params)
 

@@ -10,19 +10,22 @@ from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity, Mechanism, failures_of, mechanism_of
 from elsewhen.search.reports import Failure
 from elsewhen.search.shapes import Step
-from elsewhen.search.shrinking import Shrinker, Trials
+from elsewhen.search.shrinking import Shrinker
+from elsewhen.search.trials import Trials
 from elsewhen.world.runs import Run, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_stores.draws import KINDS
 
 # Runs that one shrinker may spend looking beyond deletion: much for the first of an identity, less for the rest.
-_FIRST_EFFORT, _LATER_EFFORT = 2000, 400
+_FIRST_EFFORT, _LATER_EFFORT = 1500, 300
 _MOST_FRUITLESS = 12
 
 
 class Findings:
     def __init__(self, setup: Setup, kinds: Sequence[str], calm: Witnessed) -> None:
         self.last_found_at = 0
+        self.doubts: dict[str, str] = {}
+        """For invariants that seem to fail only because they await something that never happens at all."""
         self._setup = setup
         self._calm = calm
         self._trials = Trials(setup, kinds, trace_of(calm.run))
@@ -51,6 +54,13 @@ class Findings:
         failing = self._trials.failing(draws, identity)
         if failing is None:
             raise explain(self._setup, self._calm, draws, f"a world failed {identity.invariant} once and then did not")
+        verdict = failures_of(failing)[identity]
+        if verdict.missing and any(
+            (calm.invariant, calm.missing) == (verdict.invariant, verdict.missing) for calm in self._calm.run.verdicts
+        ):
+            missing = ", ".join(verdict.missing)
+            self.doubts[verdict.invariant] = f"{verdict.invariant} awaits {missing}, which even the calm world lacks"
+            return
         shrinker = Shrinker(self._trials, identity, failing, _LATER_EFFORT if known else _FIRST_EFFORT)
         self._in_hand = identity, shrinker, world
         try:

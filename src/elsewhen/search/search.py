@@ -189,7 +189,7 @@ class Search:
 
     def _report(self) -> Report:
         settings, proof = self._settings, self._proof
-        failures = (self._fatal + (self._findings.failures() if self._findings else []))[: settings.max_failures]
+        failures = (self._fatal + ([] if self._findings is None else self._findings.failures()))[: settings.max_failures]
         causes = self._causes or ([] if failures else list(self._doubts()))
         exhausted = (proof.exhausted or None) if proof else None
         sizes = tuple(sorted(proof.durations_ns)) if proof and exhausted else ()
@@ -208,5 +208,7 @@ class Search:
 
     def _doubts(self) -> Iterator[str]:
         yield from self._evidence.doubts()
+        if self._findings is not None:
+            yield from self._findings.doubts.values()
         if self._worlds and self._undecided == self._worlds:
             yield "every faulted world ran out of steps; end the subject with world.settle, or raise max_steps"

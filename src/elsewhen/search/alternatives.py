@@ -1,0 +1,121 @@
+"""Lists that might fail as a known one does, but that deleting draws cannot reach."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, islice
+
+import attrs
+
+from elsewhen.search.enumeration import Draws, draws_at, extensions
+from elsewhen.search.shapes import shape_of
+from elsewhen.search.sizes import Sizes
+from elsewhen.search.trials import Trials
+from elsewhen.world.runs import trace_of
+from elsewhen.world.trace import Firing, Trace
+from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.points import Point
+
+_WIDTH = 3
+_EARLIER_LISTS = 40
+_SUBSETS = 12
+_SINGLES, _PAIRS = 150, 600
+
+
+def shorter_lists(trials: Trials, firings: Sequence[Firing]) -> Iterator[Draws]:
+    """Yield shorter lists, the likeliest first."""
+    draws = tuple(firing.draw for firing in firings)
+    steps = {(firing.draw.kind, shape_of(firing.point)) for firing in firings}
+
+    def is_alike(kind: str, point: Point) -> bool:
+        return (kind, shape_of(point)) in steps
+
+    for gone in range(len(draws)):
+        # Without this draw a point may be visited fewer times, so the others may need a lower `nth`.
+        rest = draws[:gone] + draws[gone + 1 :]
+        yield tuple(attrs.evolve(draw, nth=max(draw.nth - (at >= gone), 0)) for at, draw in enumerate(rest))
+        yield tuple(attrs.evolve(draw, nth=0) for draw in rest)
+    yield from _with_one_more(trials, (), is_alike)
+    # A run of faults that keeps one process down can often give way to one or two that take its message away.
+    crowds = _crowds(firings)
+    for process, rest in crowds:
+        yield from islice(_with_one_more(trials, rest, _in_process(process)), _SINGLES)
+        yield from islice(_with_one_more(trials, rest, _anywhere), _SINGLES)
+    for length in range(2, min(len(draws), 5)):
+        for chosen in islice(combinations(firings, length), _SUBSETS):
+            yield from _rebound(trials, (), trials.calm, chosen, _WIDTH)
+    for process, rest in crowds:
+        if len(rest) + 2 < len(draws):
+            yield from islice(_with_two_more(trials, rest, process), _PAIRS)
+    yield from _with_one_more(trials, (), _anywhere)
+    subsets = [kept for length in range(1, len(draws) - 1) for kept in islice(combinations(draws, length), _SUBSETS)]
+    for kept in subsets:
+        yield from _with_one_more(trials, kept, is_alike)
+    for kept in [rest for _, rest in crowds] + subsets:
+        yield from _with_one_more(trials, kept, _anywhere)
+
+
+def earlier_lists(trials: Trials, firings: Sequence[Firing]) -> Iterator[Draws]:
+    """Yield the same faults at earlier points, the earliest first."""
+    draws = tuple(firing.draw for firing in firings)
+    width = _EARLIER_LISTS if len(draws) == 1 else _WIDTH
+    for candidate in islice(_rebound(trials, (), trials.calm, firings, width, draws), _EARLIER_LISTS):
+        if candidate != draws:
+            yield candidate
+
+
+def _crowds(firings: Sequence[Firing]) -> list[tuple[str | None, Draws]]:
+    """For each shape or process with several faults: its process, and the draws that are left without them."""
+    groups: dict[object, list[Firing]] = {}
+    for firing in firings:
+        groups.setdefault(shape_of(firing.point), []).append(firing)
+        groups.setdefault(firing.point.process, []).append(firing)
+    crowds = (
+        (group[0].point.process, tuple(firing.draw for firing in firings if firing not in group))
+        for group in groups.values()
+        if len(group) > 1
+    )
+    return list(dict.fromkeys(crowds))
+
+
+def _anywhere(kind: str, point: Point) -> bool:
+    return True
+
+
+def _in_process(process: str | None) -> Callable[[str, Point], bool]:
+    return lambda kind, point: point.process == process
+
+
+def _with_one_more(trials: Trials, kept: Draws, wanted: Callable[[str, Point], bool]) -> Iterator[Draws]:
+    trace = trace_of(trials.run(kept)) if kept else trials.calm
+    return ((*kept, draw) for draw in draws_at(trace.points, trials.kinds, Sizes(trace), wanted))
+
+
+def _with_two_more(trials: Trials, kept: Draws, process: str | None) -> Iterator[Draws]:
+    for longer in _with_one_more(trials, kept, _in_process(process)):
+        trace = trace_of(trials.run(longer))
+        added = [firing for firing in trace.firings if firing.draw == longer[-1]]
+        for draw in extensions(attrs.evolve(trace, firings=added), trials.kinds) if added else ():
+            if draw.process == process:
+                yield (*longer, draw)
+
+
+def _rebound(
+    trials: Trials, before: Draws, trace: Trace, model: Sequence[Firing], width: int, last: Draws = ()
+) -> Iterator[Draws]:
+    """Yield lists with the model's kinds, shapes and sizes at the earliest points, going no later than `last`."""
+    draw, shape = model[0].draw, shape_of(model[0].point)
+    start = trace.firings[-1].place + (not _can_share(before[-1], draw)) if before else 0
+    fitting = (point for point in trace.points[start:] if draw.kind in point.kinds and shape_of(point) == shape)
+    for point in islice(fitting, width):
+        bound = (*before, point.draw(draw.kind, draw.params))
+        if len(model) == 1:
+            yield bound
+        elif (run := trials.run(bound)).draws == bound:
+            yield from _rebound(trials, bound, trace_of(run), model[1:], width if len(bound) < 3 else 1, last)
+        if bound == last[: len(bound)]:
+            return
+
+
+def _can_share(first: FaultDraw, second: FaultDraw) -> bool:
+    return first.kind != second.kind and (first.kind == "pause" or (first.kind, second.kind) == ("delay", "duplicate"))
