@@ -1,6 +1,6 @@
 """Every row, by the name that selects it."""
 
-from bench.speed import growth, scenario, startup, stores, worker
+from bench.speed import growth, scenario, service, startup, stores, worker
 from bench.speed.measuring import RowMaker
 
 ROWS: dict[str, RowMaker] = {
@@ -13,6 +13,7 @@ ROWS: dict[str, RowMaker] = {
     "sqlite-reads": stores.sqlite_reads,
     "sqlite-appends": stores.sqlite_appends,
     "calm-wrapper": stores.calm_wrapper,
+    "approvals": service.approvals,
     "pytest": startup.pytest_startup,
     "verify": startup.verify,
     "growth-events": growth.events,
