@@ -25,7 +25,7 @@ sys.exit(code)
 def peak_megabytes(folder: Path, events: int) -> dict[str, int]:
     """Check and export a run of about that many records, and return each command's peak memory. Linux only."""
     path = folder / "run.db"
-    _write_run(path, events // 4)
+    _write_run(path, events // 5)
     peaks = {}
     for command in (["check", str(path)], ["export", str(path), "--out", str(folder / "export.db")]):
         output = subprocess.check_output([sys.executable, "-c", _MEASURED, *command], text=True)
@@ -36,7 +36,7 @@ def peak_megabytes(folder: Path, events: int) -> dict[str, int]:
 
 
 def _write_run(path: Path, orders: int) -> None:
-    """Each order is placed in a stream of its own, acknowledged, delivered and charged."""
+    """Each order is placed in a stream of its own, acknowledged, delivered, decided on and charged."""
     with SqliteStore(path) as store:
         store.commit(Write(journal.WORLD, Event("Started", {"format": journal.FORMAT, "seed": 0}), time_ns=0))
         for first in range(0, orders, _BATCH):
@@ -53,9 +53,12 @@ def _order(order: int) -> list[Write]:
     receipt = {"process": "shop", "id": f"{stream}:1", "kind": "Placed", **origin}
     delivery = Event("Placed", payload, id=f"{stream}:1", meta={"sent_ns": order, "meta": {}, **origin})
     charge = {"name": "charge", "key": str(order), "idempotent": False, "ran": True, "process": "worker"}
+    choice = {"rule": "ship", "option": True, "truth_option": True, "witness": []}
+    decision = {"process": "worker", "actor": "worker", "view_from": 0, "view_to": order + 1, **choice}
     return [
         Write(stream, Event("Placed", payload), time_ns=order),
         Write(journal.WORLD, Event("Acknowledged", receipt), time_ns=order),
         Write(f"{journal.VIEW_PREFIX}worker", delivery, time_ns=order),
+        Write(journal.DECISIONS, Event("decision", decision, id="decision:worker:ship"), time_ns=order),
         Write(journal.EFFECTS, Event("effect", charge), time_ns=order),
     ]

@@ -1,8 +1,10 @@
 import pickle
+from importlib.resources import files
 
 import pytest
 
 import elsewhen as ew
+from elsewhen.cli.main import main
 from elsewhen_spi import Event, InputError
 from elsewhen_stores import MemoryStore, SqliteStore, backends
 from elsewhen_stores.backends import store_factory
@@ -51,6 +53,12 @@ def test_a_world_has_one_digest_on_every_backend():
     assert len({run.digest for run in runs}) == 1
     for run in runs:
         run.store.close()
+
+
+@pytest.mark.parametrize(("name", "code", "said"), [("table", 0, "PASS"), ("impostor", 2, "not an EventStore")])
+def test_the_command_line_uses_an_installed_backend(capsys, name, code, said):
+    assert main(["replay", str(files("elsewhen.scenario.samples") / "card_fraud.yaml"), "[]", "--store", name]) == code
+    assert said in "".join(capsys.readouterr())
 
 
 @pytest.mark.parametrize(
