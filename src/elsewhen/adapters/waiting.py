@@ -48,5 +48,9 @@ class Waiters:
 def let_the_instant_pass(kernel: Kernel) -> None:
     """Block until all else that is due at this instant has happened."""
     wait = Wait(kernel)
-    kernel.scheduler.schedule(kernel.scheduler.now_ns, LAST, kernel.current, lambda _: wait.wake(), None)
+
+    def wake(_: None) -> None:
+        wait.wake()
+
+    kernel.scheduler.schedule(kernel.scheduler.now_ns, LAST, kernel.current, wake, None)
     wait.block()

@@ -113,7 +113,7 @@ class Supervisor:
             reached = any(self._wiring.carries(received[5]) for _, received, _ in instance.life.view)
             self._world.sometimes(f"{self._name} is sent an event before it decides", reached)
         sent_ns = {row[2]: row[3] for row in truth}
-        twin = Twin(self._wiring, kernel.seed, question, asked_ns, self.door.calls(), sent_ns, instance.app)
+        twin = Twin(self._wiring, kernel, question, asked_ns, self.door.calls(), sent_ns, instance.app)
         decide(kernel, name, twin, actor=actor, option=option)
         self._deciding.remove(instance)
         self.door.changed.wake()

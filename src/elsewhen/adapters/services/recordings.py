@@ -110,7 +110,7 @@ class _Recording:
         events: list[tuple[int, str, str | None, Request]] = []
         wanted = set()
         for time_ns, request, accepted in recorded:
-            if (fields := question and question.match(request)) is not None:
+            if question is not None and (fields := question.match(request)) is not None:
                 self._questions.append((time_ns - self._start_ns, fields.get("name") or "decision", request))
             else:
                 events.append((time_ns - self._start_ns, *self._named(request), request))

@@ -14,6 +14,7 @@ from elsewhen.adapters.services.service import Wiring
 from elsewhen.adapters.waiting import Waiters
 from elsewhen.world import World, kernel_of, replay
 from elsewhen.world.decisions import plain
+from elsewhen.world.kernel import Kernel
 from elsewhen_spi import Event, InputError, Record
 from elsewhen_spi.values import as_record
 
@@ -33,7 +34,8 @@ class Twin:
     """A decision's rule: a pure function from a view to an option, which still works once the world has ended."""
 
     wiring: Wiring
-    seed: int
+    kernel: Kernel
+    """The world in which the decision was made."""
     question: Request
     asked_ns: int
     calls: Sequence[Input]
@@ -50,7 +52,7 @@ class Twin:
                 sent = as_record((*record[:3], self.sent_ns.get(record.position, record.time_ns), *record[4:]))
                 inputs.append(Input(record.time_ns, place, self.wiring.request_for(sent)))
         timed = tuple((time_ns, request) for time_ns, _, request in sorted(inputs, key=lambda each: each[:2]))
-        key, answers = (self.seed, self.question, self.asked_ns, timed), self.wiring.answers
+        key, answers = (self.kernel.seed, self.question, self.asked_ns, timed), self.wiring.answers
         # Putting it back makes it the newest, so truth's answer, which most worlds want, is never the one forgotten.
         answers[key] = answers.pop(key) if key in answers else self._answer(timed)
         if len(answers) > _MOST_REMEMBERED:
@@ -59,7 +61,14 @@ class Twin:
 
     def _answer(self, inputs: Sequence[tuple[int, Request]]) -> Any:
         options: list[Any] = []
-        run = replay(partial(self._play, inputs, options), seed=self.seed)
+        entries = self.kernel.ledger.entries
+        before = len(entries)
+        run = replay(partial(self._play, inputs, options), seed=self.kernel.seed)
+        if len(entries) != before:
+            raise InputError(
+                "a service's twin touched the first world; a service that decides must reach effects, stores and "
+                "databases through the World that its factory is given"
+            )
         if run.error is not None:
             run.error.add_note("This happened in the service's twin, a second instance that is fed other deliveries.")
             raise run.error

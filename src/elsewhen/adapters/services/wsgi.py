@@ -37,10 +37,10 @@ class WsgiServer:
         body = self._app(_environ(exchange.request), start_response)
         try:
             for chunk in body:
+                if exchange.abandoned and exchange.status is not None:  # a server learns of it only by writing
+                    break
                 if chunk:
                     write(chunk)
-                if exchange.abandoned:
-                    break
             else:
                 write(b"")
                 if exchange.status is not None:
