@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
+import attrs
+
+from elsewhen.world.ambient.presence import IN_EFFECT
+from elsewhen.world.awaiting import awaits_result
 from elsewhen.world.kernel import Kernel
 from elsewhen_spi import InputError, Unavailable
 from elsewhen_spi.journal import EFFECTS
@@ -13,6 +18,93 @@ from elsewhen_spi.values import check_name
 from elsewhen_stores.draws import CALL_KINDS, FaultDraw
 from elsewhen_stores.host import Raises
 from elsewhen_stores.rates import check_rates
+
+
+@attrs.define
+class _Point:
+    kernel: Kernel
+    name: str
+    fn: Callable[..., Any]
+    key: Callable[..., object] | None
+    raises: Raises
+    idempotent: bool
+    kinds: frozenset[str]
+    gave_awaitable: bool = False
+
+    def visit(self, args: Any, kwargs: Any) -> tuple[str | None, Sequence[FaultDraw]]:
+        event = None if self.key is None else str(self.key(*args, **kwargs))
+        return event, self.kernel.visit("call", self.name, event, self.kinds)
+
+    def call(self, args: Any, kwargs: Any) -> Any:
+        kernel = self.kernel
+        event, draws = self.visit(args, kwargs)
+        draw = None
+        if not draws:
+            self._journal(event, True)
+        elif kernel.strand is not None and (self.gave_awaitable or awaits_result(sys._getframe(2))):
+            return self._named(self.call_async(event, draws, args, kwargs))
+        else:
+            if draws[0].kind == "pause":
+                kernel.pause(draws[0].by_ns)
+            draw = self._begin(event, draws)
+        inside = IN_EFFECT.set(True)
+        try:
+            result = self.fn(*args, **kwargs)
+        except Exception:
+            kernel.after(draw, self.raises)
+            raise
+        finally:
+            IN_EFFECT.reset(inside)
+        if result is not None and inspect.iscoroutine(result):
+            self.gave_awaitable = True
+            return self._named(self._conclude(draw, lambda: result))
+        if draw is not None and inspect.isawaitable(result):
+            concluding = self._named(self._conclude(draw, lambda: result))
+            return kernel.event_loop().create_task(concluding) if hasattr(result, "add_done_callback") else concluding
+        kernel.after(draw, self.raises)
+        return result
+
+    async def call_async(self, event: str | None, draws: Sequence[FaultDraw], args: Any, kwargs: Any) -> Any:
+        if draws and draws[0].kind == "pause" and draws[0].by_ns:
+            try:
+                await self.kernel.event_loop().pause(draws[0].by_ns)
+            except BaseException:
+                if not self.kernel.scheduler.closed:
+                    self._journal(event, False)
+                raise
+        return await self._conclude(self._begin(event, draws), lambda: self.fn(*args, **kwargs))
+
+    async def _conclude(self, draw: FaultDraw | None, start: Callable[[], Awaitable[Any]]) -> Any:
+        outer = IN_EFFECT.get()
+        IN_EFFECT.set(True)
+        try:
+            result = await start()
+        except BaseException as error:
+            # A cancelled call has no answer to lose, but its process can still die.
+            if draw is not None and (isinstance(error, Exception) or draw.kind == "crash_after"):
+                self.kernel.after(draw, self.raises)
+            raise
+        finally:
+            IN_EFFECT.set(outer)
+        self.kernel.after(draw, self.raises)
+        return result
+
+    def _begin(self, event: str | None, draws: Sequence[FaultDraw]) -> FaultDraw | None:
+        """Journal the call and apply what strikes before it, once any pause is over."""
+        rest = [draw for draw in draws if draw.kind != "pause"]
+        self._journal(event, not (rest and rest[0].kind in ("crash", "reject")))
+        return self.kernel.before(rest, self.raises)
+
+    def _journal(self, event: str | None, ran: bool) -> None:
+        kernel = self.kernel
+        process = kernel.current and kernel.current.name
+        called = {"name": self.name, "key": event, "idempotent": self.idempotent, "ran": ran, "process": process}
+        kernel.ledger.entries.append((EFFECTS, kernel.scheduler.now_ns, None, "effect", called, "{}"))
+
+    def _named(self, coroutine: Any) -> Any:
+        """A task is named after its coroutine, and that name must not depend on which fault struck."""
+        coroutine.__name__ = self.name
+        return coroutine
 
 
 class Effects:
@@ -29,31 +121,18 @@ class Effects:
         idempotent: bool,
         faults: Iterable[str] | None,
     ) -> Callable[..., Any]:
-        kernel = self._kernel
         kinds = self._declare(check_name(name, "an effect's name"), fn, key, raises, faults)
-
-        def journal(event: str | None, ran: bool) -> None:
-            process = kernel.current and kernel.current.name
-            called = {"name": name, "key": event, "idempotent": bool(idempotent), "ran": ran, "process": process}
-            kernel.ledger.entries.append((EFFECTS, kernel.scheduler.now_ns, None, "effect", called, "{}"))
-
-        def begin(event: str | None, draws: Sequence[FaultDraw]) -> FaultDraw | None:
-            if draws and draws[0].kind == "pause":
-                kernel.pause(draws[0].by_ns)
-                draws = draws[1:]
-            journal(event, not (draws and draws[0].kind in ("crash", "reject")))
-            return kernel.before(draws, raises)
+        point = _Point(self._kernel, name, fn, key, raises, bool(idempotent), kinds)
 
         def effect(*args: Any, **kwargs: Any) -> Any:
-            event = None if key is None else str(key(*args, **kwargs))
-            draws = kernel.visit("call", name, event, kinds)
-            if not draws:
-                journal(event, True)
-                return fn(*args, **kwargs)
-            return kernel.perform(begin(event, draws), lambda: fn(*args, **kwargs), raises)
+            return point.call(args, kwargs)
 
-        effect.__name__ = effect.__qualname__ = name
-        return effect
+        async def async_effect(*args: Any, **kwargs: Any) -> Any:
+            return await point.call_async(*point.visit(args, kwargs), args, kwargs)
+
+        wrapper = async_effect if _is_async(fn) else effect
+        wrapper.__name__ = wrapper.__qualname__ = name
+        return wrapper
 
     def _declare(
         self, name: str, fn: object, key: object, raises: Raises, faults: Iterable[str] | None
@@ -73,6 +152,12 @@ class Effects:
                 f"effect {name!r} was declared before with another `key` or `faults`; give it its own name"
             )
         return kinds
+
+
+def _is_async(fn: object) -> bool:
+    if inspect.isbuiltin(fn):
+        return False
+    return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__)
 
 
 def _try_raises(name: str, raises: Raises) -> None:

@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from heapq import heappush
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.processes import Life
 from elsewhen.world.scheduler import READY
-from elsewhen.world.sites import calling_site, defining_site
+from elsewhen.world.sites import Site, calling_site, defining_site
 from elsewhen_spi import Record, Row, Subscription
 from elsewhen_spi.canonical import quote
 from elsewhen_spi.values import as_record
@@ -50,7 +50,7 @@ class Feed:
         self.ordered = ordered
         self.route: Route | None = None
         self.screens = False
-        self.site = defining_site(handler) or calling_site()
+        self.site: Site | None = None
         self.active = True
         self.held: list[Delivery] | None = None
         """In an ordered feed, what waits behind a late delivery."""
@@ -77,11 +77,14 @@ class Feeds:
     ) -> Subscription:
         """Subscribe the running process. A handler that `screens` returns whether the record enters its view."""
         kernel, life = self._kernel, self._kernel.current
+        site = defining_site(handler) or calling_site()
+        if handler is not None and kernel.strand is not None and kernel.strand.on_loop:
+            handler = kernel.event_loop().bind(handler)
         if life is None:
             return self._observe(stream, handler or (lambda record: None), after)
         self._count += 1
         feed = Feed(life, self._count, stream, handler, after, ordered)
-        feed.route, feed.screens = route, screens
+        feed.route, feed.screens, feed.site = route, screens, site
         life.feeds.append(feed)
         life.holds += 1
         life.handling = life.handling or copy_context()
@@ -210,8 +213,7 @@ class Feeds:
 
     def _hand_over(self, feed: Feed, sent: Row, received: Row, copy: bool) -> None:
         kernel, life, handler = self._kernel, feed.life, feed.handler
-        handling: Any = life.handling
-        if feed.screens and not kernel.call(life, handling.run, handler, as_record(received)):
+        if feed.screens and handler and not kernel.call(life, handler, as_record(received), context=life.handling):
             return
         now_ns, process = kernel.scheduler.now_ns, life.process
         marks = ('"copy":true,' if copy else "") + ("" if received is sent else '"corrupted":true,')
@@ -221,7 +223,7 @@ class Feeds:
         process.received += 1
         life.view.append((sent, received, now_ns))
         if handler is not None and not feed.screens:
-            kernel.call(life, handling.run, handler, as_record(received))
+            kernel.call(life, handler, as_record(received), context=life.handling)
 
     # The subject's body subscribes as an observer: at once, with no faults and no view.
 

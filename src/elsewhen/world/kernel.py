@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, NoReturn
+from contextvars import Context
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from greenlet import getcurrent
 
+from elsewhen.world.awaiting import is_unstarted
 from elsewhen.world.errors import Halted, WorldFailure, is_injected, is_signal
 from elsewhen.world.ledger import Ledger
-from elsewhen.world.processes import Life, Process
-from elsewhen.world.scheduler import READY, TIMER, Entry, Scheduler
-from elsewhen.world.sites import Site, calling_site
+from elsewhen.world.processes import LIFE, Life, Process
+from elsewhen.world.scheduler import READY, TIMER, Entry, Owner, Scheduler
+from elsewhen.world.sites import Site, awaiting_site, calling_site
 from elsewhen.world.trace import Firing, Trace
+from elsewhen.world.waits import Wait
 from elsewhen_spi import InputError, Row
 from elsewhen_spi.journal import FAULTS, WORLD
 from elsewhen_stores.draws import CLOCK_KINDS, SECOND_NS, FaultDraw
 from elsewhen_stores.faults import Faults
 from elsewhen_stores.host import Host, Raises
+
+if TYPE_CHECKING:
+    from elsewhen.world.aio.loop import WorldLoop
+    from elsewhen.world.aio.strands import Strand
 
 RESTART_NS = SECOND_NS
 
@@ -32,6 +38,10 @@ class Kernel(Host):
         self.scheduler = Scheduler(max_steps, self._out_of_steps)
         self.current: Life | None = None
         """The life that is running, or None in the outside world."""
+        self.strand: Strand | None = None
+        """The task, callback or thread that is running, or None in plain blocking code."""
+        self.loop: WorldLoop | None = None
+        self.waits: dict[Wait, None] = {}
         self.failure: tuple[BaseException, str | None] | None = None
         self.settled = False
         self.resources = ExitStack()
@@ -58,7 +68,7 @@ class Kernel(Host):
         event: str | None,
         kinds: frozenset[str],
         row: Row | None = None,
-        site: Site | None = None,
+        site: Site | Awaitable[Any] | None = None,
     ) -> Sequence[FaultDraw]:
         life = self.current
         if life is None:
@@ -73,7 +83,8 @@ class Kernel(Host):
         draws = self._faults.visit(life.name, op, target, event, kinds, scheduler.now_ns, row)
         for draw in draws:
             points = self.trace.points
-            self.trace.firings.append(Firing(draw, points[-1], len(points) - 1, site or calling_site()))
+            place = calling_site() if site is None else site if isinstance(site, Site) else awaiting_site(site)
+            self.trace.firings.append(Firing(draw, points[-1], len(points) - 1, place))
             self.note(draw.kind, draw.to_json(), FAULTS)
         return draws
 
@@ -82,13 +93,23 @@ class Kernel(Host):
         self._injected[id(error)] = error
         return error
 
+    def was_injected(self, error: BaseException) -> bool:
+        return is_injected(error, self._injected)
+
     def pause(self, duration_ns: int) -> None:
-        life = self.current
-        if life is not None and duration_ns:
+        life, strand = self.current, self.strand
+        if life is None or not duration_ns:
+            return
+        if strand is not None and strand.name is not None:
+            self.event_loop().dispatcher.pause(strand, duration_ns)
+        else:
             life.frozen = []
-            self.setback(duration_ns, TIMER, None, self.scheduler.resume, getcurrent())
-            self.block()
+            self.stand_still(duration_ns, life.waker)
             self.scheduler.thaw(life)
+
+    def stand_still(self, duration_ns: int, owner: Owner | None) -> None:
+        self.setback(duration_ns, TIMER, owner, self.scheduler.resume, getcurrent())
+        self.block()
 
     def crash(self) -> NoReturn:
         if self.current is not None:
@@ -99,14 +120,15 @@ class Kernel(Host):
         self,
         duration_ns: int,
         rank: int,
-        owner: Life | None,
+        owner: Owner | None,
         job: Callable[[Any], None],
         argument: Any,
         ticket: int | None = None,
-    ) -> None:
+    ) -> Entry:
         """Schedule the end of a pause or delay, which `settle` may bring forward."""
         due_ns = self.scheduler.now_ns + (0 if self.settled else duration_ns)
         self._setbacks.append(self.scheduler.schedule(due_ns, rank, owner, job, argument, ticket))
+        return self._setbacks[-1]
 
     # Time
 
@@ -124,10 +146,8 @@ class Kernel(Host):
         """Let time pass for the caller; with None, for good. The outside world sleeps by running the rest."""
         if self.current is None:
             self.run(duration_ns)
-            return
-        if duration_ns is not None:
-            self.scheduler.schedule(self.timer(duration_ns), TIMER, self.current, self.scheduler.resume, getcurrent())
-        self.block()
+        else:
+            Wait(self).block(duration_ns)
 
     def timer(self, duration_ns: int) -> int:
         """Return when a wait that starts now ends, and tell the search, which sizes its faults by it."""
@@ -150,12 +170,23 @@ class Kernel(Host):
         if scheduler.closed:
             raise InputError("this world has ended; each run of the subject gets a world of its own")
         if scheduler.in_job:
-            raise InputError("only the subject's own body can run the world; a process waits with world.sleep")
+            self.check_outside()
+            self.event_loop().run_world_blocking(duration_ns)
+            return
         scheduler.steps_left -= 1
         if scheduler.steps_left < 0:
             self._out_of_steps()
+        self.drive(None if duration_ns is None else self.timer(duration_ns))
+
+    def check_outside(self) -> None:
+        if self.current is not None or self.strand is None or self.strand.crew.life is not None:
+            raise InputError("only the subject's own body can run the world; a process waits with world.sleep")
+
+    def drive(self, until_ns: int | None) -> None:
         try:
-            scheduler.drive(None if duration_ns is None else self.timer(duration_ns))
+            self.scheduler.drive(until_ns)
+            if self.loop is not None and until_ns is not None and not self.scheduler.halted:
+                self.loop.dispatcher.review()
         finally:
             self.current = None
         if self.failure is not None:
@@ -170,6 +201,19 @@ class Kernel(Host):
 
     def count_pending(self) -> int:
         return sum(map(self.scheduler.is_waiting, self._setbacks + self._restarts))
+
+    # Async code
+
+    def event_loop(self) -> WorldLoop:
+        if self.loop is None:
+            from elsewhen.world.aio.loop import WorldLoop
+
+            self.loop = WorldLoop(self)
+        return self.loop
+
+    def finish(self, awaitable: Awaitable[Any], context: Context | None = None) -> Any:
+        """Run an awaitable to its end in the running life, from blocking code, and return its result."""
+        return self.event_loop().finish(awaitable, context)
 
     # Processes
 
@@ -187,14 +231,12 @@ class Kernel(Host):
         life = self._new_life(process)
         self.scheduler.schedule(self.scheduler.now_ns, READY, life, self._start, life)
 
-    def call(self, life: Life, invoke: Callable[..., Any], *args: Any) -> Any:
+    def call(self, life: Life, invoke: Callable[..., Any], *args: Any, context: Context | None = None) -> Any:
         """Run the user's code in a life. What it raises ends the life or the world, and then this returns None."""
         self.current = life
         try:
-            result = invoke(*args)
-            if result is not None and (inspect.isawaitable(result) or inspect.isgenerator(result)):
-                raise InputError(f"{result!r} would never run: a process is a plain function")
-            return result
+            result = invoke(*args) if context is None else context.run(invoke, *args)
+            return self.finish(result, context) if result is not None and is_unstarted(result) else result
         except BaseException as error:
             self.uncaught(error, life)
             return None
@@ -203,7 +245,9 @@ class Kernel(Host):
         """Run the user's code as the outside world, where no fault strikes."""
         life, self.current = self.current, None
         try:
-            action(*args)
+            result: Any = action(*args)
+            if result is not None and is_unstarted(result):
+                self.event_loop().observe(result)
         except BaseException as error:
             if is_signal(error):
                 raise
@@ -214,7 +258,7 @@ class Kernel(Host):
     def uncaught(self, error: BaseException, life: Life | None) -> None:
         if is_signal(error):
             self.scheduler.escape(error)
-        elif life is not None and is_injected(error, self._injected) and not self.scheduler.closed:
+        elif life is not None and self.was_injected(error) and not self.scheduler.closed:
             self.kill(life, "error")
         else:
             self.fail(error, life)
@@ -237,6 +281,8 @@ class Kernel(Host):
             return
         self.note("Crashed", {"process": life.name, "cause": cause})
         self._end(life)
+        if self.loop is not None:
+            self.loop.bury(life)
         if life.process.restart:
             successor = self._new_life(life.process)
             self._restarts.append(
@@ -253,6 +299,8 @@ class Kernel(Host):
                 # Code that is unwinding counts as a process, so each thing that it tries is refused.
                 self.scheduler.close(lambda: setattr(self, "current", self._lives[0] if self._lives else None))
             finally:
+                if self.loop is not None:
+                    self.loop.unwind()
                 self.current = None
 
     def _new_life(self, process: Process) -> Life:
@@ -262,7 +310,9 @@ class Kernel(Host):
 
     def _start(self, life: Life) -> None:
         process = life.process
-        self.call(life, process.context.copy().run, process.fn, *process.args)
+        context = process.context.copy()
+        context.run(LIFE.set, life)
+        self.call(life, process.fn, *process.args, context=context)
         self.release(life)
 
     def _restart(self, life: Life) -> None:
@@ -270,7 +320,7 @@ class Kernel(Host):
         self._start(life)
 
     def _end(self, life: Life) -> None:
-        life.alive = False
+        life.alive = life.waker.alive = False
         life.process.life = None
         while life.exits:
             self.outside(life.exits.pop())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from contextvars import Context, copy_context
+from contextvars import Context, ContextVar, copy_context
 from typing import TYPE_CHECKING, Any
 
 from elsewhen.world.scheduler import Owner
@@ -39,14 +39,16 @@ class Process:
 class Life(Owner):
     """What a crash takes away."""
 
-    __slots__ = ("busy", "exits", "feeds", "handling", "holds", "inbox", "name", "process", "view")
+    __slots__ = ("busy", "exits", "feeds", "handling", "holds", "inbox", "name", "process", "view", "waker")
 
     def __init__(self, process: Process) -> None:
         super().__init__()
         self.process = process
         self.name = process.name
+        self.waker = Owner()
+        """Owns the jobs that run even while the life is frozen: the end of the freeze, and its threads."""
         self.holds = 1
-        """Reasons to live on: the main function, each subscription, a delivery in hand."""
+        """Reasons to live on: the main function, each subscription, a delivery in hand, async work."""
         self.exits: list[Callable[[], object]] = []
         self.feeds: list[Feed] = []
         self.inbox: deque[Delivery] = deque()
@@ -54,3 +56,7 @@ class Life(Owner):
         self.handling: Context | None = None
         self.view: list[tuple[Row, Row, int]] = []
         """Each delivery as sent and as received, with its receipt time."""
+
+
+LIFE: ContextVar[Life | None] = ContextVar("elsewhen_life")
+"""The life that a context was made in. It tells the event loop whose callback it has been handed."""

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
+from elsewhen.world.ambient.presence import here
+from elsewhen.world.ambient.sessions import patched
+from elsewhen.world.awaiting import is_unstarted
+from elsewhen.world.deadlocks import find_deadlock
 from elsewhen.world.errors import Halted, WorldFailure, is_signal
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.ledger import BackedLedger, Ledger
@@ -14,7 +19,7 @@ from elsewhen.world.setup import Setup
 from elsewhen.world.world import World
 from elsewhen_invariants import Outcome, Verdict, judge
 from elsewhen_invariants.decisions import CONSISTENT_WITH_TRUTH, consistent_with_truth
-from elsewhen_spi import Event, EventStore, InputError
+from elsewhen_spi import Event, EventStore
 from elsewhen_spi.journal import FORMAT, OBSERVATIONS
 from elsewhen_stores import MemoryStore
 from elsewhen_stores.faults import Faults
@@ -23,7 +28,8 @@ from elsewhen_stores.faults import Faults
 @contextmanager
 def session() -> Iterator[None]:
     """Hold whatever is too dear to set up for each world. Sessions nest."""
-    yield
+    with patched():
+        yield
 
 
 def new_ledger(setup: Setup) -> Ledger:
@@ -35,8 +41,24 @@ def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None) -> Run
     if ledger is None:
         ledger = new_ledger(setup)
     kernel = Kernel(ledger, faults, setup.seed, setup.max_steps, setup.clock_points)
+    # The caller may be in another world, or in a task of a real event loop. This world is in neither.
+    outer, asyncio = here.kernel, sys.modules.get("asyncio")
+    outer_loop = asyncio and asyncio._get_running_loop()
+    try:
+        if asyncio and outer_loop:
+            asyncio._set_running_loop(None)
+        return _run(setup, faults, kernel)
+    finally:
+        here.kernel = outer
+        if asyncio and outer_loop:
+            asyncio._set_running_loop(outer_loop)
+
+
+def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
+    ledger = kernel.ledger
     kernel.note("Started", {"format": FORMAT, "seed": setup.seed})
     try:
+        here.kernel = kernel
         finished = _play(setup, kernel)
         error, process = kernel.failure or (None, None)
         trace = kernel.trace
@@ -64,9 +86,9 @@ def _play(setup: Setup, kernel: Kernel) -> bool:
     """Run the subject. Return False if the world was cut short, which leaves nothing fit to judge."""
     world = World(kernel)
     try:
-        result = setup.subject(world)
-        if result is not None and (inspect.isawaitable(result) or inspect.isgenerator(result)):
-            raise InputError(f"{result!r} would never run: a subject is a plain function")
+        result: Any = setup.subject(world)
+        if result is not None and is_unstarted(result):
+            kernel.finish(result)
         for invariant in setup.invariants:
             if observe := getattr(invariant, "observe", None):
                 observe(_WorldVantage(world, kernel))
@@ -75,10 +97,20 @@ def _play(setup: Setup, kernel: Kernel) -> bool:
     except BaseException as error:
         if is_signal(error):
             raise
+        _blame_loose_ends(kernel)
         finished = kernel.failure is None
         kernel.fail(error)
         return finished
+    _blame_loose_ends(kernel)
     return kernel.failure is None
+
+
+def _blame_loose_ends(kernel: Kernel) -> None:
+    """Fail on a task's lost error or on a deadlock. Either is the likely cause of whatever else went wrong."""
+    if kernel.loop is not None and (lost := kernel.loop.dispatcher.lost_error()):
+        kernel.fail(*lost)
+    if kernel.failure is None and (kernel.waits or kernel.loop) and (deadlock := find_deadlock(kernel)):
+        kernel.fail(deadlock)
 
 
 def _judge(setup: Setup, kernel: Kernel) -> list[Verdict]:

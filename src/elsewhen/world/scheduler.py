@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import itertools
+import math
 import threading
 from collections.abc import Callable
 from heapq import heappop, heappush
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 from greenlet import getcurrent, greenlet
 
+from elsewhen.world.errors import Halted
+from elsewhen_spi import InputError
+from elsewhen_stores.draws import SECOND_NS
 from elsewhen_stores.host import Crashed
 
-# Within one instant: starts and deliveries, then timers.
-READY, TIMER = 0, 1
+# Within one instant: starts and deliveries, then timers, then the end of a timed run.
+READY, TIMER, LAST = 0, 1, 2
 
 Entry: TypeAlias = list[Any]
 """time_ns, rank, ticket, owner, job, argument. A list, so that it can be cancelled and moved in place."""
@@ -21,6 +25,27 @@ Entry: TypeAlias = list[Any]
 _TIME, _RANK, _TICKET, _OWNER, _JOB, _ARGUMENT = range(6)
 _MOST_IDLE_WORKERS = 64
 _MOST_KILLS = 100
+
+
+def nanoseconds(seconds: float) -> int | None:
+    """Return a duration in nanoseconds, or None for an endless one."""
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0:
+        raise InputError(f"a duration must be a number of seconds, 0 or more, not {seconds!r}")
+    # A wait that rounded to nothing would let a loop that waits for a deadline spin for ever.
+    return None if seconds == math.inf else max(round(seconds * SECOND_NS), int(seconds > 0))
+
+
+class Guest(Protocol):
+    """An event loop that runs on the scheduler."""
+
+    def step_out(self) -> Any:
+        """Put aside, and return, the thread-wide state of a job that is about to park."""
+
+    def step_in(self, state: Any, /) -> None:
+        """Put it back."""
+
+    def on_idle(self) -> bool:
+        """The queue is empty. Return whether there is more to do after all."""
 
 
 class Owner:
@@ -68,13 +93,14 @@ class Scheduler:
         self.tickets = itertools.count()
         self.halted = False
         self.closed = False
+        self.guest: Guest | None = None
         self._out_of_steps = out_of_steps
         self._hub = getcurrent()
         self._until_ns: int | None = None
         self._driving = False
         self._successor: greenlet | None = None
         self._escaped: BaseException | None = None
-        self._parked: dict[greenlet, None] = {}
+        self.parked: dict[greenlet, None] = {}
         self._kills = 0
 
     @property
@@ -135,17 +161,31 @@ class Scheduler:
         """Block the running job until `resume` is run as a job with its greenlet."""
         if self.closed:
             self.refuse()
-        self._parked[getcurrent()] = None
+        self.parked[getcurrent()] = None
         if self.halted:
             self._driving = False
-        self._hub.switch()
+        state = self.guest and self.guest.step_out()
+        try:
+            self._hub.switch()
+        finally:
+            if state is not None and self.guest is not None:
+                self.guest.step_in(state)
 
     def park_for_good(self) -> NoReturn:
         while True:
             self.park()
 
+    def abandon_job(self) -> NoReturn:
+        """Leave the running code once the world has halted, by a way that it cannot catch if there is one."""
+        if self._driving or self.closed:
+            self.park_for_good()
+        raise Halted
+
     def resume(self, parked: greenlet) -> None:
-        del self._parked[parked]
+        if parked is self._hub:
+            self._driving = False
+        else:
+            del self.parked[parked]
         self._successor = parked
 
     def escape(self, error: BaseException) -> None:
@@ -158,12 +198,17 @@ class Scheduler:
         self.closed = self.halted = True
         self._hub = getcurrent()
         self.queue.clear()
-        while self._parked:
+        while self.parked:
             self._kills = 0
             prepare()
-            self._parked.popitem()[0].throw(Crashed("the world has ended"))
+            self.parked.popitem()[0].throw(Crashed("the world has ended"))
         if isinstance(self._escaped, KeyboardInterrupt):
             raise self._escaped
+
+    def unwind(self, action: Callable[[], None]) -> None:
+        """Once closed: run the user's cleanup on a greenlet of its own, which `refuse` can give up on."""
+        self._kills = 0
+        greenlet(action).switch()
 
     def refuse(self) -> NoReturn:
         """Tell code that outlived its world to stop, and give up on code that will not."""
@@ -177,8 +222,12 @@ class Scheduler:
         """Run jobs, and return the greenlet that should go next."""
         queue = self.queue
         try:
-            while queue and not self.halted:
-                if self._until_ns is not None and queue[0][_TIME] > self._until_ns:
+            while not self.halted:
+                if not queue:
+                    if self.guest is not None and self.guest.on_idle():
+                        continue
+                    break
+                if self._until_ns is not None and queue[0][_TIME] > self._until_ns and self.is_waiting(queue[0]):
                     break
                 time_ns, _, _, owner, job, argument = entry = heappop(queue)
                 if job is None:

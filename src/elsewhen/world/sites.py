@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import linecache
 import os
 import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import elsewhen
 import elsewhen_invariants
@@ -30,6 +31,9 @@ class Site(NamedTuple):
     def __str__(self) -> str:
         here = os.getcwd() + os.sep
         return f"{self.file.removeprefix(here)}:{self.line}"
+
+    def source(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
 
 
 @functools.cache
@@ -60,6 +64,25 @@ def defining_site(function: object) -> Site | None:
         function = function.func
     code = getattr(function, "__code__", None)
     return None if code is None or is_ours(code.co_filename) else Site(code.co_filename, code.co_firstlineno)
+
+
+def parked_site(frame: FrameType | None) -> Site | None:
+    """Return the innermost line of the user's on another greenlet's stack."""
+    return _users_site(_callers(frame))
+
+
+def awaiting_site(coroutine: object) -> Site | None:
+    """Return the innermost line of the user's at which a coroutine is suspended."""
+    return _users_site((frame, frame.f_lineno) for _, frame in reversed(await_chain(coroutine)))
+
+
+def await_chain(link: Any) -> list[tuple[Any, FrameType]]:
+    """Return a coroutine, the one that it awaits and so on, each with its frame."""
+    chain = []
+    while frame := getattr(link, "cr_frame", None) or getattr(link, "gi_frame", None):
+        chain.append((link, frame))
+        link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
+    return chain
 
 
 def _callers(frame: FrameType | None) -> Iterable[tuple[FrameType, int]]:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import math
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, ParamSpec, TypeVar
 
+from elsewhen.world.awaiting import Done, uses_result
 from elsewhen.world.decisions import decide
 from elsewhen.world.effects import Effects
 from elsewhen.world.feeds import Feeds
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.rng import Rng
+from elsewhen.world.scheduler import nanoseconds
 from elsewhen.world.store import WorldBacking
 from elsewhen_spi import EventStore, InputError, Record, Unavailable
 from elsewhen_spi.values import check_name
@@ -63,15 +65,15 @@ class World:
         """
         return self._effects.wrap(name, fn, key, raises, idempotent, faults)
 
-    def run(self, seconds: float | None = None) -> None:
-        """Run until nothing is left to do, or for that much virtual time."""
-        self._kernel.run(None if seconds is None else nanoseconds(seconds))
+    def run(self, seconds: float | None = None) -> Any:
+        """Run until nothing is left to do, or for that much virtual time. An `async def` subject may await it."""
+        return self._run(None if seconds is None else nanoseconds(seconds))
 
-    def settle(self, seconds: float) -> None:
+    def settle(self, seconds: float) -> Any:
         """Inject no more faults, end pauses and delays, restart the dead, and then run that long."""
         duration_ns = nanoseconds(seconds)
         self._kernel.settle()
-        self._kernel.run(duration_ns)
+        return self._run(duration_ns)
 
     def on_exit(self, fn: Callable[[], object]) -> None:
         """Call `fn` when this process ends, however it ends: for what an operating system would release."""
@@ -87,9 +89,13 @@ class World:
         """Enter a context manager that lives for this world and closes after its processes."""
         return self._kernel.resources.enter_context(cm)
 
-    def sleep(self, seconds: float) -> None:
-        """Wait in virtual time."""
-        self._kernel.sleep(nanoseconds(seconds))
+    def sleep(self, seconds: float) -> Any:
+        """Wait in virtual time: like `asyncio.sleep` if awaited, and otherwise like `time.sleep`."""
+        kernel, duration_ns = self._kernel, nanoseconds(seconds)
+        if kernel.strand is not None and uses_result(sys._getframe(1)):
+            return kernel.event_loop().sleep(duration_ns)
+        kernel.sleep(duration_ns)
+        return self._blocked()
 
     def time(self) -> float:
         """Return this process's clock, in seconds since the world began."""
@@ -108,13 +114,16 @@ class World:
             seen = self._kernel.trace.sometimes
             seen[label] = bool(condition) or seen.get(label, False)
 
+    def _run(self, duration_ns: int | None) -> Any:
+        kernel = self._kernel
+        if kernel.strand is not None and uses_result(sys._getframe(2)):
+            kernel.check_outside()
+            return kernel.event_loop().run_world(duration_ns)
+        kernel.run(duration_ns)
+        return self._blocked()
 
-def nanoseconds(seconds: float) -> int | None:
-    """Return a duration in nanoseconds, or None for an endless one."""
-    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0:
-        raise InputError(f"a duration must be a number of seconds, 0 or more, not {seconds!r}")
-    # A wait that rounded to nothing would let a loop that waits for a deadline spin for ever.
-    return None if seconds == math.inf else max(round(seconds * SECOND_NS), int(seconds > 0))
+    def _blocked(self) -> Done | None:
+        return None if self._kernel.strand is None else Done()
 
 
 def kernel_of(world: World) -> Kernel:

@@ -1,0 +1,282 @@
+"""The one event loop of a world."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import math
+from collections.abc import Awaitable, Callable
+from contextvars import Context, copy_context
+from typing import Any, NoReturn
+
+from elsewhen.world.aio.dispatch import Dispatcher
+from elsewhen.world.aio.endings import Generators, bury, unwind
+from elsewhen.world.aio.strands import Future, Strand, Task
+from elsewhen.world.aio.threads import Threads
+from elsewhen.world.errors import WorldFailure
+from elsewhen.world.kernel import Kernel
+from elsewhen.world.processes import Life
+from elsewhen.world.scheduler import LAST, TIMER, Entry, nanoseconds
+from elsewhen.world.sites import calling_site
+from elsewhen.world.waits import Wait
+from elsewhen_stores.draws import SECOND_NS
+
+
+class _Timer(asyncio.TimerHandle):
+    __slots__ = ("dispatcher", "entry", "setter", "strand")
+
+    dispatcher: Dispatcher
+    entry: Entry | None
+    setter: Strand | None
+    strand: Strand
+
+    def schedule(self, due_ns: int) -> None:
+        self.entry = self.dispatcher.scheduler.schedule(due_ns, TIMER, self.strand.crew.life, _Timer._fire, self)
+
+    def withdraw(self) -> None:
+        if self.entry is not None:
+            self.dispatcher.scheduler.cancel(self.entry)
+            self.dispatcher.end(self.strand.crew)
+            self.entry = None
+
+    def _fire(self) -> None:
+        self.entry = None
+        if self.setter is not None and self.setter.held is not None:
+            self.setter.held.append(self)
+        else:
+            self.dispatcher.run_callback((self, self.strand))
+
+
+class WorldLoop(asyncio.BaseEventLoop):
+    """All processes share it, so they can share queues and locks. To each it looks like a loop of its own."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        # The base class's own state is a queue, a timer heap and an executor, and the world has all three.
+        self._debug = self._closed = False
+        self._task_factory: Any = None
+        self._exception_handler = None
+        self.slow_callback_duration = math.inf
+        self._kernel = kernel
+        self._scheduler = kernel.scheduler
+        self._tasks = itertools.count(1)
+        self._futures = itertools.count(1)
+        self._observing: asyncio.Lock | None = None
+        self.dispatcher = kernel.scheduler.guest = Dispatcher(kernel, self)
+        self.threads = Threads(self.dispatcher)
+        self._generators = Generators(self.dispatcher)
+
+    # What the world asks of it
+
+    def finish(self, awaitable: Awaitable[Any], context: Context | None = None, origin: object = None) -> Any:
+        """Block until an awaitable is done, and return its result."""
+        future: Any = awaitable
+        if not asyncio.isfuture(future):
+            future = self.create_task(future if asyncio.iscoroutine(future) else _awaited(future), context=context)
+        if not future.done():
+            wait, strand = Wait(self._kernel, future), self.dispatcher.strands.get(id(future))
+            if wait.strand is not None and wait.strand.on_loop:
+                self._block_alone(future)
+            else:
+                if strand is None or strand.on_done is not None:
+                    future.add_done_callback(lambda _: wait.wake())
+                else:
+                    strand.on_done, strand.origin = wait.wake, origin or strand.origin
+                wait.block()
+        return future.result()
+
+    def observe(self, awaitable: Awaitable[Any]) -> None:
+        """Run what an async observer returned, after those before it."""
+
+        async def observe(turn: asyncio.Lock) -> None:
+            async with turn:
+                await awaitable
+
+        self._observing = self._observing or asyncio.Lock()
+        self.create_task(observe(self._observing))
+
+    def bind(self, handler: Callable[[Any], object]) -> Callable[[Any], object]:
+        """Make a handler that was subscribed from async code run on the loop, where it can create tasks."""
+        dispatcher = self.dispatcher
+
+        def bound(record: Any) -> object:
+            strand = dispatcher.new_strand(dispatcher.crew_of(self._kernel.current), None)
+            outer = dispatcher.step_out()
+            dispatcher.step_in(strand)
+            try:
+                return handler(record)
+            finally:
+                dispatcher.step_out()
+                dispatcher.step_in(outer)
+
+        return bound
+
+    async def pause(self, duration_ns: int) -> None:
+        """Stand still at an await, where a timeout can cut the pause short."""
+        over = self.create_future()
+        entry = self._kernel.setback(duration_ns, TIMER, self._kernel.current, _resolve, over)
+        try:
+            await over
+        finally:
+            self._scheduler.cancel(entry)
+
+    async def sleep(self, duration_ns: int | None) -> None:
+        await asyncio.sleep(math.inf if duration_ns is None else duration_ns / SECOND_NS)
+
+    async def run_world(self, duration_ns: int | None) -> None:
+        """`await world.run()`. The world is running already, so this only waits for the run's end."""
+        await self._end_of_run(duration_ns)
+
+    def run_world_blocking(self, duration_ns: int | None) -> None:
+        self._block_alone(self._end_of_run(duration_ns))
+
+    def bury(self, life: Life) -> None:
+        if crew := self.dispatcher.crews.get(life):
+            bury(crew)
+
+    def unwind(self) -> None:
+        try:
+            unwind(self.dispatcher)
+        finally:
+            self._closed = True
+            self._generators.restore()
+
+    def _end_of_run(self, duration_ns: int | None) -> asyncio.Future[None]:
+        over = self.create_future()
+
+        def end(_: None = None) -> None:
+            self.dispatcher.review()
+            _resolve(over)
+
+        if duration_ns is None:
+            self.dispatcher.idlers.append(end)
+        else:
+            self._scheduler.schedule(self._kernel.timer(duration_ns), LAST, None, end, None)
+        return over
+
+    def _block_alone(self, future: asyncio.Future[Any]) -> None:
+        """Wait in the middle of a task's step, and let the life's other tasks go on."""
+        strand = self.dispatcher.step_out()
+        try:
+            wait = Wait(self._kernel, future)
+            wait.strand = strand and Strand(strand.crew, strand.name, None, on_loop=False)
+            future.add_done_callback(lambda _: wait.wake())
+            wait.block()
+        finally:
+            self.dispatcher.step_in(strand)
+
+    # Scheduling
+
+    def time(self) -> float:
+        return self._scheduler.now_ns / SECOND_NS
+
+    def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> asyncio.Handle:  # type: ignore[override]
+        handle = asyncio.Handle(callback, args, self, context)
+        self.dispatcher.soon(handle, context)
+        return handle
+
+    call_soon_threadsafe = call_soon  # type: ignore[assignment]
+
+    def call_later(  # type: ignore[override]
+        self, delay: float, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.TimerHandle:
+        return self._timer(self.time() + delay, nanoseconds(max(0.0, float(delay))), callback, args, context)
+
+    def call_at(  # type: ignore[override]
+        self, when: float, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.TimerHandle:
+        return self._timer(when, nanoseconds(max(0.0, when - self.time())), callback, args, context)
+
+    def _timer(
+        self, when: float, duration_ns: int | None, callback: Callable[..., object], args: Any, context: Context | None
+    ) -> _Timer:
+        timer = _Timer(when, callback, args, self, context)
+        timer.dispatcher, timer.setter, timer.entry = self.dispatcher, self._kernel.strand, None
+        if duration_ns is not None:
+            timer.strand = self.dispatcher.callback_strand(context)
+            timer.schedule(self._kernel.timer(duration_ns))
+        return timer
+
+    def _timer_handle_cancelled(self, handle: _Timer) -> None:
+        handle.withdraw()
+
+    def create_future(self) -> asyncio.Future[Any]:
+        future = Future(loop=self)
+        future.number = next(self._futures)
+        return future
+
+    def create_task(self, coro: Any, *, name: Any = None, context: Context | None = None, **_: Any) -> Any:
+        return Task(coro, self, name, context, next(self._tasks))
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        return self.threads.start(func, args, copy_context(), executor)
+
+    # One process may start, stop and close "its" loop without touching the others
+
+    def run_until_complete(self, future: Any) -> Any:
+        if asyncio._get_running_loop() is not None:
+            raise RuntimeError("This event loop is already running")
+        return self.finish(future)
+
+    def run_forever(self) -> None:
+        crew = self.dispatcher.crew_of(self._kernel.current)
+        crew.stopped = self.create_future()
+        self.run_until_complete(crew.stopped)
+
+    def stop(self) -> None:
+        if stopped := self.dispatcher.crew_of(self._kernel.current).stopped:
+            _resolve(stopped)
+
+    def is_running(self) -> bool:
+        return self._kernel.strand is not None
+
+    def close(self) -> None:
+        """It closes with its world."""
+
+    def set_debug(self, enabled: bool) -> None:
+        """Debug mode times callbacks by the real clock, so it stays off."""
+
+    def set_default_executor(self, executor: Any) -> None:
+        self.threads.defaults[self._kernel.current] = executor
+
+    async def shutdown_asyncgens(self) -> None:
+        await self._generators.close(self._kernel.current)
+
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        """Threads keep their process alive as it is."""
+
+    def add_signal_handler(self, sig: Any, callback: Any, *args: Any) -> None:  # type: ignore[override]
+        """No signal reaches a process in a world."""
+
+    def remove_signal_handler(self, sig: Any) -> bool:
+        return False
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        """Fail on what a library reports. What a finaliser reports depends on the collector, and is judged elsewhere."""
+        error = context.get("exception")
+        if error is not None and not self._scheduler.closed and "never retrieved" not in context.get("message", ""):
+            self._kernel.uncaught(error, self._kernel.current)
+
+    def __del__(self) -> None:
+        """It holds nothing to release."""
+
+    def _refuse_io(self, *args: Any, **kwargs: Any) -> NoReturn:
+        site = calling_site()
+        self._kernel.trace.uncontrolled.setdefault("real I/O on the event loop", site)
+        advice = "stand a mock in for it, or call a blocking client inside a world.effect"
+        message = f"the world's event loop has no real sockets, pipes or subprocesses ({site}): {advice}"
+        self._kernel.fail(WorldFailure("control", message, certain=False), self._kernel.current)
+        self._scheduler.abandon_job()
+
+    getaddrinfo = getnameinfo = create_connection = create_server = create_datagram_endpoint = _refuse_io
+    create_unix_connection = create_unix_server = connect_accepted_socket = _refuse_io
+    connect_read_pipe = connect_write_pipe = subprocess_exec = subprocess_shell = add_reader = add_writer = _refuse_io
+    sock_connect = sock_accept = sock_recv = sock_recv_into = sock_recvfrom = sock_sendall = sock_sendto = _refuse_io
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
+
+
+def _resolve(future: asyncio.Future[Any]) -> None:
+    if not future.done():
+        future.set_result(None)

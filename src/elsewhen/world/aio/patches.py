@@ -1,0 +1,89 @@
+"""Leading asyncio's own entry points to the world's loop, and its sets into a fixed order."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from elsewhen.world.ambient.patching import Patch, attribute, in_world
+from elsewhen.world.kernel import Kernel
+
+
+class OrderedSet(set[Any]):
+    """Stands in for `set` inside asyncio and anyio, whose sets would otherwise be in order of address."""
+
+    def __init__(self, items: Iterable[Any] = ()) -> None:
+        self._order = dict.fromkeys(items)
+        super().__init__(self._order)
+
+    def add(self, item: Any) -> None:
+        self._order[item] = None
+        super().add(item)
+
+    def discard(self, item: Any) -> None:
+        self._order.pop(item, None)
+        super().discard(item)
+
+    def remove(self, item: Any) -> None:
+        self._order.pop(item, None)
+        super().remove(item)
+
+    def pop(self) -> Any:
+        for item in self:
+            self.remove(item)
+            return item
+        raise KeyError("pop from an empty set")
+
+    def __iter__(self) -> Iterator[Any]:
+        # The operators and `update` go round the methods above.
+        known = [item for item in self._order if item in self]
+        return iter(known + [item for item in super().__iter__() if item not in self._order])
+
+
+def patches() -> list[Patch]:
+    policy = type(asyncio.get_event_loop_policy())
+    return [
+        attribute(asyncio.tasks, "set", OrderedSet),
+        attribute(asyncio.taskgroups, "set", OrderedSet),
+        in_world(asyncio, "all_tasks", _all_tasks),
+        in_world(asyncio.tasks, "all_tasks", _all_tasks),
+        in_world(policy, "get_event_loop", _the_loop),
+        in_world(policy, "new_event_loop", _the_loop),
+        in_world(policy, "set_event_loop", lambda kernel, policy, loop: None),
+        in_world(asyncio.Runner, "get_loop", _the_loop),
+        in_world(asyncio.Runner, "__enter__", lambda kernel, runner: runner),
+        in_world(asyncio.Runner, "run", _run),
+        in_world(asyncio.Runner, "close", _close),
+    ]
+
+
+def _the_loop(kernel: Kernel, _: object) -> asyncio.AbstractEventLoop:
+    return kernel.event_loop()
+
+
+def _all_tasks(kernel: Kernel, loop: object = None) -> set[asyncio.Task[Any]]:
+    """A process that cancels all tasks on its way out means its own."""
+    tasks = kernel.event_loop().dispatcher.crew_of(kernel.current).tasks
+    return OrderedSet(task for task in tasks if not task.done())
+
+
+def _run(kernel: Kernel, runner: Any, coro: Any, *, context: contextvars.Context | None = None) -> Any:
+    if not asyncio.iscoroutine(coro):
+        raise ValueError(f"a coroutine was expected, got {coro!r}")
+    if runner._context is None:
+        runner._context = contextvars.copy_context()
+    return kernel.event_loop().finish(coro, runner._context if context is None else context, runner)
+
+
+def _close(kernel: Kernel, runner: object) -> None:
+    if kernel.scheduler.halted:
+        return
+    loop = kernel.event_loop()
+    tasks = loop.dispatcher.crew_of(kernel.current).tasks
+    left = [task for task, strand in tasks.items() if strand.origin is runner]
+    for task in left:
+        task.cancel()
+    if left:
+        loop.finish(asyncio.wait(left))

@@ -1,0 +1,101 @@
+"""Patching once for a whole search, and putting everything back."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import importlib
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from elsewhen.world.ambient.patching import Patch, Undo
+from elsewhen.world.ambient.presence import collector
+
+# A module of the user's world, and the function of ours that lists its patches. None is imported for our sake.
+_PATCHES = {
+    "asyncio": "elsewhen.world.aio.patches:patches",
+    "anyio._backends._asyncio": "elsewhen.world.aio.anyio_patches:patches",
+}
+
+
+@functools.cache
+def _patches_for(name: str, module: ModuleType) -> list[Patch]:
+    ours, function = _PATCHES[name].split(":")
+    patches: list[Patch] = getattr(importlib.import_module(ours), function)()
+    return patches
+
+
+class _Sessions:
+    """Patches are process-wide, so they stay while any thread has a session open."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._open = 0
+        self._undos: list[Undo] = []
+        self._awaited: set[str] = set()
+
+    def open(self) -> None:
+        with self._lock:
+            self._open += 1
+            if self._open == 1:
+                self._awaited = set(_PATCHES)
+                for hooks, hook in ((gc.callbacks, collector), (sys.meta_path, self)):
+                    hooks.insert(0, hook)  # type: ignore[arg-type]
+                    self._undos.append(functools.partial(hooks.remove, hook))  # type: ignore[arg-type]
+                for name in _PATCHES:
+                    if sys.modules.get(name) is not None:
+                        self._patch(name)
+
+    def close(self) -> None:
+        with self._lock:
+            self._open -= 1
+            while self._undos and not self._open:
+                self._undos.pop()()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        """Patch a module that is first imported during the session."""
+        if name not in self._awaited:
+            return None
+        others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, others), None)
+        if spec is not None:
+            spec.loader = _ThenPatch(spec.loader, self)  # type: ignore[assignment]
+        return spec
+
+    def _patch(self, name: str) -> None:
+        with self._lock:
+            if self._open and name in self._awaited:
+                self._awaited.remove(name)
+                for patch in _patches_for(name, sys.modules[name]):
+                    self._undos.append(patch())
+
+
+class _ThenPatch:
+    def __init__(self, loader: Any, sessions: _Sessions) -> None:
+        self._loader = loader
+        self._sessions = sessions
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._sessions._patch(module.__name__)
+
+
+_sessions = _Sessions()
+
+
+@contextmanager
+def patched() -> Iterator[None]:
+    try:
+        _sessions.open()
+        yield
+    finally:
+        _sessions.close()

@@ -1,0 +1,168 @@
+"""Telling a deadlock from a process that idles because its work is done, and saying who waits for what."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from elsewhen.world.errors import WorldFailure
+from elsewhen.world.processes import Life
+from elsewhen.world.sites import Site, await_chain, awaiting_site, parked_site
+
+if TYPE_CHECKING:
+    from elsewhen.world.kernel import Kernel
+
+_LIBRARIES = frozenset({"asyncio", "anyio", "threading", "queue", "concurrent"})
+_OUR_LOCKS = "elsewhen.world.ambient.locks"
+_MOST_LINES = 30
+
+# Nobody waits like this for work to arrive. A bare `Semaphore.acquire` may be a signal, so it is not here.
+_NEVER_IDLE = (
+    "Lock.acquire",
+    "Lock.__aenter__",
+    "Semaphore.__aenter__",
+    "Semaphore.__enter__",
+    "BoundedSemaphore.acquire",
+    "CapacityLimiter.__aenter__",
+    "Condition.__aenter__",
+    "Condition.acquire",
+    "Queue.put",
+    "Queue.join",
+    "Barrier.wait",
+    "SendStream.send",
+)
+
+
+@attrs.define(eq=False)
+class _Waiter:
+    who: str
+    life: Life | None
+    frames: list[FrameType]
+    """Outermost first."""
+    site: Site | None
+    task: Any
+    future: Any
+    """What it awaits, if anything."""
+
+    def call(self) -> tuple[str, Any]:
+        """Return the library method that the user's code is waiting in, and its object."""
+        found = "", None
+        for frame in reversed(self.frames):
+            module = frame.f_globals.get("__name__", "")
+            if module.partition(".")[0] in _LIBRARIES or module == _OUR_LOCKS:
+                owner, name = frame.f_locals.get("self"), frame.f_code.co_name
+                found = (name if owner is None else f"{type(owner).__name__.removesuffix('Adapter')}.{name}"), owner
+            elif not module.startswith("elsewhen.world."):
+                break
+        return found
+
+    def can_set(self, signal: object) -> bool:
+        """Whether its code looks as if it would set a one-shot event or future, were it to go on."""
+        return any(
+            {"set", "set_result"} & {*frame.f_code.co_names}
+            and "clear" not in frame.f_code.co_names
+            and any(value is signal for value in _within_reach(frame))
+            for frame in self.frames
+            if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
+        )
+
+
+def find_deadlock(kernel: Kernel) -> WorldFailure | None:
+    """Judge a world whose subject is done. While any job is pending, it may yet wake the rest."""
+    if any(map(kernel.scheduler.is_waiting, kernel.scheduler.queue)):
+        return None
+    waiters = _waiters(kernel)
+    stuck = any(waiter.call()[0].endswith(_NEVER_IDLE) or _holds_up_deliveries(waiter) for waiter in waiters)
+    return _failure(waiters) if stuck or _has_cycle(waiters) else None
+
+
+def describe_deadlock(kernel: Kernel) -> WorldFailure:
+    """Explain a world in which the subject's own body waits, and nothing is left to do."""
+    return _failure(_waiters(kernel))
+
+
+def _waiters(kernel: Kernel) -> list[_Waiter]:
+    waiters, blocked = [], set()
+    strands = {} if kernel.loop is None else kernel.loop.dispatcher.strands
+    for wait in kernel.waits:
+        frames = _stack(wait.greenlet.gr_frame or sys._getframe())
+        blocked.add(wait.strand)
+        if id(wait.on) not in strands:  # one that waits for a task is represented by the task
+            who = _who(wait.life, wait.strand and wait.strand.name)
+            waiters.append(_Waiter(who, wait.life, frames, parked_site(frames[-1]), None, None))
+    for strand in strands.values():
+        if strand not in blocked:
+            task, life = strand.task, strand.crew.life
+            frames = [frame for _, frame in await_chain(task.get_coro())]
+            site = awaiting_site(task.get_coro())
+            waiters.append(_Waiter(_who(life, strand.name), life, frames, site, task, task._fut_waiter))
+    return [waiter for waiter in waiters if waiter.life is None or waiter.life.alive]
+
+
+def _holds_up_deliveries(waiter: _Waiter) -> bool:
+    life = waiter.life
+    return life is not None and life.busy and any(delivery[0].active for delivery in life.inbox)
+
+
+def _has_cycle(waiters: list[_Waiter]) -> bool:
+    needs = {waiter: _needed_by(waiter, waiters) for waiter in waiters}
+    while free := {waiter for waiter, needed in needs.items() if not any(other in needs for other in needed)}:
+        needs = {waiter: needed for waiter, needed in needs.items() if waiter not in free}
+    return bool(needs)
+
+
+def _needed_by(waiter: _Waiter, waiters: list[_Waiter]) -> list[_Waiter]:
+    call, owner = waiter.call()
+    awaited = [waiter.future, *getattr(waiter.future, "_children", ())]
+    if call.startswith("TaskGroup."):
+        awaited += owner._tasks
+    if tasks := {id(future) for future in awaited if hasattr(future, "get_coro")}:
+        return [other for other in waiters if id(other.task) in tasks]
+    signal = owner if call.endswith("Event.wait") else None if call else waiter.future
+    if signal is None:
+        return []
+    return [other for other in waiters if not _awaits(other, signal) and other.can_set(signal)]
+
+
+def _awaits(waiter: _Waiter, signal: object) -> bool:
+    return waiter.future is signal or waiter.call()[1] is signal
+
+
+def _failure(waiters: list[_Waiter]) -> WorldFailure:
+    names = {id(waiter.task): waiter.who for waiter in waiters if waiter.task is not None}
+    lines = []
+    for waiter in waiters[:_MOST_LINES]:
+        call = waiter.call()[0].replace("__aenter__", "acquire").replace("__enter__", "acquire")
+        what = (
+            f"in {call}()" if call else f"for {names.get(id(waiter.future), 'a future' if waiter.future else 'good')}"
+        )
+        source = f" at {waiter.site}: {waiter.site.source()}" if waiter.site else ""
+        lines.append(f"  {waiter.who} waits {what}{source}")
+    if len(waiters) > _MOST_LINES:
+        lines.append(f"  and {len(waiters) - _MOST_LINES:,} more")
+    return WorldFailure("deadlock", "\n".join(["deadlock: nothing is left to run, but", *lines]))
+
+
+def _who(life: Life | None, strand: str | None) -> str:
+    whose = "the subject" if life is None else f"process {life.name}"
+    return whose if strand is None else f"{strand} of {whose}"
+
+
+def _within_reach(frame: FrameType) -> Iterator[object]:
+    names = frame.f_code.co_names
+    for value in [*frame.f_locals.values(), *(frame.f_globals[name] for name in names if name in frame.f_globals)]:
+        yield value
+        fields = getattr(value, "__dict__", {})
+        yield from (fields[name] for name in names if name in fields)
+
+
+def _stack(frame: FrameType | None) -> list[FrameType]:
+    frames = []
+    while frame is not None:
+        frames.append(frame)
+        frame = frame.f_back
+    return frames[::-1]
