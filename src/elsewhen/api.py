@@ -5,6 +5,8 @@ from elsewhen.adapters.services.recordings import load_recording
 from elsewhen.adapters.services.roles import with_services
 from elsewhen.adapters.services.service import Service
 from elsewhen.adapters.sql.databases import fresh_database, sql
+from elsewhen.pytest_plugin.decorators import pin, test
+from elsewhen.report.story import explain
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.schedules import load_draws
 from elsewhen.search import Failure, Report, explore, minimize
@@ -41,6 +43,7 @@ __all__ = [
     "Verification",
     "World",
     "Write",
+    "explain",
     "explore",
     "fresh_database",
     "fresh_root",
@@ -52,9 +55,11 @@ __all__ = [
     "load_scenario",
     "load_spec",
     "minimize",
+    "pin",
     "replay",
     "save_draws",
     "sql",
+    "test",
     "verify",
     "with_services",
 ]

@@ -42,12 +42,8 @@ class Marks:
                 return function(*args[:place], world, *args[place:], **kwargs)
             return function(*args, **kwargs, **{name: world})
 
-        async def async_subject(world: World) -> Any:
-            return await subject(world)
-
-        chosen = async_subject if inspect.iscoroutinefunction(function) else subject
         carried = ("__name__", "default_faults", "default_invariants")
-        return functools.update_wrapper(chosen, function, assigned=carried, updated=())
+        return functools.update_wrapper(subject, function, assigned=carried, updated=())
 
 
 def marks_of(function: object) -> Marks | None:

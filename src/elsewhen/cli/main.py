@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -31,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code: 0 holds, 1 fails, 2 could not tell."""
     from elsewhen_spi import InputError, StoreError
 
+    _never_fail_to_print()
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parser(words[0] if words else "").parse_args(words)
     try:
@@ -41,7 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return COULD_NOT_TELL
     except (InputError, StoreError, OSError) as error:
-        print(f"elsewhen: {error}", file=sys.stderr)
+        from elsewhen_invariants.postconditions.findings import printable
+
+        print(printable(f"elsewhen: {error}"), file=sys.stderr)
         return COULD_NOT_TELL
     except KeyboardInterrupt:
         print("elsewhen: interrupted", file=sys.stderr)
@@ -53,6 +57,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         return COULD_NOT_TELL
     return code
+
+
+def _never_fail_to_print() -> None:
+    """Spell out a character that the terminal's encoding lacks, as Python already does on stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:

@@ -22,8 +22,8 @@ def muted(*, heard: Collection[str] = (), handlers: Iterable[logging.Handler] = 
     """
     held: dict[object, tuple[Any, ...]] = {}
 
-    def hold(message: Warning | str, category: type[Warning], file: str, line: int, *_: object, **__: object) -> None:
-        held.setdefault((category, file, line), (message, category, file, line))
+    def hold(*warning: Any, **_: object) -> None:
+        held.setdefault(warning[1:4], warning[:4])  # the message, then its category, file and line
 
     def repeat_warnings() -> None:
         for warning in held.values():

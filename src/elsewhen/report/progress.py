@@ -25,11 +25,17 @@ _LINE_EVERY = 10.0
 
 @contextmanager
 def showing_progress(
-    stream: TextIO, label: str, budget: int | None, *, clock: Callable[[], float] = _real_seconds
+    stream: TextIO,
+    label: str,
+    budget: int | None,
+    *,
+    mid_line: bool = False,
+    clock: Callable[[], float] = _real_seconds,
 ) -> Iterator[Callable[[int, int], None]]:
     """Yield a function for `Hooks.progress`. It draws a bar on a terminal, and elsewhere writes a line now and then.
 
-    Nothing is drawn except by that function, between worlds, so no thread is needed.
+    Nothing is drawn except by that function, between worlds, so no thread is needed. `mid_line` says that
+    something else has begun the current line.
     """
     most: int = budget or inspect.signature(explore).parameters["budget"].default
     with ExitStack() as stack:
@@ -41,10 +47,12 @@ def showing_progress(
         bar: Progress | None = None
 
         def show(worlds: int, failures: int) -> None:
-            nonlocal due, bar
+            nonlocal due, bar, mid_line
             if clock() < due:
                 return
             due = clock() + (_LINE_EVERY if plain else _BAR_EVERY)
+            stream.write("\n" * mid_line)
+            mid_line = False
             text = f"{printable(label)}: {worlds:,} of {counted(most, 'world')}, {counted(failures, 'failure')}"
             if plain:
                 print(text, file=stream, flush=True)

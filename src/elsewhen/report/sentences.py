@@ -52,10 +52,11 @@ def call_words(name: str, key: str | None) -> str:
 
 
 def event_words(record: Record, default_id: str) -> str:
-    """Name an event by its kind, its id if somebody chose one, and its payload."""
-    named = [] if record.id == default_id else [clipped(record.id, _MOST_NAME)]
-    payload = [value_words(record.payload)] if record.payload_json != "{}" else []
-    return " ".join([clipped(record.kind, _MOST_NAME), *named, *payload])
+    """Name an event by its kind, and by its id if somebody chose one, or else its payload."""
+    kind = clipped(record.kind, _MOST_NAME)
+    if record.id != default_id:
+        return f"{kind} {clipped(record.id, _MOST_NAME)}"
+    return kind if record.payload_json == "{}" else f"{kind} {value_words(record.payload)}"
 
 
 def value_words(value: Any) -> str:
@@ -65,12 +66,14 @@ def value_words(value: Any) -> str:
 def duration_words(duration_ns: int) -> str:
     """Exact, since a threshold is often a nanosecond past a round number."""
     seconds, nanoseconds = divmod(abs(duration_ns), SECOND_NS)
-    return f"{seconds}.{nanoseconds:09}".rstrip("0").rstrip(".") + " s"
+    return f"{seconds}.{nanoseconds:09}".rstrip("0").rstrip(".") + "s"
 
 
 def time_words(time_ns: int) -> str:
-    """To the millisecond."""
-    return duration_words(time_ns // 10**6 * 10**6)
+    """Such as "1h 2m 3.5s", to the millisecond."""
+    minutes, milliseconds = divmod(time_ns // 10**6, 60_000)
+    parts = {"h": minutes // 60, "m": minutes % 60, "s": milliseconds / 1000}
+    return " ".join(f"{count:g}{unit}" for unit, count in parts.items() if count) or "0s"
 
 
 def source_words(site: Site) -> str:

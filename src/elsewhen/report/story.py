@@ -148,33 +148,35 @@ def _faults(failure: Failure) -> Iterator[str]:
 def _events(failure: Failure, run: Run, calm: Run | None) -> Iterator[str]:
     moments, calm_moments = timeline_of(run), None if calm is None else timeline_of(calm)
     chosen = highlights(moments, calm_moments, failure.witness)
-    if chosen:
-        yield from ("", "What happens:")
-    times = [time_words(each.moment.record.time_ns) for each in chosen]
-    names = [_actor(each.moment) for each in chosen]
-    for (moment, again), time, name in zip(chosen, times, names, strict=True):
-        columns = f"{time:>{max(map(len, times))}}  {name:<{max(map(len, names))}}"
-        yield f"  {'!' if moment.sort == 'fault' else ' '} {columns}  {moment.words}{' again' * again}"
-    if calm_moments is not None:
-        yield from _contrast(moments, calm_moments)
+    shown = [(moment, " again" * again) for moment, again in chosen]
+    instead = [] if calm_moments is None else _instead(moments, calm_moments)
+    rows = _table(shown + instead)
+    if shown:
+        yield from ("", "What happens:", *rows[: len(shown)])
+    if instead:
+        yield from ("", "With no fault, this happens instead:", *rows[len(shown) :])
     if _ended_too_soon(failure, run):
         yield ""
         yield "The world ended during a pause, a delay or a restart. If the system only needed time to recover,"
         yield "call world.settle(seconds) before checking it."
 
 
-def _contrast(moments: Sequence[Moment], calm: Sequence[Moment]) -> Iterator[str]:
-    instead, missing = parting(moments, calm), never_done(moments, calm)
-    if instead is None:
-        yield from ("", "With no fault, the world does the same but stops sooner.")
-        return
-    yield from ("", f"With no fault, the world goes another way at {time_words(instead.record.time_ns)}:")
-    yield f"  {_actor(instead)} {instead.words}{', which never happens here' * (instead in missing)}"
-    later = [moment for moment in missing if moment is not instead]
-    for moment in later[:_MOST_NEVER_DONE]:
-        yield f"  {_actor(moment)} {moment.words} at {time_words(moment.record.time_ns)}, which never happens here"
-    if len(later) > _MOST_NEVER_DONE:
-        yield f"  and {len(later) - _MOST_NEVER_DONE:,} more that never happen"
+def _instead(moments: Sequence[Moment], calm: Sequence[Moment]) -> list[tuple[Moment, str]]:
+    """Where the calm world parts from this one, and the first things in it that this one never does."""
+    first, missing = parting(moments, calm), never_done(moments, calm)
+    later = [moment for moment in missing if moment is not first][:_MOST_NEVER_DONE]
+    shown = later if first is None else [first, *later]
+    return [(moment, " (never, with the fault)" * (moment in missing)) for moment in shown]
+
+
+def _table(rows: Sequence[tuple[Moment, str]]) -> list[str]:
+    times = [time_words(moment.record.time_ns) for moment, _ in rows]
+    names = [clipped(printable(moment.process or _OUTSIDE), _MOST_PROCESS) for moment, _ in rows]
+    return [
+        f"  {'!' if moment.sort == 'fault' else ' '} {time:<{max(map(len, times))}}"
+        f"  {name:<{max(map(len, names))}}  {moment.words}{remark}"
+        for (moment, remark), time, name in zip(rows, times, names, strict=True)
+    ]
 
 
 def _ended_too_soon(failure: Failure, run: Run) -> bool:
@@ -187,10 +189,6 @@ def _ended_too_soon(failure: Failure, run: Run) -> bool:
 
 def _is_scenario(run: Run) -> bool:
     return any(record.kind == "Role" for record in run.store.read(WORLD, limit=2))
-
-
-def _actor(moment: Moment) -> str:
-    return clipped(printable(moment.process or _OUTSIDE), _MOST_PROCESS)
 
 
 def _some(names: Sequence[str], most: int) -> str:

@@ -75,7 +75,8 @@ def _journalled(record: Record) -> Moment | None:
 
 def _writers(records: Sequence[Record]) -> dict[tuple[str, int], str]:
     """Who wrote each record of truth: whoever was told of it, or else whoever a fault kept from being told."""
-    writers, untold = {}, {}
+    writers: dict[tuple[str, int], str] = {}
+    untold: dict[str, str] = {}
     last: str | None = None
     for record in records:
         if not is_journal(record.stream):

@@ -1,0 +1,114 @@
+"""One call of a decorated test: its pins, then its search, and the error that comes of them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from elsewhen.marks import Marks, Pin
+from elsewhen.pytest_plugin.harness import ATTACHED, Harness
+from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
+from elsewhen.report.story import tell
+from elsewhen.search.front import prepare
+from elsewhen.search.reports import Interrupted, Report
+from elsewhen.search.search import Hooks
+from elsewhen.search.settings import rates_for
+from elsewhen.world.replay import replay
+from elsewhen.world.runs import Run, discard
+from elsewhen_invariants import Outcome
+from elsewhen_invariants.postconditions.findings import printable
+from elsewhen_stores.draws import FaultDraw
+
+_FIXTURE_ADVICE = (
+    "All the worlds of a test share its fixtures ({names}). Make whatever a world changes inside the test,"
+    " as in world.enter(tempfile.TemporaryDirectory())."
+)
+_STALE_ADVICE = "This pin no longer fits the code. Delete it, or replace it with one that the search finds."
+
+
+class Trial:
+    def __init__(self, marks: Marks, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        self._marks = marks
+        self._harness = ATTACHED.get(marks) or Harness()
+        self._fixtures = list(kwargs)
+        self._subject = self._harness.around(marks.subject(args, kwargs))
+        self._keywords = {**marks.keywords, **self._harness.keywords}
+
+    def run(self) -> BaseException | None:
+        """Return the error that the test should raise, if any."""
+        if self._harness.draws is not None:
+            return self._try_pin(Pin(self._harness.draws, self._keywords.get("seed", 0)), is_replay=True)
+        for pin in self._marks.pins:
+            if (error := self._try_pin(pin, is_replay=False)) is not None:
+                return error
+        try:
+            report = self._search()
+        except Interrupted as interrupt:
+            self._harness.searched(interrupt.report, ())
+            return self._harness.told(KeyboardInterrupt(), tell(interrupt.report, repeating=self._harness.repeating))
+        if report.ok:
+            return None
+        story = tell(report, repeating=self._harness.repeating)
+        if self._fixtures and any("not deterministic" in cause for cause in report.causes):
+            story += "\n" + printable(_FIXTURE_ADVICE.format(names=", ".join(self._fixtures)))
+        if report.failures and report.failures[0].run is not None:
+            return self._failure(report.failures[0].run, story)
+        return self._harness.undecided(story)
+
+    def _try_pin(self, pin: Pin, *, is_replay: bool) -> BaseException | None:
+        """A pin is heard only if it fails. A replay was asked for, so it always is."""
+        if is_replay:
+            with catching_frame(inspect.unwrap(self._marks.function)) as frames:
+                run = self._replay(*pin)
+        else:
+            with self._harness.quiet():
+                run = self._replay(*pin)
+        if self._harness.excuses(pin, run) or run.ok:
+            discard(run)
+            return None
+        if run.outcome is Outcome.UNKNOWN:
+            advice = f"\n{_STALE_ADVICE}" if run.unapplied and not is_replay else ""
+            return self._harness.undecided(tell(run) + advice)
+        with self._harness.quiet():
+            calm = self._replay((), pin.seed) if pin.draws else None
+        story = tell(run, calm=calm, repeating=self._harness.repeating._replace(pin=is_replay))
+        if is_replay:
+            return self._harness.told(users_error(run, frames), story)
+        return self._failure(run, f"A pinned failure is back.\n{story}")
+
+    def _search(self) -> Report:
+        """Search, starting with what failed last time. Such a failure keeps its seed unless another was asked for."""
+        seed, harness = self._keywords.get("seed", 0), self._harness
+        kinds, most = rates_for(self._subject, self._keywords.get("faults")), self._keywords.get("max_faults")
+        fitting = [
+            pin
+            for pin in harness.remembered
+            if all(draw.kind in kinds for draw in pin.draws) and (most is None or len(pin.draws) <= most)
+        ]
+        first = [pin.draws for pin in fitting]
+        earlier_seed = fitting[0].seed if fitting and "seed" not in harness.keywords else seed
+        with harness.progress(self._keywords.get("budget")) as progress, harness.quiet() as repeat_warnings:
+            report = None
+            if earlier_seed != seed:
+                reseeded: dict[str, Any] = self._keywords | {"seed": earlier_seed}
+                report = prepare(self._subject, **reseeded).run(Hooks(first=first, only_first=True))
+            if report is None or not report.failures:
+                report = prepare(self._subject, **self._keywords).run(Hooks(first=first, progress=progress))
+        harness.searched(report, [pin for pin in harness.remembered if pin.seed == earlier_seed or pin not in fitting])
+        if report.ok:
+            repeat_warnings()
+        return report
+
+    def _failure(self, run: Run, story: str) -> BaseException:
+        """Run the world once more, aloud, so that the output and the frames that the user sees are its own."""
+        with catching_frame(inspect.unwrap(self._marks.function)) as frames:
+            again = self._replay(run.draws, run.seed)
+        same = again.digest == run.digest and again.outcome is Outcome.FAIL
+        return self._harness.told(users_error(again, frames) if same else users_error(run, []), story)
+
+    def _replay(self, draws: Sequence[FaultDraw], seed: int) -> Run:
+        shaping = {
+            name: self._keywords[name] for name in ("invariants", "store", "max_steps") if name in self._keywords
+        }
+        return replay(self._subject, draws, seed, **shaping)
