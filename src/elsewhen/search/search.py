@@ -189,7 +189,9 @@ class Search:
 
     def _report(self) -> Report:
         settings, proof = self._settings, self._proof
-        failures = (self._fatal + ([] if self._findings is None else self._findings.failures()))[: settings.max_failures]
+        failures = (self._fatal + ([] if self._findings is None else self._findings.failures()))[
+            : settings.max_failures
+        ]
         causes = self._causes or ([] if failures else list(self._doubts()))
         exhausted = (proof.exhausted or None) if proof else None
         sizes = tuple(sorted(proof.durations_ns)) if proof and exhausted else ()

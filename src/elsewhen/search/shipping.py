@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import functools
+import io
+import marshal
 import pickle
 import sys
 from collections.abc import Sequence
 from importlib.machinery import PathFinder
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
+
+import cloudpickle
 
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.plans import Plan, Prober, Result
@@ -30,8 +34,6 @@ class Parcel(NamedTuple):
 
 def pack(value: object) -> Parcel:
     """Pickle closures too, and by value whatever lives in a module that a worker could not import."""
-    import cloudpickle
-
     registered = cloudpickle.list_registry_pickle_by_value()
     strays = [
         module for name, module in list(sys.modules.items()) if name not in registered and _is_stray(name, module)
@@ -39,7 +41,7 @@ def pack(value: object) -> Parcel:
     for module in strays:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return Parcel(tuple(sys.path), cloudpickle.dumps(value))
+        return Parcel(tuple(sys.path), _dumps(value))
     except Exception as error:
         raise InputError(
             f"the subject cannot be sent to a worker ({error}); build that inside it, or use one worker"
@@ -47,6 +49,18 @@ def pack(value: object) -> Parcel:
     finally:
         for module in strays:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: object) -> Any:
+        # cloudpickle drops a code object's file name, which is part of a failure's identity.
+        return (marshal.loads, (marshal.dumps(obj),)) if isinstance(obj, CodeType) else super().reducer_override(obj)
+
+
+def _dumps(value: object) -> bytes:
+    buffer = io.BytesIO()
+    _Pickler(buffer).dump(value)
+    return buffer.getvalue()
 
 
 def _is_stray(name: str, module: object) -> bool:

@@ -1,0 +1,137 @@
+import inspect
+import itertools
+import os
+
+import pytest
+
+import elsewhen as ew
+from elsewhen import Event
+from tests.subjects import charging
+from tests.world.test_processes import polling
+
+
+def cause(subject, **options):
+    report = ew.explore(subject, **{"budget": 60} | options)
+    assert (report.outcome, report.ok, bool(report), report.failures) == ("UNKNOWN", False, False, ())
+    return report.summary
+
+
+def line_of(function, text):
+    lines, first = inspect.getsourcelines(function)
+    return f"test_no_vacuous_pass.py:{first + next(at for at, line in enumerate(lines) if text in line)}"
+
+
+def test_a_subject_with_no_fault_point():
+    assert "no fault point" in cause(lambda world: world.store.append("s", Event("E")))
+    assert "no fault point" in cause(lambda world: world.spawn("never run", world.store.read, "s"))
+    assert "no fault point" in cause(charging(), faults=["skew"])
+    assert "no fault point" in cause(charging(), faults=[])
+
+
+def test_rates_too_low_to_strike():
+    assert "no fault was injected" in cause(charging(), faults={"crash": 1e-12}, strategy="random")
+
+
+def test_an_invariant_that_is_always_unknown():
+    def blind(store):
+        return ew.Verdict("blind", "UNKNOWN", (), "saw no refund")
+
+    assert "blind was UNKNOWN in every world: saw no refund" in cause(charging(keyed=True), invariants=[blind])
+
+
+def test_an_invariant_that_is_only_sometimes_unknown_passes():
+    def recovers(store):
+        return ew.Verdict("recovers", "PASS" if store.read("$faults") else "UNKNOWN")
+
+    assert ew.explore(charging(keyed=True), invariants=[recovers], budget=20).ok
+
+
+def test_an_invariant_that_breaks_in_some_worlds():
+    def brittle(store):
+        return ew.Verdict("brittle", ["PASS"][len(store.read("$faults"))])
+
+    assert "IndexError" in cause(charging(keyed=True), invariants=[brittle])
+
+
+def test_an_invariant_that_awaits_a_misspelt_kind_is_no_alarm():
+    def awaiting(store):
+        return ew.Verdict("awaiting", "FAIL" if store.read("$faults") else "UNKNOWN", missing=["Finishd"])
+
+    assert "awaits Finishd" in cause(charging(keyed=True), invariants=[awaiting])
+
+
+def test_sometimes():
+    def subject(world, threshold):
+        charging(keyed=True)(world)
+        world.sometimes("it took a while", world.time() > threshold)
+
+    assert ew.explore(lambda world: subject(world, 0), budget=20).ok
+    assert "sometimes('it took a while') was never true" in cause(lambda world: subject(world, 1e15))
+
+
+def test_worlds_that_run_out_of_steps_are_counted_and_not_proved():
+    report = ew.explore(polling, faults=["pause"], strategy="exhaustive", max_faults=1, max_steps=100)
+    assert report.ok
+    assert report.unknown_worlds > 0
+    assert report.exhausted is None
+    assert "proved nothing" in report.summary
+
+
+def test_the_summary_names_what_was_never_faulted():
+    report = ew.explore(charging(keyed=True), faults=["crash", "skew"], strategy="exhaustive", budget=2)
+    assert report.exhausted is None
+    assert "nothing ruled out" in report.summary
+    assert "faulted 2 of 40 points, never skew, worker call charge" in report.summary
+
+
+def writing(value):
+    def subject(world):
+        world.spawn("writer", lambda: world.store.append("s", Event("E", value())))
+        world.run()
+
+    return subject
+
+
+@pytest.mark.parametrize("store", ["memory", "sqlite"])
+def test_state_from_an_earlier_world_is_reported_with_its_place(tmp_path, store):
+    def first_time():
+        marker = tmp_path / "marker"
+        fresh = not marker.exists()
+        marker.touch()
+        return fresh
+
+    summary = cause(writing(first_time), store=store)
+    assert "not deterministic" in summary
+    assert line_of(writing, "append") in summary
+
+
+def test_state_that_only_an_assertion_sees_is_not_blamed_on_faults():
+    charges = []
+
+    def subject(world):
+        world.spawn("worker", world.effect("charge", lambda: charges.append(1), faults=["pause"]))
+        world.run()
+        assert len(charges) < 9
+
+    summary = cause(subject)
+    assert "not deterministic" in summary
+    assert line_of(subject, "assert") in summary
+
+
+def test_real_randomness_is_reported_with_its_place():
+    summary = cause(writing(lambda: os.urandom(1)[0] % 2))
+    assert "not deterministic" in summary
+    assert line_of(writing, "append") in summary
+
+
+def test_state_that_shows_only_on_a_recovery_path():
+    counter = itertools.count()
+
+    def subject(world):
+        def worker():
+            world.store.append("s", Event("E", next(counter) if world.time() else 0))
+
+        world.spawn("worker", worker)
+        world.run()
+
+    assert line_of(subject, "append") in cause(subject, faults=["crash"])

@@ -1,0 +1,78 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import elsewhen as ew
+from bench.corpus import CORPUS
+from elsewhen import Event, FaultDraw
+from elsewhen.search.deletion import delete_down
+from tests.subjects import SECOND, charging
+
+
+@given(st.integers(0, 20), st.lists(st.frozensets(st.integers(0, 19), max_size=4), min_size=1, max_size=3))
+def test_deletion_ends_one_minimal(extra, causes):
+    def fails(items):
+        return items if any(cause <= set(items) for cause in causes) else None
+
+    left = delete_down(tuple(sorted({*range(extra)}.union(*causes))), fails)
+    assert fails(left) is not None
+    assert all(fails(left[:at] + left[at + 1 :]) is None for at in range(len(left)))
+
+
+def arriving(fails_if):
+    def subject(world):
+        times = []
+        world.store.append("s", Event("E"))
+        world.spawn("reader", lambda: world.store.subscribe("s", lambda record: times.append(world.time())))
+        world.run()
+        assert not fails_if(times[0])
+
+    return subject
+
+
+def test_a_delay_is_cut_to_its_exact_threshold():
+    (failure,) = ew.explore(arriving(lambda time: time >= 12.345678901), faults=["delay"]).failures
+    assert failure.draws[0].params == {"by_ns": 12_345_678_901}
+
+
+def test_minimize_deletes_moves_earlier_and_simplifies():
+    noise = [FaultDraw("delay", event="orders:9"), FaultDraw("pause", op="read"), FaultDraw("crash_after", op="append")]
+    (failure,) = ew.minimize(charging(), [*noise, FaultDraw("crash", op="append", target="order-6")]).failures
+    assert failure.draws == (FaultDraw("crash_after", process="worker", op="call", target="charge", event="0"),)
+
+
+def test_minimize_does_not_pass_a_list_that_does_not_fail():
+    report = ew.minimize(charging(), [FaultDraw("drop", event="nowhere")])
+    assert report.outcome == "UNKNOWN"
+    assert "nothing to shrink" in report.summary
+    assert "stale" in report.summary
+
+
+def test_shrinking_keeps_the_failure_that_it_started_with():
+    def subject(world):
+        times = []
+        world.store.append("s", Event("E"))
+        world.spawn("reader", lambda: world.store.subscribe("s", lambda record: times.append(world.time())))
+        world.run()
+        assert times[0] < 10, "very late"
+        assert times[0] < 1, "late"
+
+    (failure,) = ew.minimize(subject, [FaultDraw("delay", params={"by_ns": 99 * SECOND})]).failures
+    assert ("very late" in failure.explanation, failure.draws[0].by_ns) == (True, 10 * SECOND)
+
+
+def test_a_shorter_list_is_found_where_deleting_stops():
+    crashes = [FaultDraw("crash", op="deliver", nth=nth) for nth in range(3)]
+    subject = arriving(lambda time: time >= 3)
+    (failure,) = ew.minimize(subject, [*crashes, FaultDraw("delay", nth=3, params={"by_ns": 1})]).failures
+    assert [(draw.kind, draw.by_ns) for draw in failure.draws] == [("delay", 3 * SECOND)]
+
+
+@pytest.mark.parametrize("bug", CORPUS, ids=lambda bug: bug.name)
+def test_each_corpus_bug_is_found_with_the_fewest_draws(bug):
+    (failure,) = ew.explore(bug.buggy, faults=bug.faults, seed=2, max_failures=1).failures
+    draws = failure.draws
+    assert len(draws) == bug.fewest
+    assert ew.replay(bug.buggy, draws, seed=2).outcome == "FAIL"
+    for gone in range(len(draws)):
+        assert ew.replay(bug.buggy, draws[:gone] + draws[gone + 1 :], seed=2).outcome != "FAIL"

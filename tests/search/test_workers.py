@@ -1,0 +1,81 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import elsewhen as ew
+from tests.subjects import charging
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_the_report_is_the_same_on_two_workers(keyed):
+    subject = charging(keyed=keyed)
+    assert ew.explore(subject, budget=350, workers=2) == ew.explore(subject, budget=350)
+
+
+def test_any_executor_will_do():
+    with ThreadPoolExecutor(2) as executor:
+        assert ew.explore(charging(), budget=100, executor=executor) == ew.explore(charging(), budget=100)
+
+
+def test_the_report_is_the_same_on_a_dask_cluster():
+    distributed = pytest.importorskip("distributed")
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, distributed.Client(cluster) as client:
+        report = ew.explore(charging(), budget=120, executor=client.get_executor(pure=False))
+    assert report == ew.explore(charging(), budget=120)
+
+
+def test_the_report_is_the_same_after_a_worker_is_killed(tmp_path):
+    parent, marker = os.getpid(), tmp_path / "killed"
+
+    def subject(world):
+        charging(keyed=True)(world)
+        if world.time() > 5 and os.getpid() != parent and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    assert ew.explore(subject, budget=150, workers=2) == ew.explore(subject, budget=150)
+    assert marker.exists()
+
+
+def test_a_world_that_always_kills_its_worker_is_reported_with_its_draws():
+    def subject(world):
+        def worker():
+            for number in range(3):
+                try:
+                    world.store.read(f"s-{number}")
+                except ew.Unavailable:
+                    if number == 2:
+                        os._exit(1)
+
+        world.spawn("worker", worker)
+        world.run()
+
+    (failure,) = ew.explore(subject, faults={"reject": 0.9}, strategy="random", workers=2).failures
+    assert (failure.invariant, [draw.target for draw in failure.draws]) == ("worker_killed", ["s-2"])
+
+
+def test_a_calm_world_that_kills_does_not_kill_the_caller():
+    (failure,) = ew.explore(lambda world: os._exit(1), workers=2).failures
+    assert (failure.invariant, failure.draws) == ("worker_killed", ())
+
+
+def test_a_subject_that_cannot_be_pickled_is_named():
+    lock = threading.Lock()
+    with pytest.raises(ew.InputError, match="cannot be sent to a worker"):
+        ew.explore(lambda world: lock, workers=2)
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import elsewhen as ew\n"
+        "subject = lambda world: (world.spawn('p', world.store.read, 's'), world.run())\n"
+        "print(ew.explore(subject, budget=20, workers=2).outcome)\n"
+    )
+    assert subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120).stdout == "PASS\n"
