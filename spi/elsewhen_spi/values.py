@@ -38,8 +38,6 @@ def check_name(name: str, what: str) -> str:
 
 def check_number(number: int, what: str, least: int = 0) -> None:
     """Refuse anything but an integer that fits a signed 64-bit column."""
-    if type(number) is int and least <= number <= MAX_NUMBER:
-        return
     if isinstance(number, bool) or not isinstance(number, int) or not least <= number <= MAX_NUMBER:
         raise InvalidData(f"{what} must be an integer from {least} to 2**63 - 1, not {number!r}")
 
@@ -178,7 +176,7 @@ def checked_write(
     for event in events:
         if not isinstance(event, Event):
             raise InvalidData(f"a write takes Event objects, one per argument, not {type(event).__name__}")
-    if expected_version is not None:
+    if expected_version is not None and not (type(expected_version) is int and 0 <= expected_version <= MAX_NUMBER):
         check_number(expected_version, "expected_version")
     if time_ns is not None:
         check_number(time_ns, "time_ns", -MAX_NUMBER)

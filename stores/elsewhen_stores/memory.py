@@ -28,9 +28,20 @@ class MemoryStore(EventStore):
         return store
 
     def insert(self, writes: Sequence[Write], now_ns: int) -> Sequence[Row]:
+        stream, events, expected_version, time_ns, token = writes[0]
         with self._lock:
-            fenced = len(writes) > 1 or writes[0].token is not None
-            tokens = plan_tokens(writes, self._token_of) if fenced else None
+            # Most commits are one more event in a stream, and planning is much of their cost.
+            if len(writes) == 1 == len(events) and token is None and (earlier := self._streams.get(stream)):
+                version = len(earlier) + 1
+                if expected_version is None or expected_version + 1 == version:
+                    event_id, kind, payload, meta = events[0]
+                    event_id = event_id or f"{stream}:{version}"
+                    time_ns = now_ns if time_ns is None else time_ns
+                    row = (stream, version, len(self._rows) + 1, time_ns, event_id, kind, payload, meta)
+                    self._rows.append(row)
+                    earlier.append(row)
+                    return (row,)
+            tokens = plan_tokens(writes, self._token_of) if len(writes) > 1 or token is not None else None
             rows = plan_rows(writes, now_ns, len(self._rows), self._version_of)
             if tokens:
                 self._tokens.update(tokens)
