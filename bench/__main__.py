@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.rounds < 1 or not 0 < arguments.effort <= 1000:
         parser.error("--rounds must be at least 1, and --effort above 0 and at most 1000")
 
-    print(*describe_machine(), f"Medians of {arguments.rounds} interleaved rounds; lower is better", sep="\n")
+    print(*describe_machine(), f"Medians of up to {arguments.rounds} interleaved rounds; lower is better", sep="\n")
     broken = False
     for name in arguments.rows or ROWS:
         print(f"\n{name}: ", end="", flush=True)

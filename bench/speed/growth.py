@@ -51,7 +51,7 @@ def bytes_a_world(strategy: str, budget: int) -> float:
         finally:
             tracemalloc.stop()
 
-    passing_search(budget, strategy=strategy)  # Imports and caches are not growth.
+    passing_search(min(budget, 200), strategy=strategy)  # Imports and caches are not growth.
     (few, low), (many, high) = worlds_and_peak(budget), worlds_and_peak(5 * budget)
     return (high - low) / (many - few)
 
@@ -59,7 +59,7 @@ def bytes_a_world(strategy: str, budget: int) -> float:
 def memory(effort: float) -> Row:
     contenders = [Contender(name, partial(bytes_a_world, name, scaled(1000, effort))) for name in ("auto", "random")]
     targets = [Target(contender.name, margin=32) for contender in contenders]
-    return Row("Growth: a search's peak memory for each further world", "bytes", contenders, targets, 1, long=True)
+    return Row("Growth: a search's peak memory for each further world", "bytes", contenders, targets, 1, most_rounds=1)
 
 
 def seconds_to_first_fault(orders: int) -> float:
@@ -100,4 +100,4 @@ def cores(effort: float) -> Row:
     budget = scaled(SEARCH_SECONDS, effort / seconds_a_searched_world(scaled(1000, effort), 1))
     contenders = [Contender(f"workers={count}", partial(seconds_a_searched_world, budget, count)) for count in (2, 1)]
     title = f"Cores: {budget:,} worlds, about {seconds:g} s on one, start-up included"
-    return Row(title, "µs a world", contenders, [Target("workers=2", ("workers=1",), 1 / 1.7)], long=True)
+    return Row(title, "µs a world", contenders, [Target("workers=2", ("workers=1",), 1 / 1.7)], most_rounds=3)

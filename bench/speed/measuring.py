@@ -50,8 +50,8 @@ class Row:
     targets: list[Target]
     scale: float = 1e6
     """Converts a sample to `unit`."""
-    long: bool = False
-    """A long row has no warm-up and at most three rounds."""
+    most_rounds: int | None = None
+    """Set on a slow row, which then has no warm-up either."""
 
     def judged_only(self) -> "Row":
         named = {name for target in self.targets for name in (target.ours, *target.beside)}
@@ -69,10 +69,10 @@ def measure(row: Row, rounds: int) -> dict[str, list[float]]:
     spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         turns = [(contender, stack.enter_context(ProcessPoolExecutor(1, spawn))) for contender in present]
-        if not row.long:
+        if row.most_rounds is None:
             for contender, process in turns:
                 process.submit(contender.sample).result()
-        for _ in range(min(rounds, 3) if row.long else rounds):
+        for _ in range(min(rounds, row.most_rounds or rounds)):
             for contender, process in turns:
                 costs[contender.name].append(process.submit(contender.sample).result() * row.scale)
             turns.reverse()
