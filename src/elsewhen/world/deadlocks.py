@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -47,28 +49,35 @@ class _Waiter:
     task: Any
     future: Any
     """What it awaits, if anything."""
+    held_by: str = ""
 
+    @functools.cached_property
     def call(self) -> tuple[str, Any]:
-        """Return the library method that the user's code is waiting in, and its object."""
+        """The library method that the user's code is waiting in, and its object."""
         found = "", None
         for frame in reversed(self.frames):
             module = frame.f_globals.get("__name__", "")
             if module.partition(".")[0] in _LIBRARIES or module == _OUR_LOCKS:
                 owner, name = frame.f_locals.get("self"), frame.f_code.co_name
-                found = (name if owner is None else f"{type(owner).__name__.removesuffix('Adapter')}.{name}"), owner
+                kind = type(owner).__name__.removesuffix("Adapter")
+                found = (name if owner is None else f"{kind[0].upper()}{kind[1:]}.{name}"), owner
             elif not module.startswith("elsewhen.world."):
                 break
         return found
 
-    def can_set(self, signal: object) -> bool:
-        """Whether its code looks as if it would set a one-shot event or future, were it to go on."""
-        return any(
-            {"set", "set_result"} & {*frame.f_code.co_names}
-            and "clear" not in frame.f_code.co_names
-            and any(value is signal for value in _within_reach(frame))
-            for frame in self.frames
-            if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
-        )
+    @property
+    def signal(self) -> object:
+        """The event or bare future that it waits for, if any."""
+        name, owner = self.call
+        return owner if name.endswith("Event.wait") else None if name else self.future
+
+    def would_set(self) -> Iterator[object]:
+        """Yield what its code looks as if it might set, once and for all, were it to go on."""
+        for frame in self.frames:
+            names = frame.f_code.co_names
+            is_users = frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
+            if is_users and ("set" in names or "set_result" in names) and "clear" not in names:
+                yield from (value for value in _within_reach(frame) if value is not self.signal)
 
 
 def find_deadlock(kernel: Kernel) -> WorldFailure | None:
@@ -76,7 +85,7 @@ def find_deadlock(kernel: Kernel) -> WorldFailure | None:
     if any(map(kernel.scheduler.is_waiting, kernel.scheduler.queue)):
         return None
     waiters = _waiters(kernel)
-    stuck = any(waiter.call()[0].endswith(_NEVER_IDLE) or _holds_up_deliveries(waiter) for waiter in waiters)
+    stuck = any(waiter.call[0].endswith(_NEVER_IDLE) or _holds_up_deliveries(waiter) for waiter in waiters)
     return _failure(waiters) if stuck or _has_cycle(waiters) else None
 
 
@@ -92,8 +101,13 @@ def _waiters(kernel: Kernel) -> list[_Waiter]:
         frames = _stack(wait.greenlet.gr_frame or sys._getframe())
         blocked.add(wait.strand)
         if id(wait.on) not in strands:  # one that waits for a task is represented by the task
-            who = _who(wait.life, wait.strand and wait.strand.name)
+            who = _who(wait.life, None if wait.strand is None else wait.strand.name)
             waiters.append(_Waiter(who, wait.life, frames, parked_site(frames[-1]), None, None))
+            if holder := kernel.ambient.holders.get(wait.on):
+                crashed = holder.life is not None and not holder.life.alive
+                waiters[
+                    -1
+                ].held_by = f", held by {_who(holder.life, None)}{' since before it ended' if crashed else ''},"
     for strand in strands.values():
         if strand not in blocked:
             task, life = strand.task, strand.crew.life
@@ -109,39 +123,37 @@ def _holds_up_deliveries(waiter: _Waiter) -> bool:
 
 
 def _has_cycle(waiters: list[_Waiter]) -> bool:
-    needs = {waiter: _needed_by(waiter, waiters) for waiter in waiters}
-    while free := {waiter for waiter, needed in needs.items() if not any(other in needs for other in needed)}:
-        needs = {waiter: needed for waiter, needed in needs.items() if waiter not in free}
-    return bool(needs)
-
-
-def _needed_by(waiter: _Waiter, waiters: list[_Waiter]) -> list[_Waiter]:
-    call, owner = waiter.call()
-    awaited = [waiter.future, *getattr(waiter.future, "_children", ())]
-    if call.startswith("TaskGroup."):
-        awaited += owner._tasks
-    if tasks := {id(future) for future in awaited if hasattr(future, "get_coro")}:
-        return [other for other in waiters if id(other.task) in tasks]
-    signal = owner if call.endswith("Event.wait") else None if call else waiter.future
-    if signal is None:
-        return []
-    return [other for other in waiters if not _awaits(other, signal) and other.can_set(signal)]
-
-
-def _awaits(waiter: _Waiter, signal: object) -> bool:
-    return waiter.future is signal or waiter.call()[1] is signal
+    """The graph's nodes are the ids of waiters, and of the tasks and signals that link them."""
+    graph: TopologicalSorter[int] = TopologicalSorter()
+    signals = {id(waiter.signal) for waiter in waiters if waiter.signal is not None}
+    for waiter in waiters:
+        name, owner = waiter.call
+        awaited = [waiter.signal, waiter.future, *getattr(waiter.future, "_children", ())]
+        if name.startswith("TaskGroup."):
+            awaited += owner._tasks
+        graph.add(id(waiter), *(id(link) for link in awaited if link is not None))
+        if waiter.task is not None:
+            graph.add(id(waiter.task), id(waiter))
+        for value in waiter.would_set() if signals else ():
+            if id(value) in signals and not hasattr(value, "get_coro") and not hasattr(value, "_children"):
+                graph.add(id(value), id(waiter))
+    try:
+        graph.prepare()
+    except CycleError:
+        return True
+    return False
 
 
 def _failure(waiters: list[_Waiter]) -> WorldFailure:
     names = {id(waiter.task): waiter.who for waiter in waiters if waiter.task is not None}
     lines = []
     for waiter in waiters[:_MOST_LINES]:
-        call = waiter.call()[0].replace("__aenter__", "acquire").replace("__enter__", "acquire")
+        call = waiter.call[0].replace("__aenter__", "acquire").replace("__enter__", "acquire")
         what = (
             f"in {call}()" if call else f"for {names.get(id(waiter.future), 'a future' if waiter.future else 'good')}"
         )
         source = f" at {waiter.site}: {waiter.site.source()}" if waiter.site else ""
-        lines.append(f"  {waiter.who} waits {what}{source}")
+        lines.append(f"  {waiter.who} waits {what}{waiter.held_by}{source}")
     if len(waiters) > _MOST_LINES:
         lines.append(f"  and {len(waiters) - _MOST_LINES:,} more")
     return WorldFailure("deadlock", "\n".join(["deadlock: nothing is left to run, but", *lines]))

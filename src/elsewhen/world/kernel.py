@@ -7,8 +7,10 @@ from contextlib import ExitStack
 from contextvars import Context
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from greenlet import getcurrent
+from greenlet import getcurrent, greenlet
 
+from elsewhen.world.ambient.presence import IN_EFFECT, here
+from elsewhen.world.ambient.state import Ambient
 from elsewhen.world.awaiting import is_unstarted
 from elsewhen.world.errors import Halted, WorldFailure, is_injected, is_signal
 from elsewhen.world.ledger import Ledger
@@ -42,14 +44,17 @@ class Kernel(Host):
         """The task, callback or thread that is running, or None in plain blocking code."""
         self.loop: WorldLoop | None = None
         self.waits: dict[Wait, None] = {}
+        self.blocked: dict[greenlet, Life | None] = {}
+        self.ambient = Ambient()
         self.failure: tuple[BaseException, str | None] | None = None
         self.settled = False
         self.resources = ExitStack()
         self._faults = faults
         self._max_steps = max_steps
-        self._clock_points = clock_points
+        self.clock_points = clock_points
         self._processes: dict[str, Process] = {}
         self._lives: list[Life] = []  # the dead too, so that nothing of theirs is finalised before the verdicts
+        self._births: dict[str, int] = {}
         self._injected: dict[int, BaseException] = {}
         self._setbacks: list[Entry] = []
         self._restarts: list[Entry] = []
@@ -113,6 +118,7 @@ class Kernel(Host):
 
     def crash(self) -> NoReturn:
         if self.current is not None:
+            self.blocked[getcurrent()] = self.current
             self.kill(self.current, "crash")
         self.scheduler.park_for_good()
 
@@ -132,12 +138,12 @@ class Kernel(Host):
 
     # Time
 
-    def clock_ns(self) -> int:
+    def clock_ns(self, *, point: bool = True) -> int:
         """Read the running process's wall clock, which `skew` can move."""
         life = self.current
         if life is None:
             return self.scheduler.now_ns
-        if self._clock_points:
+        if point and self.clock_points:
             for draw in self.visit("clock", None, None, CLOCK_KINDS):
                 life.process.skew_ns += draw.by_ns
         return self.scheduler.now_ns + life.process.skew_ns
@@ -157,9 +163,10 @@ class Kernel(Host):
 
     def block(self) -> None:
         """Give way until a job resumes this greenlet."""
-        life = self.current
+        life = self.blocked[getcurrent()] = self.current
         self.scheduler.park()
         self.current = life
+        del self.blocked[getcurrent()]
 
     def at(self, time_ns: int, action: Callable[[], object]) -> None:
         """Act from the outside world at an exact time, ahead of all that is scheduled later for that instant."""
@@ -283,6 +290,7 @@ class Kernel(Host):
         self._end(life)
         if self.loop is not None:
             self.loop.bury(life)
+        self.ambient.release_libraries(life)
         if life.process.restart:
             successor = self._new_life(life.process)
             self._restarts.append(
@@ -301,10 +309,12 @@ class Kernel(Host):
             finally:
                 if self.loop is not None:
                     self.loop.unwind()
-                self.current = None
+                self.ambient.release_all()
+                self.current = here.kernel = None  # what is released may be real, and wait in real time
 
     def _new_life(self, process: Process) -> Life:
-        process.life = life = Life(process)
+        number = self._births[process.name] = self._births.get(process.name, -1) + 1
+        process.life = life = Life(process, number)
         self._lives.append(life)
         return life
 
@@ -312,6 +322,8 @@ class Kernel(Host):
         process = life.process
         context = process.context.copy()
         context.run(LIFE.set, life)
+        if context.get(IN_EFFECT):
+            context.run(IN_EFFECT.set, False)
         self.call(life, process.fn, *process.args, context=context)
         self.release(life)
 

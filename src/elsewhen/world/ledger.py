@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+from elsewhen.world.ambient.presence import real_world
 from elsewhen.world.sites import Site, calling_site
 from elsewhen_spi import EventStore, InputError, Row, Write
 from elsewhen_spi.canonical import encode
@@ -97,7 +98,8 @@ class BackedLedger(Ledger):
             writes.append(as_write((stream, (event,), None, time_ns, None)))
         self.entries.clear()
         if writes:
-            self._backend.commit(*writes)
+            with real_world():
+                self._backend.commit(*writes)
         return self._backend
 
     def discard(self) -> None:
@@ -114,13 +116,16 @@ class _BackedTruth(EventStore):
         self._theirs = [0]
         self.capabilities = backend.capabilities
 
+    @real_world()
     def insert(self, writes: Sequence[Write], now_ns: int) -> Sequence[Row]:
         timed = (as_write((stream, events, expected, now_ns, token)) for stream, events, expected, _, token in writes)
         return self._renumbered(self._ledger.store().commit(*timed))
 
+    @real_world()
     def select(self, stream: str, after: int, limit: int | None) -> Sequence[Row]:
         return () if is_journal(stream) else self._renumbered(self._backend.read(stream, after=after, limit=limit))
 
+    @real_world()
     def select_all(self, after: int, limit: int | None) -> Sequence[Row]:
         if after >= len(self._theirs) - 1:
             return ()

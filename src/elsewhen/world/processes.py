@@ -39,12 +39,14 @@ class Process:
 class Life(Owner):
     """What a crash takes away."""
 
-    __slots__ = ("busy", "exits", "feeds", "handling", "holds", "inbox", "name", "process", "view", "waker")
+    __slots__ = ("busy", "exits", "feeds", "handling", "holds", "inbox", "name", "number", "process", "view", "waker")
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, number: int) -> None:
         super().__init__()
         self.process = process
         self.name = process.name
+        self.number = number
+        """How many lives have had this name before."""
         self.waker = Owner()
         """Owns the jobs that run even while the life is frozen: the end of the freeze, and its threads."""
         self.holds = 1

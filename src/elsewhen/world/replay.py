@@ -8,6 +8,7 @@ from elsewhen.world.runner import run_world, session
 from elsewhen.world.runs import Run, trace_of
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, set_up
 from elsewhen_invariants import Invariant, Outcome, Verdict
+from elsewhen_stores import MemoryStore
 from elsewhen_stores.draws import FaultDraw
 from elsewhen_stores.faults import Faults, check_draws
 
@@ -30,15 +31,16 @@ def replay(
 
 
 def replay_with(setup: Setup, draws: Iterable[FaultDraw]) -> Run:
-    """Replay inside a `session`, and seal the run's store."""
+    """Replay inside a `session`."""
     run = run_world(setup, Faults(draws))
-    run.store  # noqa: B018
     if run.unapplied:
         stale = ", ".join(map(repr, run.unapplied))
         explanation = f"stale: {stale} never fired, because the world never reached such a point"
         run.verdicts += (Verdict("draws", Outcome.UNKNOWN, (), explanation, missing=map(repr, run.unapplied)),)
     for what, site in trace_of(run).uncontrolled.items():
         run.verdicts += (Verdict("control", Outcome.UNKNOWN, (), uncontrolled_cause(what, site)),)
+    if setup.new_store is not MemoryStore:
+        run.store  # noqa: B018  # the caller may hold this store itself, so it cannot wait to be sealed
     return run
 
 

@@ -8,13 +8,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from elsewhen.world.ambient.presence import here
+from elsewhen.world.ambient.randomness import forget_leftovers
 from elsewhen.world.ambient.sessions import patched
+from elsewhen.world.ambient.watchdog import move_into, watched
 from elsewhen.world.awaiting import is_unstarted
 from elsewhen.world.deadlocks import find_deadlock
 from elsewhen.world.errors import Halted, WorldFailure, is_signal
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.ledger import BackedLedger, Ledger
 from elsewhen.world.runs import Run
+from elsewhen.world.scheduler import nanoseconds
 from elsewhen.world.setup import Setup
 from elsewhen.world.world import World
 from elsewhen_invariants import Outcome, Verdict, judge
@@ -28,7 +31,7 @@ from elsewhen_stores.faults import Faults
 @contextmanager
 def session() -> Iterator[None]:
     """Hold whatever is too dear to set up for each world. Sessions nest."""
-    with patched():
+    with watched(), patched():
         yield
 
 
@@ -47,9 +50,10 @@ def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None) -> Run
     try:
         if asyncio and outer_loop:
             asyncio._set_running_loop(None)
+        forget_leftovers()
         return _run(setup, faults, kernel)
     finally:
-        here.kernel = outer
+        move_into(outer)
         if asyncio and outer_loop:
             asyncio._set_running_loop(outer_loop)
 
@@ -58,7 +62,6 @@ def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
     ledger = kernel.ledger
     kernel.note("Started", {"format": FORMAT, "seed": setup.seed})
     try:
-        here.kernel = kernel
         finished = _play(setup, kernel)
         error, process = kernel.failure or (None, None)
         trace = kernel.trace
@@ -67,11 +70,11 @@ def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
         kernel.note("Stopped", {"failure": failure, "pending": trace.pending})
         verdicts = _judge(setup, kernel) if finished else []
     except BaseException:
-        kernel.close()
+        _close(kernel)
         ledger.discard()
         raise
     try:
-        kernel.close()
+        _close(kernel)
     except Exception as late:
         if is_signal(late):
             raise
@@ -82,13 +85,23 @@ def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
     return Run(tuple(verdicts), setup.seed, tuple(faults.draws), unapplied, error, process, trace, ledger)
 
 
+def _close(kernel: Kernel) -> None:
+    move_into(kernel)
+    try:
+        kernel.close()
+    except Halted:
+        raise WorldFailure("watchdog", "the world was stuck in real time while closing", certain=False) from None
+
+
 def _play(setup: Setup, kernel: Kernel) -> bool:
     """Run the subject. Return False if the world was cut short, which leaves nothing fit to judge."""
     world = World(kernel)
     try:
+        move_into(kernel)
         result: Any = setup.subject(world)
         if result is not None and is_unstarted(result):
             kernel.finish(result)
+        move_into(None)  # invariants may look at real things, in real time
         for invariant in setup.invariants:
             if observe := getattr(invariant, "observe", None):
                 observe(_WorldVantage(world, kernel))
@@ -101,6 +114,8 @@ def _play(setup: Setup, kernel: Kernel) -> bool:
         finished = kernel.failure is None
         kernel.fail(error)
         return finished
+    finally:
+        move_into(None)
     _blame_loose_ends(kernel)
     return kernel.failure is None
 
@@ -138,8 +153,14 @@ class _WorldVantage:
     def __init__(self, world: World, kernel: Kernel) -> None:
         self.store: EventStore = world.store
         self.time = world.time
-        self.sleep = world.sleep
         self._kernel = kernel
+
+    def sleep(self, seconds: float) -> None:
+        move_into(self._kernel)
+        try:
+            self._kernel.sleep(nanoseconds(seconds))
+        finally:
+            move_into(None)
 
     def record(self, event: Event) -> None:
         self._kernel.ledger.entries.append((OBSERVATIONS, self._kernel.scheduler.now_ns, *event))

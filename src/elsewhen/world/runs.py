@@ -56,12 +56,21 @@ class Run:
     @cached_property
     def _sealed(self) -> tuple[EventStore, str]:
         chained, end_ns, failure = digest(self._ledger.store()), self._trace.end_ns, None
+        verdicts = [
+            {"invariant": _storable(each.invariant), "outcome": each.outcome, "explanation": _storable(each.explanation)}
+            for each in self.verdicts
+        ]
         if self.error is not None:
-            message = self.verdicts[0].explanation[:_MOST_MESSAGE].encode(errors="backslashreplace").decode()
-            failure = {"type": type(self.error).__name__, "process": self._process, "message": message}
-        ended = {"time_ns": end_ns, "failure": failure, "digest": chained, "seal": seal(chained, end_ns, failure)}
-        self._ledger.entries.append((WORLD, end_ns, None, "Ended", ended, "{}"))
+            told = verdicts.pop(0)
+            failure = {"type": type(self.error).__name__, "process": self._process}
+            failure |= {"outcome": told["outcome"], "message": told["explanation"]}
+        ended = {"time_ns": end_ns, "failure": failure, "verdicts": verdicts, "digest": chained}
+        self._ledger.entries.append((WORLD, end_ns, None, "Ended", ended | {"seal": seal(ended)}, "{}"))
         return self._ledger.store(), chained
+
+
+def _storable(text: object) -> str:
+    return str(text)[:_MOST_MESSAGE].encode(errors="backslashreplace").decode()
 
 
 def trace_of(run: Run) -> Trace:

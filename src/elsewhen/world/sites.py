@@ -48,6 +48,11 @@ def is_users(file: str) -> bool:
     return file.startswith(_SAMPLES) or not file.startswith((*_OURS, *_LIBRARIES))
 
 
+def is_library(file: str) -> bool:
+    """Whether a file belongs to Python or to an installed package."""
+    return file.startswith(_LIBRARIES)
+
+
 def calling_site() -> Site | None:
     """Return the innermost line of the user's on the stack."""
     return _users_site(_callers(sys._getframe(1)))

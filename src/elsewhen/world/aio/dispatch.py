@@ -111,11 +111,11 @@ class Dispatcher:
     def _step(self, step: tuple[Any, Strand]) -> None:
         handle, strand = step
         task, crew = strand.task, strand.crew
-        self.run(strand, handle._context.run, handle._callback, *handle._args)
         if self._nagging:
             for nag in self._nagging:
                 self.scheduler.schedule(self.scheduler.now_ns, READY, nag[1].crew.life, self.run_callback, nag)
             self._nagging.clear()
+        self.run(strand, handle._context.run, handle._callback, *handle._args)
         if task.done() and crew.tasks.pop(task, None):
             del self.strands[id(task)]
             if strand.on_done is not None:

@@ -13,6 +13,7 @@ from typing import Any
 
 from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.strands import Crew, Strand
+from elsewhen.world.ambient.native import keep_for_good
 from elsewhen.world.ambient.presence import collector
 from elsewhen.world.processes import Life
 from elsewhen.world.sites import await_chain
@@ -88,6 +89,8 @@ def _throw_out(dispatcher: Dispatcher, strand: Strand, coroutine: Any, *, start:
         dispatcher.kernel.current = strand.crew.life
         dispatcher.scheduler.unwind(functools.partial(strand.context.run, throw) if strand.context else throw)
         dispatcher.step_out()
+    if getattr(coroutine, "cr_frame", None) is not None:
+        keep_for_good(coroutine)  # it will not end, and collecting it would only wake it again
 
 
 async def _closing(generator: AsyncGenerator[Any, Any]) -> None:
@@ -118,7 +121,6 @@ class Generators:
 
     def _finalise(self, generator: AsyncGenerator[Any, Any]) -> None:
         kernel, (crew, _) = self._dispatcher.kernel, self._started.pop(id(generator))
-        # When the cycle collector runs is no function of the seed.
         if collector.running or kernel.scheduler.closed or (crew.life is not None and not crew.life.alive):
             crew.generators.append(generator)
             return

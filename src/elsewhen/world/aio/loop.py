@@ -251,7 +251,7 @@ class WorldLoop(asyncio.BaseEventLoop):
         return False
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
-        """Fail on what a library reports. What a finaliser reports depends on the collector, and is judged elsewhere."""
+        """Fail on what a library reports. What a finaliser reports depends on the collector, so it is ignored."""
         error = context.get("exception")
         if error is not None and not self._scheduler.closed and "never retrieved" not in context.get("message", ""):
             self._kernel.uncaught(error, self._kernel.current)
@@ -269,7 +269,8 @@ class WorldLoop(asyncio.BaseEventLoop):
 
     getaddrinfo = getnameinfo = create_connection = create_server = create_datagram_endpoint = _refuse_io
     create_unix_connection = create_unix_server = connect_accepted_socket = _refuse_io
-    connect_read_pipe = connect_write_pipe = subprocess_exec = subprocess_shell = add_reader = add_writer = _refuse_io
+    connect_read_pipe = connect_write_pipe = subprocess_exec = subprocess_shell = _refuse_io
+    add_reader = add_writer = _refuse_io  # type: ignore[assignment]
     sock_connect = sock_accept = sock_recv = sock_recv_into = sock_recvfrom = sock_sendall = sock_sendto = _refuse_io
 
 

@@ -19,7 +19,9 @@ class _Here(threading.local):
     """The world whose store backend is running, on the real clock."""
 
 
-class _Collector:
+class _Collector(threading.local):
+    """Whether the cycle collector is at work. When that happens is no function of the seed."""
+
     running = False
 
     def __call__(self, phase: str, info: object) -> None:

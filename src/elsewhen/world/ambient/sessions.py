@@ -7,7 +7,7 @@ import gc
 import importlib
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -18,6 +18,13 @@ from elsewhen.world.ambient.presence import collector
 
 # A module of the user's world, and the function of ours that lists its patches. None is imported for our sake.
 _PATCHES = {
+    "time": "elsewhen.world.ambient.clocks:patches",
+    "random": "elsewhen.world.ambient.randomness:patches",
+    "_thread": "elsewhen.world.ambient.locks:patches",
+    "threading": "elsewhen.world.ambient.boundary:thread_patches",
+    "concurrent.futures.thread": "elsewhen.world.ambient.boundary:executor_patches",
+    "subprocess": "elsewhen.world.ambient.boundary:subprocess_patches",
+    "socket": "elsewhen.world.ambient.boundary:socket_patches",
     "asyncio": "elsewhen.world.aio.patches:patches",
     "anyio._backends._asyncio": "elsewhen.world.aio.anyio_patches:patches",
 }
@@ -28,6 +35,11 @@ def _patches_for(name: str, module: ModuleType) -> list[Patch]:
     ours, function = _PATCHES[name].split(":")
     patches: list[Patch] = getattr(importlib.import_module(ours), function)()
     return patches
+
+
+def _withdraw(hooks: list[Any], hook: object) -> None:
+    if hook in hooks:
+        hooks.remove(hook)
 
 
 class _Sessions:
@@ -46,7 +58,7 @@ class _Sessions:
                 self._awaited = set(_PATCHES)
                 for hooks, hook in ((gc.callbacks, collector), (sys.meta_path, self)):
                     hooks.insert(0, hook)  # type: ignore[arg-type]
-                    self._undos.append(functools.partial(hooks.remove, hook))  # type: ignore[arg-type]
+                    self._undos.append(functools.partial(_withdraw, hooks, hook))
                 for name in _PATCHES:
                     if sys.modules.get(name) is not None:
                         self._patch(name)
@@ -64,7 +76,7 @@ class _Sessions:
         others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, others), None)
         if spec is not None:
-            spec.loader = _ThenPatch(spec.loader, self)  # type: ignore[assignment]
+            spec.loader = _ThenPatch(spec.loader, self._patch)  # type: ignore[assignment]
         return spec
 
     def _patch(self, name: str) -> None:
@@ -76,9 +88,9 @@ class _Sessions:
 
 
 class _ThenPatch:
-    def __init__(self, loader: Any, sessions: _Sessions) -> None:
+    def __init__(self, loader: Any, patch: Callable[[str], None]) -> None:
         self._loader = loader
-        self._sessions = sessions
+        self._patch = patch
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
@@ -86,7 +98,7 @@ class _ThenPatch:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        self._sessions._patch(module.__name__)
+        self._patch(module.__name__)
 
 
 _sessions = _Sessions()

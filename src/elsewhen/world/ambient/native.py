@@ -1,0 +1,91 @@
+"""Redirecting functions written in C, for all who hold a reference to them.
+
+`from time import sleep`, a default argument and an attribute each keep the function object itself, so it is that
+object which has to change. This is the only file that knows how CPython lays its objects out; see ADR 10.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+from collections.abc import Callable
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+from elsewhen.world.ambient.patching import Patch, Undo, wrapped
+
+_api = ctypes.pythonapi
+_Object = ctypes.py_object
+keep_for_good = ctypes.PYFUNCTYPE(None, _Object)(("Py_IncRef", _api))
+_type_modified = ctypes.PYFUNCTYPE(None, _Object)(("PyType_Modified", _api))
+_new_builtin = ctypes.PYFUNCTYPE(_Object, ctypes.c_void_p, _Object, _Object)(("PyCFunction_NewEx", _api))
+
+# A builtin calls `method(self, ...)`. For each calling convention, the C function that then calls `self(...)`.
+_CALLERS = {
+    0x01: "PyObject_CallObject",  # METH_VARARGS
+    0x04: "PyObject_CallObject",  # METH_NOARGS
+    0x08: "PyObject_CallOneArg",  # METH_O
+}
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("method", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def redirected(owner: object, name: str, wrap: Callable[[Any], Callable[..., Any]]) -> Patch:
+    """Make a builtin call `wrap(original)`. If it is not laid out as expected, replace the attribute instead."""
+    found: list[Patch] = []
+    replaced = wrapped(owner, name, wrap)
+
+    def apply() -> Undo:
+        function = getattr(owner, name)
+        if not found and isinstance(function, BuiltinFunctionType):
+            fields = (ctypes.c_size_t * 2).from_address(id(function) + object.__basicsize__)  # m_ml, m_self
+            usable = fields[1] == id(function.__self__) and _MethodDef.from_address(fields[0]).flags in _CALLERS
+            found.append(_in_place(function, fields, wrap) if usable else replaced)
+        return found[0]() if found else lambda: None  # a user's mock is left to do its job
+
+    return apply
+
+
+def _in_place(function: BuiltinFunctionType, fields: Any, wrap: Callable[[Any], Callable[..., Any]]) -> Patch:
+    original, real = fields[:], _MethodDef.from_address(fields[0])
+    stand_in = wrap(_new_builtin(original[0], function.__self__, function.__module__))
+    caller = ctypes.cast(getattr(_api, _CALLERS[real.flags]), ctypes.c_void_p)
+    definition = _MethodDef(function.__name__.encode(), caller, real.flags, None)
+    # With a module for its `self`, the builtin still prints and pickles as it did.
+    target = type("Redirection", (ModuleType,), {"__call__": staticmethod(stand_in)})(function.__module__ or "")
+    for kept in (function, definition, target):
+        keep_for_good(kept)
+    changed = [ctypes.addressof(definition), id(target)]
+
+    def undo() -> None:
+        fields[:] = original
+
+    def apply() -> Undo:
+        fields[:] = changed  # one step under the interpreter's lock, so no thread sees half of it
+        return undo
+
+    return apply
+
+
+def methods(cls: type, replacements: dict[str, Callable[..., Any]]) -> Patch:
+    """Replace methods of a class written in C, which refuses `setattr`."""
+    (namespace,) = gc.get_referents(vars(cls))
+    originals = {name: namespace[name] for name in replacements}
+    keep_for_good((originals, replacements))  # the interpreter's caches borrow them
+
+    def put(chosen: dict[str, Any]) -> None:
+        namespace.update(chosen)
+        _type_modified(cls)
+
+    def apply() -> Undo:
+        put(replacements)
+        return lambda: put(originals)
+
+    return apply

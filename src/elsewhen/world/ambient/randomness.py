@@ -1,0 +1,119 @@
+"""`random` and `uuid` from the world's seed. Each life draws from generators of its own."""
+
+from __future__ import annotations
+
+import _random
+import functools
+import os
+import random
+import sys
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from elsewhen.world.ambient.native import redirected
+from elsewhen.world.ambient.patching import Patch, Undo, attribute, wrapped
+from elsewhen.world.ambient.presence import here
+from elsewhen.world.kernel import Kernel
+from elsewhen.world.sites import calling_site
+
+_SHARED: Any = random._inst
+"""The generator whose bound methods are the functions of `random`."""
+
+
+def patches() -> list[Patch]:
+    return [
+        _divert_shared_generator,
+        redirected(random, "random", functools.partial(_bound, "random")),
+        redirected(random, "getrandbits", functools.partial(_bound, "getrandbits")),
+        redirected(os, "urandom", _urandom),
+        wrapped(random.Random, "seed", _seed),
+        attribute(uuid, "_last_timestamp", None),
+    ]
+
+
+def forget_leftovers() -> None:
+    """`uuid1` never goes back before the last time that it saw, even if that was in another world."""
+    uuid._last_timestamp = None  # type: ignore[attr-defined]
+
+
+def _generator(kernel: Kernel, purpose: str) -> random.Random:
+    """One process's draws never shift another's, and a restarted process does not repeat its own."""
+    life, generators = kernel.current, kernel.ambient.generators
+    generator = generators.get((life, purpose))
+    if generator is None:
+        whose = "" if life is None else f"{life.name}/{life.number}"
+        generator = generators[life, purpose] = random.Random(f"{kernel.seed}/{purpose}/{whose}")
+    return generator
+
+
+def _diverted(name: str) -> Callable[..., Any]:
+    method = getattr(_random.Random, name)
+
+    def diverted(self: object, *args: Any) -> Any:
+        kernel = here.kernel
+        return method(self if kernel is None else _generator(kernel, "random"), *args)
+
+    return diverted
+
+
+class _Diversion(_random.Random):
+    __slots__ = ()
+    random, getrandbits, seed, getstate, setstate = map(
+        _diverted, ("random", "getrandbits", "seed", "getstate", "setstate")
+    )
+
+
+class _Shared(random.Random, _Diversion):
+    """`random.Random` reaches its state through `super()`, which here leads to the diversion."""
+
+    @property
+    def gauss_next(self) -> Any:
+        return self._state_holder()["gauss_next"]
+
+    @gauss_next.setter
+    def gauss_next(self, spare: Any) -> None:
+        self._state_holder()["gauss_next"] = spare
+
+    def _state_holder(self) -> dict[str, Any]:
+        kernel = here.kernel
+        return vars(self if kernel is None else _generator(kernel, "random"))
+
+
+def _divert_shared_generator() -> Undo:
+    cls, _SHARED.__class__ = _SHARED.__class__, _Shared
+    return lambda: setattr(_SHARED, "__class__", cls)
+
+
+def _bound(name: str, real: object) -> Callable[..., Any]:
+    return functools.partial(getattr(_Diversion, name), _SHARED)
+
+
+def _seed(real: Callable[..., None]) -> Callable[..., None]:
+    def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
+        kernel = here.kernel
+        if a is None and kernel is not None and not _is_made_once(sys._getframe(1).f_back):
+            a = _generator(kernel, "seeds").getrandbits(128)
+        real(self, a, version)
+
+    return seed
+
+
+def _urandom(real: Callable[[int], bytes]) -> Callable[[int], bytes]:
+    def urandom(size: int, /) -> bytes:
+        kernel, caller = here.kernel, sys._getframe().f_back
+        if kernel is not None and caller is not None:
+            if caller.f_globals is not vars(uuid):
+                kernel.trace.entropy.setdefault("os.urandom", calling_site())
+            elif not _is_made_once(caller.f_back):
+                return _generator(kernel, "uuid").randbytes(size)
+        return real(size)
+
+    return urandom
+
+
+def _is_made_once(caller: Any) -> bool:
+    """What an import or `tempfile` draws outlives the world, and would shift the first world's draws alone."""
+    return caller is not None and (
+        caller.f_code.co_name == "<module>" or caller.f_globals.get("__name__") == "tempfile"
+    )

@@ -1,0 +1,58 @@
+"""What one world keeps for the clocks, generators and locks that are lent to it."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from elsewhen.world.sites import is_library
+
+if TYPE_CHECKING:
+    from elsewhen.world.processes import Life
+    from elsewhen.world.waits import Wait
+
+
+class Holder(NamedTuple):
+    thread: object
+    life: Life | None
+    file: str
+    """Of the code that took the lock."""
+
+
+class Ambient:
+    __slots__ = ("generators", "holders", "queues", "read_at_step", "readings", "threaded")
+
+    def __init__(self) -> None:
+        self.generators: dict[tuple[Life | None, str], random.Random] = {}
+        self.holders: dict[Any, Holder] = {}
+        """Who has each lock that was taken in this world."""
+        self.queues: dict[object, list[Wait]] = {}
+        self.threaded = False
+        """Whether the world has handed work to a real thread."""
+        self.readings = 0
+        """How often a clock was read since the world's last step."""
+        self.read_at_step = 0
+
+    def freed(self, lock: object) -> None:
+        self.holders.pop(lock, None)
+        # All try again, in their order, so that one that dies in the meantime takes nothing with it.
+        for wait in self.queues.pop(lock, ()):
+            wait.wake()
+
+    def release_libraries(self, life: Life) -> None:
+        """A library's locks would vanish with a dead process's memory. The user's own may stand for more."""
+        for lock, holder in list(self.holders.items()):
+            if holder.life is life and is_library(holder.file):
+                self._break(lock)
+
+    def release_all(self) -> None:
+        """A lock that outlives the world must not be left taken by one of its processes."""
+        for lock, holder in list(self.holders.items()):
+            if holder.life is not None:
+                self._break(lock)
+
+    def _break(self, lock: Any) -> None:
+        with contextlib.suppress(RuntimeError):
+            getattr(lock, "_release_save", lock.release)()
+        self.freed(lock)

@@ -1,0 +1,145 @@
+import asyncio
+import queue
+import threading
+import time
+
+import anyio
+import pytest
+
+import elsewhen as ew
+from tests.aio.runs import passes
+
+
+def deadlock_of(subject, *draws):
+    verdict = ew.replay(subject, draws).verdicts[0]
+    assert (verdict.invariant, verdict.outcome) == ("deadlock", "FAIL")
+    return verdict.explanation
+
+
+@pytest.mark.parametrize("new_lock", [asyncio.Lock, anyio.Lock, asyncio.Semaphore])
+def test_locks_taken_in_opposite_orders(new_lock):
+    def subject(world):
+        async def transfer(first, second):
+            async with first:
+                await asyncio.sleep(1)
+                async with second:
+                    pass
+
+        async def main():
+            a, b = new_lock(), new_lock()
+            await asyncio.gather(transfer(a, b), transfer(b, a))
+
+        world.spawn("bank", main)
+        world.run()
+
+    explanation = deadlock_of(subject)
+    assert "transfer#0 of process bank waits in " in explanation
+    assert explanation.count("test_deadlocks.py") == 3
+    assert explanation.count(": async with second:") == 2
+
+
+@pytest.mark.parametrize("new_lock", [threading.Lock, threading.RLock])
+def test_threading_locks_name_their_holders(new_lock):
+    def subject(world):
+        def transfer(first, second):
+            with first:
+                time.sleep(1)
+                with second:
+                    pass
+
+        a, b = new_lock(), new_lock()
+        world.spawn("one", transfer, a, b)
+        world.spawn("two", transfer, b, a)
+        world.run()
+
+    assert "Lock.acquire(), held by process two, at " in deadlock_of(subject)
+
+
+def test_tasks_that_each_wait_for_the_others_event():
+    def subject(world):
+        async def polite(mine, theirs):
+            await theirs.wait()
+            mine.set()
+
+        a, b = asyncio.Event(), asyncio.Event()
+        world.spawn("one", polite, a, b)
+        world.spawn("two", polite, b, a)
+        world.run()
+
+    assert "waits in Event.wait()" in deadlock_of(subject)
+
+
+def test_tasks_that_await_each_other():
+    def subject(world):
+        async def wait_for(index):
+            await tasks[index]
+
+        async def main():
+            tasks.extend([asyncio.create_task(wait_for(1)), asyncio.create_task(wait_for(0))])
+
+        tasks = []
+        world.spawn("p", main)
+        world.run()
+
+    assert "wait_for#0 of process p waits for wait_for#1 of process p" in deadlock_of(subject)
+
+
+def test_a_handler_that_waits_for_a_delivery_behind_it():
+    def subject(world):
+        second = asyncio.Event()
+
+        async def handle(record):
+            await second.wait() if record.kind == "First" else second.set()
+
+        world.store.append("s", ew.Event("First"), ew.Event("Second"))
+        world.spawn("p", world.store.subscribe, "s", handle)
+        world.run()
+
+    assert "handle#0" in deadlock_of(subject)
+
+
+def test_a_body_that_waits_for_good():
+    async def awaits(world):
+        await asyncio.Queue().get()
+
+    assert "awaits#0 of the subject waits in Queue.get()" in deadlock_of(awaits)
+    assert "the subject waits in Queue.get()" in deadlock_of(lambda world: queue.Queue().get())
+
+
+def test_consumers_that_idle_after_their_work_are_no_deadlock():
+    def subject(world):
+        async def relay(source, sink, stop):
+            while item := await source.get():
+                await sink.put(item - 1) if item > 1 else None
+            stop.set()
+
+        async def server():
+            a, b, stop = asyncio.Queue(), asyncio.Queue(), asyncio.Event()
+            a.put_nowait(5)
+            async with asyncio.TaskGroup() as group:
+                group.create_task(relay(a, b, stop))
+                group.create_task(relay(b, a, stop))
+                group.create_task(asyncio.Semaphore(0).acquire())
+                await stop.wait()
+
+        world.spawn("server", server)
+        world.spawn("blocking", queue.Queue().get)
+        world.spawn("for ever", lambda: asyncio.get_event_loop().run_forever())
+        world.run()
+
+    passes(subject)
+
+
+def test_waiting_for_a_lock_whose_holder_will_move_is_no_deadlock():
+    def subject(world):
+        lock = asyncio.Lock()
+
+        async def hold():
+            async with lock:
+                await asyncio.sleep(100)
+
+        world.spawn("one", hold)
+        world.spawn("two", hold)
+        world.run(10)
+
+    passes(subject)
