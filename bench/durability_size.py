@@ -43,8 +43,8 @@ def _write_run(path: Path, orders: int) -> None:
             store.commit(*(write for order in range(first, min(first + _BATCH, orders)) for write in _order(order)))
         store.commit(Write(journal.WORLD, Event("Stopped", {"failure": None, "pending": 0}), time_ns=orders))
         chain = digest(store)
-        ending = {"time_ns": orders, "failure": None, "digest": chain, "seal": journal.seal(chain, orders, None)}
-        store.commit(Write(journal.WORLD, Event("Ended", ending), time_ns=orders))
+        ending = {"time_ns": orders, "failure": None, "verdicts": [], "digest": chain}
+        store.commit(Write(journal.WORLD, Event("Ended", ending | {"seal": journal.seal(ending)}), time_ns=orders))
 
 
 def _order(order: int) -> list[Write]:

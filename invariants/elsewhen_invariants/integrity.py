@@ -30,10 +30,11 @@ def judge_saved(store: EventStore, declared: Iterable[Invariant] = ()) -> list[V
     verdicts = [] if soundness is None else [soundness]
     if soundness is not None and soundness.outcome is Outcome.FAIL:
         return verdicts  # what the records say is no longer evidence
-    if soundness is not None and soundness.outcome is Outcome.PASS:
-        verdicts.append(_how_the_subject_ended(store))
     named = set(map(name_of, declared))
-    verdicts += judge(store, [*(built for built in standard_invariants(store) if built.id not in named), *declared])
+    judged = judge(store, [*(built for built in standard_invariants(store) if built.id not in named), *declared])
+    if soundness is not None and soundness.outcome is Outcome.PASS:
+        verdicts += _recorded(store, {verdict.invariant for verdict in judged})
+    verdicts += judged
     nothing = "nothing was judged: this is not a saved run, and no invariant was given"
     return verdicts or [Verdict(INTEGRITY, Outcome.UNKNOWN, (), nothing, missing=WORLD)]
 
@@ -111,9 +112,9 @@ def _integrity(store: EventStore) -> Verdict | None:
 
 
 def _check_ending(ended: Record, digest: str) -> None:
-    recorded, time_ns, failure = (_field(ended, name) for name in ("digest", "time_ns", "failure"))
+    recorded, time_ns = _field(ended, "digest"), _field(ended, "time_ns")
     try:
-        sealed = _field(ended, "seal") == seal(recorded, time_ns, failure) and "failure" in ended.payload
+        sealed = isinstance(ended.payload, dict) and _field(ended, "seal") == seal(ended.payload)
     except InvalidData:
         sealed = False
     if not sealed or (ended.id, ended.time_ns, ended.meta_json) != (f"{WORLD}:{ended.version}", time_ns, "{}"):
@@ -122,14 +123,16 @@ def _check_ending(ended: Record, digest: str) -> None:
         raise _Altered(None, f"the digest is {digest}, not {recorded}: records were edited, reordered or removed")
 
 
-def _how_the_subject_ended(store: EventStore) -> Verdict:
-    last = {record.kind: record for record in records(store, WORLD, ("Stopped", "Ended"))}
-    failure = last["Ended"].payload["failure"]
-    if failure is None:
-        return Verdict(SUBJECT, Outcome.PASS, (), "it raised no error")
-    # A world that ran out of steps while a fault still held it up proves nothing.
-    undecided = failure["type"] == "WorldFailure" and _field(last.get("Stopped"), "pending")
-    return Verdict(SUBJECT, Outcome.UNKNOWN if undecided else Outcome.FAIL, (), failure["message"])
+def _recorded(store: EventStore, judged_again: set[str]) -> Iterator[Verdict]:
+    """Yield how the subject ended, and each verdict short of a pass that cannot be reached again here."""
+    ended = next(iter(records(store, WORLD, ("Ended",)))).payload
+    if (failure := ended["failure"]) is None:
+        yield Verdict(SUBJECT, Outcome.PASS, (), "it raised no error")
+    else:
+        yield Verdict(SUBJECT, failure["outcome"], (), failure["message"])
+    for verdict in ended["verdicts"]:
+        if verdict["outcome"] != Outcome.PASS and verdict["invariant"] not in judged_again:
+            yield Verdict(verdict["invariant"], verdict["outcome"], (), f"as recorded: {verdict['explanation']}")
 
 
 def _field(record: Record | None, name: str) -> Any:

@@ -23,6 +23,6 @@ def is_journal(stream: str) -> bool:
     return stream.startswith("$")
 
 
-def seal(digest: str, time_ns: int, failure: Any) -> str:
+def seal(ended: dict[str, Any]) -> str:
     """Return the hash that protects the closing record's own fields, which the digest cannot cover."""
-    return sha256(encode([digest, time_ns, failure]).encode()).hexdigest()
+    return sha256(encode({name: value for name, value in ended.items() if name != "seal"}).encode()).hexdigest()

@@ -72,7 +72,7 @@ class LoneHost(Host, StoreHost):
         feed = _Feed(self, handler, ordered, self._feeds)
         feed.attach(self._inner.subscribe(stream, feed.receive, after=after))
         self.check_alive()
-        return Subscription(feed.cancel)
+        return feed
 
     def settle(self) -> None:
         self._faults = None
@@ -85,8 +85,9 @@ class LoneHost(Host, StoreHost):
         self._inner.close()
 
 
-class _Feed:
+class _Feed(Subscription):
     def __init__(self, host: LoneHost, handler: Callable[[Record], object], ordered: bool, feeds: list[_Feed]) -> None:
+        super().__init__(self._end)
         self._host = host
         self._handler = handler
         self._ordered = ordered
@@ -101,7 +102,11 @@ class _Feed:
         if not self._live:
             source.cancel()
 
-    def cancel(self) -> None:
+    @property
+    def error(self) -> BaseException | None:  # type: ignore[override]
+        return None if self._source is None else self._source.error
+
+    def _end(self) -> None:
         if self._live:
             self._live = False
             self._feeds.remove(self)

@@ -7,6 +7,7 @@ from elsewhen.cli.main import main
 from elsewhen_invariants import integrity
 from elsewhen_invariants.integrity import judge_saved
 from elsewhen_spi import Record
+from elsewhen_stores.sqlite import save_copy
 from tests.stores.files import contents, sql
 from tests.stores.saved import DOUBLE_CHARGE, LATE_ORDER, auditor, save, shop
 
@@ -50,6 +51,13 @@ def test_a_recorded_failure_is_reported(path, check):
     code, verdicts = check()
     assert (code, verdicts["integrity"]["outcome"], verdicts["subject"]["outcome"]) == (1, "PASS", "FAIL")
     assert "each order is charged once" in verdicts["subject"]["explanation"]
+
+
+def test_a_verdict_that_cannot_be_reached_again_is_reported_as_recorded(path, check):
+    stale = ew.FaultDraw("drop", event="nowhere")
+    save_copy(ew.replay(shop, [stale], invariants=[lambda store: ew.Verdict("mine", "FAIL")]).store, path)
+    code, verdicts = check()
+    assert (code, verdicts["mine"]["outcome"], verdicts["draws"]["outcome"]) == (1, "FAIL", "UNKNOWN")
 
 
 def test_a_wrong_decision_is_found_from_the_log_alone(path, check):

@@ -207,3 +207,10 @@ def test_a_draw_prints_as_the_code_that_builds_it(name, nth):
     draw = FaultDraw("delay", process=name, nth=nth, params={"by_ns": 7})
     assert eval(repr(draw)) == draw == pickle.loads(pickle.dumps(draw))
     assert len({draw, eval(repr(draw))}) == 1
+
+
+def test_a_handlers_error_is_kept_on_its_subscription():
+    store = wrapped()
+    subscription = store.subscribe("s", lambda record: 1 / 0)
+    fill(store, 1)
+    assert isinstance(subscription.error, ZeroDivisionError)

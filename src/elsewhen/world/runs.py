@@ -57,7 +57,11 @@ class Run:
     def _sealed(self) -> tuple[EventStore, str]:
         chained, end_ns, failure = digest(self._ledger.store()), self._trace.end_ns, None
         verdicts = [
-            {"invariant": _storable(each.invariant), "outcome": each.outcome, "explanation": _storable(each.explanation)}
+            {
+                "invariant": _storable(each.invariant),
+                "outcome": each.outcome,
+                "explanation": _storable(each.explanation),
+            }
             for each in self.verdicts
         ]
         if self.error is not None:
