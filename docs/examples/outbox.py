@@ -77,3 +77,7 @@ def two_workers(relay, world):
 
 with_leases = partial(two_workers, relay_with_leases)
 with_finally = partial(two_workers, relay_with_finally)
+
+if __name__ == "__main__":
+    print(ew.explore(with_leases, budget=1000))
+    print(ew.explore(with_finally, max_failures=1))

@@ -6,11 +6,12 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 
 import httpx
 import pytest
 import uvicorn
-from fastapi import Response
+from fastapi import FastAPI, Response
 
 import elsewhen as ew
 from elsewhen.adapters.recorder import Recorder
@@ -175,6 +176,18 @@ def test_a_replay_that_the_service_no_longer_accepts_does_not_pass():
 
     assert "accepts an event of kind PUT /reports/sighting-002" in explore().summary
     assert explore(headers={"Authorization": "test"}).outcome == "FAIL"
+
+
+def test_a_replayed_service_reads_the_time_of_the_recording():
+    def clock():
+        app = FastAPI()
+        app.get("/now")(lambda: str(time.time_ns()))
+        return app
+
+    store = recorded({"method": "GET", "url": "/now"}, app=clock())
+    run = ew.replay(ew.load_recording(store, ew.Service(clock, decision="GET /now")))
+    assert run.ok
+    assert run.store.read("$decisions")[0].payload["option"] == str(store.read("requests")[0].time_ns)
 
 
 def holding(payload):

@@ -161,6 +161,21 @@ def test_a_route_sees_an_events_own_time_in_the_twin_too():
     assert made.rule([ew.Record("sales", 1, 1, SECOND, "sale-1", "Added")]) == 1
 
 
+def test_a_twin_starts_when_its_original_did():
+    def build(world):
+        app, started = FastAPI(), world.time()
+        app.get("/uptime")(lambda: world.time() - started)
+        return app
+
+    def subject(world):
+        world.sleep(7)
+        till = ew.Service(build, decision="GET /uptime").start(world, "till")
+        world.sleep(3)
+        till.decide()
+
+    assert decision(ew.replay(subject)) == (3, 3, [])
+
+
 def test_the_twin_is_sent_what_clients_sent():
     service = ew.Service(asgi_tally, decision="GET /total")
 
@@ -415,7 +430,13 @@ def test_exchanges_are_bounded_hold_no_credentials_and_are_in_the_digest():
     (exchange,) = payloads(send("x" * 5000), "$exchanges")
     assert exchange.pop("request") == ('{"password":"redacted","amount":1,"note":"' + "x" * 1000)[:1000] + "…"
     assert exchange == {
-        "service": "till", "caller": "caller", "event": None, "method": "POST", "target": "/add?token=redacted",
-        "status": 200, "response": "null", "error": None,
+        "service": "till",
+        "caller": "caller",
+        "event": None,
+        "method": "POST",
+        "target": "/add?token=redacted",
+        "status": 200,
+        "response": "null",
+        "error": None,
     }
     assert send("a").digest == send("a").digest != send("b").digest

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from sqlalchemy import create_engine, event, exc, text
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 import elsewhen as ew
 from elsewhen.adapters.sql.statements import parse, split
@@ -244,6 +245,22 @@ def test_the_autocommit_attribute(autocommit, event):
     assert (run.ok, rows) == (True, [1])
 
 
+def test_sqls_clock_and_randomness_are_the_worlds():
+    seen = []
+
+    def subject(world):
+        db = ew.sql(world, ":memory:")
+        db.execute("CREATE TABLE stamps (at TEXT DEFAULT CURRENT_TIMESTAMP, luck INTEGER)")
+        world.sleep(3661.25)
+        db.execute("INSERT INTO stamps (luck) VALUES (random())")
+        query = "SELECT at, datetime('now', '+1 day'), strftime('%f'), luck, randomblob(8) FROM stamps"
+        seen.append(db.execute(query).fetchone())
+
+    assert all(ew.replay(subject, seed=seed).ok for seed in (0, 0, 1))
+    assert seen[0][:3] == ("1970-01-01 01:01:01", "1970-01-02 01:01:01", "01.250")
+    assert seen[0] == seen[1] != seen[2]
+
+
 def test_a_fresh_database_lasts_exactly_one_world():
     paths = []
 
@@ -274,6 +291,33 @@ def test_an_engine_outlives_more_deaths_than_its_pool_has_places(url):
             assert connection.scalar(text("SELECT count(*) FROM t")) == 1
 
     assert ew.replay(subject, [at("crash", "COMMIT t", nth=nth) for nth in range(3)]).ok
+
+
+def test_a_lost_update_between_two_orm_sessions_is_found():
+    class Base(DeclarativeBase):
+        pass
+
+    class Account(Base):
+        __tablename__ = "accounts"
+        id: Mapped[int] = mapped_column(primary_key=True)
+        balance: Mapped[int]
+
+    def subject(world):
+        schema = "CREATE TABLE accounts (id INTEGER PRIMARY KEY, balance); INSERT INTO accounts VALUES (1, 0)"
+        engine = ew.sql(world, create_engine(f"sqlite:///{ew.fresh_database(world, schema)}"))
+
+        def deposit():
+            with Session(engine) as session, session.begin():
+                session.get(Account, 1).balance += 1
+
+        world.spawn("a", deposit)
+        world.spawn("b", deposit)
+        world.run()
+        with Session(engine) as session:
+            assert session.get(Account, 1).balance == 2
+
+    (failure,) = ew.explore(subject, faults=["pause"], max_failures=1).failures
+    assert [draw.event for draw in failure.draws] in (["UPDATE accounts"], ["COMMIT accounts"])
 
 
 def test_an_engine_raises_sqlalchemys_error_and_is_left_as_it_was(tmp_path):

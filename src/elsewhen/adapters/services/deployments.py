@@ -50,6 +50,7 @@ class Supervisor:
         self._kernel = kernel_of(world)
         self._name = name
         self._wiring = wiring
+        self._started_ns = self._kernel.scheduler.now_ns
         self._deciding: list[Instance] = []
         self.door = Door(self._kernel, name)
 
@@ -72,7 +73,8 @@ class Supervisor:
         if not self._wiring.carries(record.kind):
             return True
         accepted = self._instance.deliver(record, self._wiring.request_for(record))
-        if self._kernel.ledger.truth.select(record.stream, record.version - 1, 1)[0][5] == record.kind:
+        (sent,) = self._kernel.ledger.truth.read(record.stream, after=record.version - 1, limit=1)
+        if sent.kind == record.kind:  # a kind that only corruption brings need never be accepted
             self._world.sometimes(f"{self._name} accepts an event of kind {record.kind}", accepted)
         return accepted
 
@@ -84,13 +86,12 @@ class Supervisor:
 
     def decide_from_outside(self, name: str, question: Request | None = None) -> Any:
         options: list[Any] = []
-        question, changed, asked = question or self._wiring.question_for(name), self.door.changed, None
-
-        while not options:
+        question, asked = question or self._wiring.question_for(name), None
+        while not options:  # if the instance dies first, its successor is asked
             if self.door.instance not in (None, asked):
                 asked = self._instance
                 asked.run_soon(lambda: options.append(self._decide(name, question, None)))
-            changed.wait()
+            self.door.changed.wait()
         return options[0]
 
     def finish_deciding(self) -> None:
@@ -113,7 +114,8 @@ class Supervisor:
             reached = any(self._wiring.carries(received[5]) for _, received, _ in instance.life.view)
             self._world.sometimes(f"{self._name} is sent an event before it decides", reached)
         sent_ns = {row[2]: row[3] for row in truth}
-        twin = Twin(self._wiring, kernel, question, asked_ns, self.door.calls(), sent_ns, instance.app)
+        calls = self.door.calls()
+        twin = Twin(self._wiring, kernel, self._started_ns, question, asked_ns, calls, sent_ns, instance.app)
         decide(kernel, name, twin, actor=actor, option=option)
         self._deciding.remove(instance)
         self.door.changed.wake()

@@ -50,6 +50,7 @@ class Instance:
         self._wiring = wiring
         self._in_hand: dict[Exchange, None] = {}
         self._resends: Counter[int] = Counter()
+        self.life.process.skew_ns = self.life.process.skew_ns or wiring.epoch_ns  # a restart keeps its clock
         self.life.holds += 1
         self.life.exits.append(self._hang_up)
         self.app = wiring.build(world)

@@ -104,19 +104,21 @@ class _Recording:
         if not isinstance(question, Template | None):
             raise InputError("to be recognised in a recording, a decision must be a template such as 'GET /decision'")
         recorded.sort(key=lambda each: each.time_ns)  # a request is written when it ends
-        self._start_ns = recorded[0].time_ns
-        self._end_ns = recorded[-1].time_ns - self._start_ns
+        start_ns = wiring.epoch_ns = recorded[0].time_ns
+        self._end_ns = recorded[-1].time_ns - start_ns
         self._questions: list[tuple[int, str, Request]] = []
         events: list[tuple[int, str, str | None, Request]] = []
         wanted = set()
         for time_ns, request, accepted in recorded:
             if question is not None and (fields := question.match(request)) is not None:
-                self._questions.append((time_ns - self._start_ns, fields.get("name") or "decision", request))
+                if accepted:
+                    name = _usable(fields.get("name")) or "decision"
+                    self._questions.append((time_ns - start_ns, name, request))
             else:
-                events.append((time_ns - self._start_ns, *self._named(request), request))
+                events.append((time_ns - start_ns, *self._named(request), request))
                 wanted |= {events[-1][1]} if accepted else set()
         if question is not None and not self._questions:
-            raise InputError(f"no recorded request matches the service's decision, {question}")
+            raise InputError(f"no recorded request matches the service's decision, {question}, and succeeded")
         # What the service never accepted is a scanner's noise or a client's mistake.
         events = [event for event in events if event[1] in wanted]
         self._times = [time_ns for time_ns, *_ in events]
@@ -145,9 +147,12 @@ class _Recording:
         """Return a request's kind and id as an event. One that fits a route is of that route's kind."""
         for kind, route in self._wiring.routes.items():
             if isinstance(route, Template) and (fields := route.match(request)) is not None:
-                event_id = fields.get("id", "")
-                return kind, event_id[:_LONGEST_NAME] if event_id.isprintable() else None
-        return request.name[:_LONGEST_NAME], None
+                return kind, _usable(fields.get("id"))
+        return _usable(request.name) or request.method, None
+
+
+def _usable(name: str | None) -> str | None:
+    return name[:_LONGEST_NAME] if name and name.isprintable() else None
 
 
 def _payload(body: bytes) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from elsewhen.adapters.attachments import attached
 from elsewhen.adapters.services.routes import Request, Template
 from elsewhen.world import World
 from elsewhen_spi import InputError, Record
@@ -62,7 +63,8 @@ class Service:
         followed = [streams] if isinstance(streams, str) else list(streams)
         if followed and not self._routes:
             raise InputError(f"service {name!r} has no routes, so no event of {followed[0]!r} could reach it")
-        return Supervisor(world, name, Wiring(self)).spawn(followed)
+        # A restarted process that starts a service again finds it still running.
+        return attached(world, f"service {name}", lambda: Supervisor(world, name, Wiring(self))).spawn(followed)
 
 
 class Wiring:
@@ -74,6 +76,8 @@ class Wiring:
         self.question = service._question
         self.answers = service._answers
         """What twins have answered, kept from world to world."""
+        self.epoch_ns = 0
+        """What the service's wall clock reads when the world begins."""
 
     def build(self, world: World) -> Any:
         service = self._service

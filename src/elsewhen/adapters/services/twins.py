@@ -19,7 +19,7 @@ from elsewhen_spi import Event, InputError, Record
 from elsewhen_spi.values import as_record
 
 _MOST_REMEMBERED = 4096
-_INPUTS = "inputs"
+_INPUTS = "twin-inputs"
 
 
 class Input(NamedTuple):
@@ -36,6 +36,7 @@ class Twin:
     wiring: Wiring
     kernel: Kernel
     """The world in which the decision was made."""
+    started_ns: int
     question: Request
     asked_ns: int
     calls: Sequence[Input]
@@ -52,7 +53,8 @@ class Twin:
                 sent = as_record((*record[:3], self.sent_ns.get(record.position, record.time_ns), *record[4:]))
                 inputs.append(Input(record.time_ns, place, self.wiring.request_for(sent)))
         timed = tuple((time_ns, request) for time_ns, _, request in sorted(inputs, key=lambda each: each[:2]))
-        key, answers = (self.kernel.seed, self.question, self.asked_ns, timed), self.wiring.answers
+        answers = self.wiring.answers
+        key = self.kernel.seed, self.wiring.epoch_ns, self.started_ns, self.question, self.asked_ns, timed
         # Putting it back makes it the newest, so truth's answer, which most worlds want, is never the one forgotten.
         answers[key] = answers.pop(key) if key in answers else self._answer(timed)
         if len(answers) > _MOST_REMEMBERED:
@@ -90,6 +92,9 @@ class Twin:
         kernel.scheduler.steps_left += STEPS_PER_REQUEST * len(inputs)
         for time_ns, _ in inputs:
             kernel.at(max(0, time_ns), partial(world.store.append, _INPUTS, Event("Input")))
-        world.spawn("twin", twin)
+        # Starting when the original did keeps their periodic work in step, but the twin must miss nothing.
+        kernel.at(
+            max(0, min([self.started_ns, *(time_ns for time_ns, _ in inputs)])), partial(world.spawn, "twin", twin)
+        )
         while not options:
             answered.wait()

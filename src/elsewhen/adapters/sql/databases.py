@@ -6,6 +6,7 @@ import os
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from elsewhen.adapters.attachments import attached
 from elsewhen.adapters.waiting import Waiters
 from elsewhen.world import World, kernel_of
 from elsewhen_spi import InputError
@@ -31,10 +32,7 @@ class _Databases:
 
     @classmethod
     def of(cls, world: World) -> _Databases:
-        if not isinstance(world, World):
-            raise InputError(f"the first argument must be the World, not {world!r}")
-        shared: dict[str, _Databases] = vars(world)
-        return shared.get(__name__) or shared.setdefault(__name__, cls(world))
+        return attached(world, "databases", lambda: cls(world))
 
 
 def fresh_database(world: World, schema: str = "", *, name: str = "db") -> str:
