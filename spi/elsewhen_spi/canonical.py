@@ -23,16 +23,43 @@ _chunks: Callable[[Any, int], Iterable[str]] = json.encoder.c_make_encoder(  # t
 )
 _SCALARS = frozenset({str, bool, type(None)})
 _INTEGER_LIMIT = 1 << MAX_INTEGER_BITS
+_WORDS = {True: "true", False: "false", None: "null"}
+_FEW_FIELDS, _SHORT = 6, 400
+# Every world of a search decodes the same texts. An object of scalars is quicker to copy than to parse.
+_flat_objects: dict[str, dict[str, Any]] = {}
+_MOST_REMEMBERED = 1024
 
 
 def encode(value: Any, what: str = "value") -> str:
     """Return the canonical text of a JSON value, or raise `InvalidData` naming the place in `what`."""
-    if not _is_small_and_flat(value):
-        try:
-            _check(value, 0, [MAX_BYTES])
-        except _Refused as refusal:
-            place = "".join(f"[{step!r}]" for step in refusal.steps[::-1][:8])
-            raise InvalidData(f"{what}{place} {refusal.cause}") from None
+    # The usual payload is a few short scalars, and writing those out costs less than checking them for the encoder.
+    if type(value) is dict and len(value) <= _FEW_FIELDS:
+        fields = ""
+        for key in value if len(value) < 2 else sorted(value, key=str):
+            item = value[key]
+            kind = type(item)
+            if type(key) is not str:
+                break
+            if kind is str and len(item) < _SHORT:
+                fields += f",{quote(key)}:{quote(item)}"
+            elif (kind is int or kind is float) and -1e30 < item < 1e30:
+                fields += f",{quote(key)}:{item!r}"
+            elif kind in _SCALARS and kind is not str:
+                fields += f",{quote(key)}:{_WORDS[item]}"
+            else:
+                break
+        else:
+            if fields.isascii() and len(fields) < MAX_BYTES:
+                return f"{{{fields[1:]}}}"
+    return _encode_any(value, what)
+
+
+def _encode_any(value: Any, what: str) -> str:
+    try:
+        _check(value, 0, [MAX_BYTES])
+    except _Refused as refusal:
+        place = "".join(f"[{step!r}]" for step in refusal.steps[::-1][:8])
+        raise InvalidData(f"{what}{place} {refusal.cause}") from None
     text = "".join(_chunks(value, 0))
     size = len(text) if text.isascii() else utf8_size(text, what)
     if size > MAX_BYTES:
@@ -42,13 +69,19 @@ def encode(value: Any, what: str = "value") -> str:
 
 def decode(text: str) -> Any:
     """Return a fresh value from canonical text."""
+    if (known := _flat_objects.get(text)) is not None:
+        return known.copy()
     try:
         value, end = _scan(text, 0)
-        if end == len(text):
-            return value
     except (StopIteration, ValueError, RecursionError):
-        pass
-    raise InvalidData(f"stored text is not JSON: {text[:40]!r}")
+        end = -1
+    if end != len(text):
+        raise InvalidData(f"stored text is not JSON: {text[:40]!r}")
+    if end < _SHORT and text.rfind("{") == 0 and "[" not in text:
+        if len(_flat_objects) >= _MOST_REMEMBERED:
+            _flat_objects.clear()
+        _flat_objects[text] = value.copy()
+    return value
 
 
 def utf8_size(text: str, what: str) -> int:
@@ -66,17 +99,6 @@ class _Refused(Exception):
     def __init__(self, cause: str) -> None:
         self.cause = cause
         self.steps: list[object] = []
-
-
-def _is_small_and_flat(value: Any) -> bool:
-    """Spot the usual payload, which needs no walk."""
-    if type(value) is not dict or len(value) > 16:
-        return False
-    for key, item in value.items():
-        kind = type(item)
-        if type(key) is not str or not (kind in _SCALARS or (kind is int and item.bit_length() < 64)):
-            return False
-    return True
 
 
 def _check(value: Any, depth: int, room: list[int]) -> None:

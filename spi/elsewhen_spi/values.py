@@ -19,6 +19,10 @@ MAX_NUMBER = 2**63 - 1
 Row: TypeAlias = tuple[str, int, int, int, str, str, str, str]
 """A record as a backend keeps it: stream, version, position, time_ns, id, kind, payload text, meta text."""
 
+SOUND_NAMES: set[str] = set()
+"""Names that `check_name` has lately passed, so that a hot path can spare itself the call."""
+
+_MOST_SOUND_NAMES = 1024
 _EMPTY: Any = {}
 _new = tuple.__new__
 
@@ -26,6 +30,9 @@ _new = tuple.__new__
 def check_name(name: str, what: str) -> str:
     """Return `name` as a plain string, if every backend can keep it as text."""
     if type(name) is str and name.isascii() and 0 < len(name) <= MAX_NAME_BYTES and "\0" not in name:
+        if len(SOUND_NAMES) >= _MOST_SOUND_NAMES:
+            SOUND_NAMES.clear()
+        SOUND_NAMES.add(name)
         return name
     if not isinstance(name, str) or not name:
         raise InvalidData(f"{what} must be a non-empty string, not {name!r}")
@@ -86,7 +93,7 @@ class Event(_EventFields):
             cls,
             (
                 None if id is None else check_name(id, "an event's id"),
-                check_name(kind, "an event's kind"),
+                kind if type(kind) is str and kind in SOUND_NAMES else check_name(kind, "an event's kind"),
                 "{}" if payload is _EMPTY else encode(payload, "payload"),
                 "{}" if meta is _EMPTY else encode(meta, "meta"),
             ),
@@ -182,7 +189,9 @@ def checked_write(
         check_number(time_ns, "time_ns", -MAX_NUMBER)
     if token is not None:
         check_number(token, "token")
-    return check_name(stream, "a stream's name"), events, expected_version, time_ns, token
+    if type(stream) is not str or stream not in SOUND_NAMES:
+        stream = check_name(stream, "a stream's name")
+    return stream, events, expected_version, time_ns, token
 
 
 # For fields that are already checked and encoded.

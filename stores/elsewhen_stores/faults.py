@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Self, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol, Self
 
-from elsewhen_spi import InputError, Row
+from elsewhen_spi import InputError
 from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.points import Point
-from elsewhen_stores.rates import RateChooser, check_rates
-
-Chooser: TypeAlias = Callable[[Point], Sequence[FaultDraw]]
+from elsewhen_stores.points import Point, Trail
+from elsewhen_stores.rates import Odds, RateChooser, check_rates
 
 _COMBINING = {"delay": "duplicate", "duplicate": "delay"}
-_new = tuple.__new__
+_NEVER = 2**62
+
+
+class Chooser(Protocol):
+    def gap(self) -> int:
+        """Return how many points to let by before the next one that `choose` is asked about."""
+
+    def choose(self, point: Point) -> Sequence[FaultDraw]:
+        """Return what strikes at a point, if anything."""
 
 
 class _Armed:
@@ -34,6 +40,7 @@ class _Armed:
             or draw.process not in (None, process)
             or draw.op not in (None, point.op)
             or draw.target not in (None, point.target)
+            or draw.event not in (None, point.event)
         ):
             return False
         seen = self.seen.get(process, 0)
@@ -44,24 +51,24 @@ class _Armed:
 class Faults:
     """The faults of one run: listed draws, and once they have all fired, whatever a chooser adds."""
 
-    def __init__(self, listed: Iterable[FaultDraw] = (), chooser: Chooser | None = None, most: int | None = None):
+    def __init__(self, listed: Iterable[FaultDraw] = (), chooser: Chooser | None = None, most: int = _NEVER) -> None:
         self.draws: list[FaultDraw] = []
         """What has fired, in order, with each point spelt out in full."""
-        self.points: list[Point] | None = None
-        """Set this to a list to have every visit added to it."""
-        self._armed = [_Armed(order, draw) for order, draw in enumerate(check_draws(listed))]
-        self._waiting = len(self._armed)
-        self._by_event: dict[str, list[_Armed]] = {}
-        self._by_target: dict[str | None, list[_Armed]] = {}
+        self.trail = Trail()
+        self.watched: dict[str, list[_Armed]] = {}
+        """Listed draws by their event, or failing that their target."""
+        self.quiet_visits = 0
+        """Until the trail is longer than this, only a point with a watched event or target can be struck."""
+        self._armed = [_Armed(order, draw) for order, draw in enumerate(check_draws(listed))] if listed else []
+        self._anywhere: list[_Armed] = []
         for armed in self._armed:
-            if armed.draw.event is not None:
-                self._by_event.setdefault(armed.draw.event, []).append(armed)
-            else:
-                self._by_target.setdefault(armed.draw.target, []).append(armed)
+            name = armed.draw.target if armed.draw.event is None else armed.draw.event
+            (self._anywhere if name is None else self.watched.setdefault(name, [])).append(armed)
+        self._waiting = len(self._armed)
         self._chooser = chooser
         self._most = most
-        self._visits: dict[tuple[str | None, ...], int] = {}
         self.calm = not self._armed and chooser is None
+        self._look_ahead()
 
     @classmethod
     def explore(cls, seed: int, rates: Mapping[str, float] | Iterable[str]) -> Self:
@@ -69,54 +76,50 @@ class Faults:
         if isinstance(seed, bool) or not isinstance(seed, int):
             raise InputError(f"a seed must be an integer, not {seed!r}")
         checked = check_rates(rates)
-        return cls((), RateChooser(seed, checked) if checked else None)
+        return cls((), RateChooser(seed, Odds(checked)) if checked else None)
 
     @classmethod
     def replay(cls, draws: Iterable[FaultDraw]) -> Self:
         """Strike exactly where `draws` say, with no randomness."""
-        return cls(draws)
+        return cls(check_draws(draws))
 
     @property
     def unapplied(self) -> list[FaultDraw]:
         """The listed draws that have not fired."""
         return [armed.draw for armed in self._armed if not armed.fired]
 
-    def visit(
-        self,
-        process: str | None,
-        op: str,
-        target: str | None,
-        event: str | None,
-        kinds: frozenset[str],
-        time_ns: int = 0,
-        row: Row | None = None,
-    ) -> Sequence[FaultDraw]:
-        """Pass a point and return what strikes there, a pause first. One name must always bring the same `kinds`."""
-        name = (process, op, target, event)
-        nth = self._visits.get(name, 0)
-        self._visits[name] = nth + 1
-        point = _new(Point, (process, op, target, event, nth, kinds, time_ns, row))
-        if self.points is not None:
-            self.points.append(point)
+    def strike(self) -> Sequence[FaultDraw]:
+        """Return what strikes at the trail's latest visit, a pause first. One name must always bring the same kinds."""
         if self._waiting or self._chooser is None:
-            listed = event in self._by_event or target in self._by_target or None in self._by_target
-            struck = self._listed_at(point) if listed else ()
-        elif self._most is None or len(self.draws) < self._most:
-            struck = self._chooser(point)
-            if len(struck) > 1 and self._most is not None:
-                struck = struck[: self._most - len(self.draws)]
+            struck = self._listed_at(self.trail.latest())
+            if not struck:
+                return ()
+        elif len(self.trail.visits) > self.quiet_visits:
+            struck = self._chooser.choose(self.trail.latest())[: self._most - len(self.draws)]
         else:
             return ()
-        if struck:
-            self.draws.extend(struck)
+        self.draws.extend(struck)
+        self._look_ahead()
         return struck
 
+    def forget(self) -> None:
+        """Drop the trail so far, so that a long run takes no more memory than its points have names."""
+        self.quiet_visits -= len(self.trail.visits)
+        self.trail.forget()
+
+    def _look_ahead(self) -> None:
+        if self._waiting or self._chooser is None:
+            self.quiet_visits = 0 if self._anywhere else _NEVER
+        elif len(self.draws) < self._most:
+            self.quiet_visits = len(self.trail.visits) + self._chooser.gap()
+        else:
+            self.quiet_visits = _NEVER
+
     def _listed_at(self, point: Point) -> Sequence[FaultDraw]:
-        candidates = [*self._by_target.get(None, ())]
-        if point.target is not None:
-            candidates += self._by_target.get(point.target, ())
-        if point.event is not None:
-            candidates += self._by_event.get(point.event, ())
+        candidates = self._anywhere.copy()
+        for name in {point.target, point.event}:
+            if name in self.watched:
+                candidates += self.watched[name]
         due = [armed for armed in candidates if armed.is_due(point)]
         if len(due) > 1:
             due = _winners(sorted(due, key=lambda armed: armed.order))

@@ -32,10 +32,13 @@ class LoneHost(Host, StoreHost):
         self, op: str, target: str | None, event: str | None, kinds: frozenset[str], row: Row | None = None
     ) -> Sequence[FaultDraw]:
         self.check_alive()
-        if self._faults is None or self._faults.calm:
+        if (faults := self._faults) is None or faults.calm:
             return ()
         with self._lock:
-            return self._faults.visit(None, op, target, event, kinds, 0, row)
+            faults.trail.visits.append(((None, op, target, event), kinds, 0, row))
+            struck = faults.strike()
+            faults.forget()
+        return struck
 
     def pause(self, duration_ns: int) -> None:
         """Nothing else runs, so nothing comes of it."""

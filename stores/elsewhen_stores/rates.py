@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import random
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from hashlib import blake2b
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 from elsewhen_spi import InputError
@@ -43,31 +45,45 @@ def any_size(kind: str, point: Point, chance: Chance) -> Mapping[str, Any]:
     return {"by_ns": -by_ns if kind == "skew" and chance() < 0.5 else by_ns}
 
 
-class RateChooser:
-    """Strikes at most once at a point. Kinds with no rate of their own share 2% between them."""
+class Odds:
+    """Each kind's chance at a point. Kinds with no rate of their own share 2% between them."""
 
-    def __init__(self, seed: int, rates: Mapping[str, float | None], sizer: Sizer = any_size) -> None:
-        # `random()` is the one method whose sequence Python promises to keep.
-        self._chance = random.Random(seed if seed >= 0 else f"{seed}").random
+    def __init__(self, rates: Mapping[str, float | None], sizer: Sizer = any_size) -> None:
+        self.sizer = sizer
+        self.highest = min(1.0, sum(filter(None, rates.values())) + PLAIN_RATE * (None in rates.values()))
+        """No point's chance of any fault is above this."""
         self._rates = rates
-        self._sizer = sizer
-        self._thresholds: dict[frozenset[str], tuple[float, list[tuple[float, str]]]] = {}
+        self._thresholds: dict[frozenset[str], list[tuple[float, str]]] = {}
 
-    def __call__(self, point: Point) -> Sequence[FaultDraw]:
-        total, thresholds = self._thresholds.get(point.kinds) or self._share_out(point.kinds)
-        roll = self._chance()
-        if roll >= total:
-            return ()
-        kind = next(kind for threshold, kind in thresholds if roll < threshold)
-        return (point.draw(kind, self._sizer(kind, point, self._chance)),)
+    def kind_for(self, roll: float, kinds: frozenset[str]) -> str | None:
+        if kinds not in self._thresholds:
+            fitting = {kind: rate for kind, rate in self._rates.items() if kind in kinds}
+            shares = [PLAIN_RATE / len(fitting) if rate is None else rate for rate in fitting.values()]
+            scale = max(1.0, sum(shares))
+            self._thresholds[kinds] = list(zip((total / scale for total in accumulate(shares)), fitting, strict=True))
+        for threshold, kind in self._thresholds[kinds]:
+            if roll < threshold:
+                return kind
+        return None
 
-    def _share_out(self, kinds: frozenset[str]) -> tuple[float, list[tuple[float, str]]]:
-        fitting = {kind: rate for kind, rate in self._rates.items() if kind in kinds}
-        shares = {kind: PLAIN_RATE / len(fitting) if rate is None else rate for kind, rate in fitting.items()}
-        scale = max(1.0, sum(shares.values()))
-        total, thresholds = 0.0, []
-        for kind, share in shares.items():
-            total += share / scale
-            thresholds.append((total, kind))
-        self._thresholds[kinds] = total, thresholds
-        return total, thresholds
+
+class RateChooser:
+    """Strikes at most once at a point. It skips ahead at the highest rate, then thins out to the point's own."""
+
+    def __init__(self, seed: int, odds: Odds) -> None:
+        self._seed = seed
+        self._rolls = 0
+        self._odds = odds
+
+    def gap(self) -> int:
+        highest = self._odds.highest
+        return 0 if highest >= 1 else int(min(math.log1p(-self._chance()) / math.log1p(-highest), 2**61))
+
+    def choose(self, point: Point) -> Sequence[FaultDraw]:
+        kind = self._odds.kind_for(self._chance() * self._odds.highest, point.kinds)
+        return () if kind is None else (point.draw(kind, self._odds.sizer(kind, point, self._chance)),)
+
+    def _chance(self) -> float:
+        # A sparse world rolls a few times, which costs less by hashing than seeding a generator would.
+        self._rolls += 1
+        return (int.from_bytes(blake2b(b"%d %d" % (self._seed, self._rolls), digest_size=8).digest()) >> 11) / 2**53

@@ -95,7 +95,7 @@ def _with_two_more(trials: Trials, kept: Draws, process: str | None) -> Iterator
     for longer in _with_one_more(trials, kept, _in_process(process)):
         trace = trace_of(trials.run(longer))
         added = [firing for firing in trace.firings if firing.draw == longer[-1]]
-        for draw in extensions(attrs.evolve(trace, firings=added), trials.kinds) if added else ():
+        for draw in extensions(trace, trials.kinds, added[0]) if added else ():
             if draw.process == process:
                 yield (*longer, draw)
 

@@ -28,13 +28,12 @@ def draws_at(
                     yield point.draw(kind, params)
 
 
-def extensions(trace: Trace, kinds: Collection[str]) -> Iterator[FaultDraw]:
-    """Yield every draw that can fire after the last one in a trace.
+def extensions(trace: Trace, kinds: Collection[str], last: Firing | None) -> Iterator[FaultDraw]:
+    """Yield every draw that can fire after `last`.
 
     A later draw cannot change what came before it, so each list has one parent: itself without its last draw.
     """
     sizes = Sizes(trace)
-    last = trace.firings[-1] if trace.firings else None
     if last is not None:
         yield from draws_at([last.point], _partners(last, kinds), sizes)
     yield from draws_at(trace.points[0 if last is None else last.place + 1 :], kinds, sizes)
@@ -59,7 +58,7 @@ class Enumeration:
         return self._below((), self._calm, length)
 
     def _below(self, parent: Draws, trace: Trace, length: int) -> Iterator[Draws]:
-        for draw in extensions(trace, self._kinds):
+        for draw in extensions(trace, self._kinds, trace.firings[-1] if parent else None):
             child = (*parent, draw)
             if len(child) == length:
                 yield child

@@ -17,8 +17,8 @@ from elsewhen.world.runs import Run, discard, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
 from elsewhen_stores.faults import Chooser, Faults
-from elsewhen_stores.points import Point
-from elsewhen_stores.rates import RateChooser
+from elsewhen_stores.points import Point, name_of
+from elsewhen_stores.rates import Odds, RateChooser
 
 KEYED_DRAWS = 12
 """Lists up to this long are remembered whole, so that enumeration can skip them."""
@@ -72,6 +72,7 @@ class Prober:
         self._terrain = terrain
         self._max_faults = max_faults
         self._watch = watch
+        self._odds = Odds(terrain.rates, terrain.sizes.pick)
         self._told: set[Fact] = set()
         self._names: set[tuple[Any, ...]] = set()
 
@@ -88,7 +89,7 @@ class Prober:
         if isinstance(plan.rest, StormSpec):
             chooser = Storm(self._terrain, plan.rest, self._max_faults, plan.listed)
         elif plan.rest is not None:
-            chooser = RateChooser(plan.rest, self._terrain.rates, self._terrain.sizes.pick)
+            chooser = RateChooser(plan.rest, self._odds)
         return Faults(plan.listed, chooser, self._max_faults)
 
     def summarise(self, run: Run, plan: Plan) -> Result:
@@ -114,10 +115,11 @@ class Prober:
 
     def _facts(self, run: Run) -> Iterator[Fact]:
         trace, names = trace_of(run), self._names
-        for point in trace.points:
-            if point[:4] not in names:
-                names.add(point[:4])
-                yield "point", point[:4], shape_of(point), point.kinds
+        if not names.issuperset(map(name_of, trace.trail.visits)):
+            for point in trace.points:
+                if point[:4] not in names:
+                    names.add(point[:4])
+                    yield "point", point[:4], shape_of(point), point.kinds
         for firing in trace.firings:
             yield "struck", firing.point[:4], firing.draw.kind
         for verdict in run.verdicts[run.error is not None :]:

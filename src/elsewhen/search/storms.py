@@ -50,7 +50,10 @@ class Storm:
         self._menus: dict[tuple[Shape, frozenset[str]], tuple[float, list[str]]] = {}
         self._shaken = {opening[-1].process: self._aftershocks}
 
-    def __call__(self, point: Point) -> Sequence[FaultDraw]:
+    def gap(self) -> int:
+        return 0
+
+    def choose(self, point: Point) -> Sequence[FaultDraw]:
         chance, place = self._chance, (shape_of(point), point.kinds)
         rate, kinds = self._menus.get(place) or self._menu(*place)
         if not kinds:

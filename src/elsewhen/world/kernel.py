@@ -36,7 +36,7 @@ class Kernel(Host):
     def __init__(self, ledger: Ledger, faults: Faults, seed: int, max_steps: int, clock_points: bool) -> None:
         self.ledger = ledger
         self.seed = seed
-        self.trace = Trace()
+        self.trace = Trace(faults.trail)
         self.scheduler = Scheduler(max_steps, self._out_of_steps)
         self.current: Life | None = None
         """The life that is running, or None in the outside world."""
@@ -58,7 +58,7 @@ class Kernel(Host):
         self._injected: dict[int, BaseException] = {}
         self._setbacks: list[Entry] = []
         self._restarts: list[Entry] = []
-        faults.points = self.trace.points
+        self._visits = faults.trail.visits
 
     def note(self, kind: str, payload: dict[str, Any], stream: str = WORLD, event_id: str | None = None) -> None:
         """Add a record to the journal."""
@@ -85,11 +85,14 @@ class Kernel(Host):
             scheduler.park_for_good()
         if self.settled:
             return ()
-        draws = self._faults.visit(life.name, op, target, event, kinds, scheduler.now_ns, row)
+        visits, faults = self._visits, self._faults
+        visits.append(((life.name, op, target, event), kinds, scheduler.now_ns, row))
+        if len(visits) <= faults.quiet_visits and event not in faults.watched and target not in faults.watched:
+            return ()
+        draws = faults.strike()
         for draw in draws:
-            points = self.trace.points
             place = calling_site() if site is None else site if isinstance(site, Site) else awaiting_site(site)
-            self.trace.firings.append(Firing(draw, points[-1], len(points) - 1, place))
+            self.trace.firings.append(Firing(draw, faults.trail.latest(), len(visits) - 1, place))
             self.note(draw.kind, draw.to_json(), FAULTS)
         return draws
 

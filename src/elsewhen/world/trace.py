@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import attrs
@@ -10,7 +11,7 @@ import attrs
 from elsewhen.world.sites import Site
 from elsewhen_spi import Record, Row
 from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.points import Point
+from elsewhen_stores.points import Point, Trail
 
 
 class Firing(NamedTuple):
@@ -39,7 +40,7 @@ class Decision:
 
 @attrs.define
 class Trace:
-    points: list[Point] = attrs.Factory(list)
+    trail: Trail = attrs.Factory(Trail)
     firings: list[Firing] = attrs.Factory(list)
     timers: list[tuple[int, int]] = attrs.Factory(list)
     """When each sleep, timeout, restart and timed run began, and when it was due."""
@@ -54,3 +55,8 @@ class Trace:
     end_ns: int = 0
     pending: int = 0
     """Pauses, delays and restarts that were not over when the world stopped."""
+
+    @cached_property
+    def points(self) -> list[Point]:
+        """Every point that was passed, once the world has ended."""
+        return self.trail.points()
