@@ -18,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with telling.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
-        options.refuse_to_overwrite([arguments.out, arguments.report], [target.file, *arguments.invariants])
+        outputs = [arguments.out, arguments.report, arguments.html]
+        options.refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
         with options.search_keywords(arguments, target) as keywords:
             report = telling.search(target.subject, keywords)
         telling.hear_shrunk_world(report, target, options.world_keywords(arguments, target))

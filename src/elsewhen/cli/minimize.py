@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with telling.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
-        options.refuse_to_overwrite([arguments.out, arguments.report], [target.file, *arguments.invariants])
+        outputs = [arguments.out, arguments.report, arguments.html]
+        options.refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
+        options.refuse_to_overwrite([arguments.html], [arguments.draws, arguments.named_draws])
         draws, keywords = options.draws_and_keywords(arguments, target)
         try:
             with muted():

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_draws(parser)
     options.add_json(parser)
     parser.add_argument("--save", metavar="STORE", help="save the world as a SQLite store, for `check` and `log`")
+    telling.add_html(parser)
     options.add_world_options(parser)
 
 
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     with telling.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         inputs = [target.file, arguments.draws, arguments.named_draws, *arguments.invariants]
-        options.refuse_to_overwrite([arguments.save], inputs)
+        options.refuse_to_overwrite([arguments.save, arguments.html], inputs)
         draws, keywords = options.draws_and_keywords(arguments, target)
         world = replay(target.subject, draws, **keywords)
         calm = None if arguments.json else calm_beside(world, target.subject, keywords)
@@ -34,6 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
             from elsewhen_stores.sqlite import save_copy
 
             save_copy(world.store, arguments.save)
+        telling.write_html(world, arguments, target, keywords)
     finally:
         if arguments.json:
             sys.stdout.write(report_text(run_fields(world)))

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from elsewhen.cli.options import world_keywords
 from elsewhen.cli.targets import Target
 from elsewhen.report.muting import muted, stdout_kept_clear
+from elsewhen.report.page.cases import Origin
 from elsewhen.report.progress import showing_progress
 from elsewhen.report.record import record_of
 from elsewhen.report.shell import as_operand, command_line, inline_draws
@@ -20,7 +22,7 @@ from elsewhen.search.reports import Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.world.draw_files import save_draws
 from elsewhen.world.replay import replay
-from elsewhen.world.runs import discard
+from elsewhen.world.runs import Run, discard
 from elsewhen.world.setup import MAX_STEPS, Subject, subject_name
 from elsewhen_invariants import Outcome
 from elsewhen_invariants.postconditions import report_text
@@ -36,6 +38,11 @@ def add_outputs(parser: argparse.ArgumentParser) -> None:
     """Add the options that `conclude` reads, besides `--json`."""
     parser.add_argument("--out", metavar="FILE", help="save the first failure's draws")
     parser.add_argument("--report", metavar="FILE", help="write a sealed JSON record of the search")
+    add_html(parser)
+
+
+def add_html(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--html", metavar="FILE", help="write the story as a web page that works offline")
 
 
 @contextmanager
@@ -71,12 +78,28 @@ def conclude(report: Report, arguments: argparse.Namespace, target: Target) -> i
             save_draws(arguments.out, report.failures[0].draws, seed=report.failures[0].seed)
         elif arguments.out is not None:
             print("elsewhen: there is no failure, so --out was not written", file=sys.stderr)
+        keywords = world_keywords(arguments, target) | {"max_steps": report.bounds.max_steps}
+        write_html(report, arguments, target, keywords)
     finally:  # a long search is not wasted on a file that cannot be written
         if arguments.json:
             sys.stdout.write(record)
         else:
             say(tell(report, repeating=repeating(arguments, target, report.bounds.max_steps)))
     return EXIT_CODES[report.outcome]
+
+
+def write_html(found: Report | Run, arguments: argparse.Namespace, target: Target, keywords: Mapping[str, Any]) -> None:
+    """Write the page, if `--html` asks for one. `keywords` are those of the worlds."""
+    if arguments.html is not None:
+        from elsewhen.report.page.document import write_from
+
+        write_from(origin(arguments, target, keywords), found, arguments.html)
+
+
+def origin(arguments: argparse.Namespace, target: Target, keywords: Mapping[str, Any]) -> Origin:
+    """Return what a page says of this command's target."""
+    ways = repeating(arguments, target, keywords.get("max_steps", MAX_STEPS))
+    return Origin(name=subject_name(target.subject), subject=target.subject, keywords=keywords, repeating=ways)
 
 
 def repeating(arguments: argparse.Namespace, target: Target, max_steps: int) -> Repeating:

@@ -1,0 +1,214 @@
+// The worlds side by side, one step to a line. Only the lines in sight exist, so size costs little.
+
+const LINE = 28;
+const OVERSCAN = 200;
+const SIDE_BY_SIDE_FROM = 860;
+const LEAST_TEXT = 170;
+const MOST_WRAPPED = 100;
+
+class Timeline {
+  constructor(grid, { worlds, lanes, folding, onSelect, onLayout }) {
+    Object.assign(this, { grid, worlds, lanes, folding, onSelect, onLayout, side: worlds.length - 1, cursor: 0 });
+    this.head = html("div", { class: "head", role: "row", "aria-rowindex": 1 });
+    this.body = html("div", { class: "body", role: "rowgroup" });
+    grid.append(this.head, this.body);
+    grid.addEventListener("scroll", () => this.draw());
+    grid.addEventListener("keydown", (event) => this.press(event));
+    grid.addEventListener("click", (event) => this.click(event));
+    this.layOut();
+    onWidth(grid, () => this.layOut());
+  }
+
+  layOut() {
+    const width = this.grid.clientWidth;
+    const row = this.lines?.[this.cursor].row;
+    this.narrow = width < SIDE_BY_SIDE_FROM && this.worlds.length > 1;
+    this.sides = this.narrow ? [this.side] : [...this.worlds.keys()];
+    const share = width / this.sides.length;
+    this.lines = this.folding.lines();
+    const gutter = 24 + LETTER * Math.max(...this.worlds.map((_, side) => this.label(side)));
+    this.placed = placeLanes(this.lanes, gutter, share * 0.46 - gutter);
+    this.worldWidth = Math.max(share, this.placed.right + LEAST_TEXT);
+    for (const [name, size] of Object.entries({ gutter, world: this.worldWidth, text: this.placed.right })) {
+      this.grid.style.setProperty(`--${name}`, `${size}px`);
+    }
+    this.lineOf = new Map();
+    this.lines.forEach((line, index) => {
+      Object.assign(line, { index, top: 0, height: LINE });
+      for (const each of line.fold ?? (line.row ? [line.row] : [])) this.lineOf.set(each, line);
+    });
+    this.measure();
+    this.cursor = this.lineOf.get(row)?.index ?? Math.min(this.cursor, this.lines.length - 1);
+    this.grid.setAttribute("aria-rowcount", this.lines.length + 1);
+    this.head.replaceChildren(...this.sides.map((side) => this.heading(this.worlds[side])));
+    this.draw();
+    this.onLayout(this);
+  }
+
+  // Give a time to each line on which the clock has moved. Return the length of the longest.
+  label(side) {
+    let [before, longest] = [undefined, 0];
+    for (const line of this.lines) {
+      const event = line.row?.events[side];
+      if (line.fold) before = undefined;
+      if (!event) continue;
+      event.label = event.ns === before ? "" : stepLabel(event.ns, before);
+      [before, longest] = [event.ns, Math.max(longest, event.label.length)];
+    }
+    return longest;
+  }
+
+  // A notable line wraps rather than lose its end, so the browser is asked for its height.
+  measure() {
+    const scrolled = this.grid.scrollTop;
+    const wrapping = this.lines.filter((line) => this.lines.length <= MOST_WRAPPED || this.folding.notable.has(line.row));
+    for (const line of wrapping) line.wraps = true;
+    const probes = wrapping.map((line) => this.element(line));
+    this.body.replaceChildren(...probes);
+    probes.forEach((probe, at) => (wrapping[at].height = probe.offsetHeight));
+    this.height = 0;
+    for (const line of this.lines) {
+      line.top = this.height;
+      this.height += line.height;
+    }
+    this.body.style.height = `${this.height}px`;
+    this.grid.scrollTop = scrolled;
+  }
+
+  heading(world) {
+    const title = html("p", {}, html("b", {}, world.title), " ", html("span", { class: `outcome ${world.outcome}` }, world.outcome));
+    return html("div", { role: "columnheader" }, title, laneNames(this.placed));
+  }
+
+  draw() {
+    const top = Math.max(0, this.grid.scrollTop - OVERSCAN);
+    const bottom = Math.min(this.height, this.grid.scrollTop + Math.max(this.grid.clientHeight, innerHeight) + OVERSCAN);
+    const lineAt = (y) => firstWhere(this.lines.length, (at) => this.lines[at].top + this.lines[at].height > y);
+    const inSight = this.lines.slice(lineAt(top), lineAt(bottom) + 1);
+    const current = this.lines[this.cursor];
+    // The cursor's line stays even when it is scrolled away, since a screen reader is standing on it.
+    const kept = [...new Set([...inSight, current])].sort((one, other) => one.index - other.index);
+    const pictures = this.sides.map((side, column) =>
+      svg("g", { transform: `translate(${column * this.worldWidth} ${-top})` }, ...drawLanes({
+        world: this.worlds[side],
+        x: this.placed.x,
+        events: inSight.map((line) => line.row?.events[side]).filter(Boolean),
+        yOf: (event) => this.lineOf.get(this.folding.rowOf.get(event)).top + LINE / 2,
+        top,
+        bottom,
+        selected: side === this.side ? current.row?.events[side] : undefined,
+      })));
+    const picture = svg("svg", { class: "picture", height: bottom - top, "aria-hidden": "true" }, ...pictures);
+    picture.style.top = `${top}px`;
+    this.body.replaceChildren(...kept.map((line) => this.element(line)), picture);
+    this.grid.setAttribute("aria-activedescendant", this.body.querySelector("[aria-selected=true]").id);
+  }
+
+  element(line) {
+    const cell = (side, attributes, ...children) => html("div", {
+      role: "gridcell",
+      id: `${this.grid.id}-${line.row ? line.row.index : `at${line.index}`}-${side}`,
+      "aria-selected": String(line.index === this.cursor && side === this.side),
+      "data-side": side,
+      ...attributes,
+    }, ...children);
+    const across = (name, words) => [cell(this.side, { class: name, "aria-colspan": this.sides.length }, html("span", {}, words))];
+    const cells = line.fold ? across("fold", foldWords(line.fold))
+      : line.parting ? across("parting", "The worlds part here")
+      : this.sides.map((side) => cell(side, ...this.contents(line.row, side)));
+    const element = html("div", { role: "row", class: classes({ line: true, wraps: line.wraps }), "aria-rowindex": line.index + 2, "data-line": line.index }, ...cells);
+    element.style.top = `${line.top}px`;
+    return element;
+  }
+
+  contents(row, side) {
+    const [event, world] = [row.events[side], this.worlds[side]];
+    if (!event) return [{ class: "absent", "aria-label": `${world.title}: nothing at this step` }];
+    const sign = side ? "added" : "removed";
+    const flags = { event: true, [event.mark]: true, [sign]: row.differs, witness: event.witness, key: row.key };
+    const remarks = [MARKS[event.mark].name, ...tagsOf(event), ...(row.differs ? ["differs from the other world"] : [])];
+    const tags = tagsOf(event).flatMap((tag) => [" ", html("span", { class: classes({ tag: true, [tag]: ["witness", "again"].includes(tag) }) }, tag)]);
+    return [
+      { class: classes(flags), "aria-label": `${timeWords(event.ns)}, ${event.actor} ${event.words}; ${remarks.join(", ")}` },
+      html("span", { class: "time" }, event.label),
+      html("span", { class: "words" }, html("bdi", { class: "actor" }, event.actor), " ", html("bdi", {}, event.words), ...tags),
+    ];
+  }
+
+  press(event) {
+    const page = Math.floor(this.grid.clientHeight / LINE) - 3;
+    const action = {
+      ArrowDown: () => this.move(this.cursor + 1),
+      ArrowUp: () => this.move(this.cursor - 1),
+      PageDown: () => this.move(this.cursor + page),
+      PageUp: () => this.move(this.cursor - page),
+      Home: () => this.move(0),
+      End: () => this.move(this.lines.length - 1),
+      ArrowLeft: () => this.move(this.cursor, 0),
+      ArrowRight: () => this.move(this.cursor, this.worlds.length - 1),
+      Enter: () => this.unfold(),
+      " ": () => this.unfold(),
+      n: () => this.seek((each) => each.key, 1),
+      p: () => this.seek((each) => each.key, -1),
+    }[event.key];
+    if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    action();
+  }
+
+  click({ target }) {
+    const cell = target.closest("[role=gridcell]");
+    if (!cell) return;
+    this.move(Number(cell.parentElement.dataset.line), Number(cell.dataset.side));
+    this.unfold();
+  }
+
+  unfold() {
+    const { fold } = this.lines[this.cursor];
+    if (!fold) return;
+    this.folding.reveal(fold);
+    this.show(fold[0]);
+  }
+
+  // Go to the next event that passes a test, in either direction and round the end. Say whether there was one.
+  seek(test, step) {
+    const [line, { rows }] = [this.lines[this.cursor], this.folding];
+    const from = line.row?.index ?? (line.parting ?? line.fold[0]).index - (step > 0);
+    for (let moved = 1; moved <= rows.length; moved++) {
+      const row = rows.at((from + moved * step) % rows.length);
+      const side = [this.side, ...this.worlds.keys()].find((each) => row.events[each] && test(row.events[each]));
+      if (side === undefined) continue;
+      this.show(row, side);
+      return true;
+    }
+    return false;
+  }
+
+  show(row, side = this.side) {
+    this.folding.reveal([row]);
+    if (this.lineOf.get(row).fold) this.layOut();
+    this.move(this.lineOf.get(row).index, side, 3 * LINE);
+  }
+
+  move(index, side = this.side, margin = 0) {
+    const turned = side !== this.side;
+    this.side = side;
+    this.cursor = Math.max(0, Math.min(this.lines.length - 1, index));
+    if (turned && this.narrow) this.layOut();
+    const line = this.lines[this.cursor];
+    const room = this.grid.clientHeight - this.head.offsetHeight;
+    this.grid.scrollTop = Math.min(line.top - margin, Math.max(this.grid.scrollTop, line.top + line.height + margin - room));
+    this.draw();
+    if (line.row) this.onSelect(this.worlds[side], this.latest(line.row, side), line.row.events[side]);
+  }
+
+  // A world's last event at or before a row.
+  latest(row, side) {
+    return this.folding.rows.slice(0, row.index + 1).findLast((each) => each.events[side])?.events[side];
+  }
+}
+
+function tagsOf(event) {
+  const lag = event.sent && event.ns > event.sent.ns && (event.key || event.witness) && `lag ${briefTime(event.ns - event.sent.ns)}`;
+  return [event.again && "again", event.copy && !event.again && "copy", event.corrupted && "changed", lag, event.witness && "witness"].filter(Boolean);
+}

@@ -1,0 +1,154 @@
+"""The worlds of a page, as the JSON that its script draws.
+
+No number from a world goes in as a number, since a browser would round it: times and payloads are text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from elsewhen.report.page.alignment import aligned
+from elsewhen.report.page.cases import Case, Telling
+from elsewhen.report.page.markup import visible
+from elsewhen.report.sentences import source_words
+from elsewhen.report.timeline import Moment
+from elsewhen_spi.canonical import encode
+from elsewhen_spi.journal import WORLD
+
+MOST_EVENTS = 50_000
+"""In one world. Past it, only the events that explain the failure are kept."""
+MOST_CHARACTERS = 2_000
+"""In one payload."""
+
+_TRUTH, _OUTSIDE = 0, 1
+_FAULT_MARKS = {"crash": "crash", "crash_after": "crash", "pause": "pause"}
+
+
+class PageData:
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._lanes: dict[str, int] = {}
+        self._worlds: list[dict[str, Any]] = []
+        self._calm_places: dict[Telling, int] = {}
+        self._cases = list(map(self._case, cases))
+
+    def to_json(self) -> dict[str, Any]:
+        lanes = ["truth", "(outside)", *map(visible, self._lanes)]
+        return {"lanes": lanes, "worlds": self._worlds, "cases": self._cases}
+
+    def _case(self, case: Case) -> dict[str, Any] | None:
+        if case.world is None or not case.world.moments:
+            return None
+        keys = {each.moment.record.position: each.again for each in case.highlights}
+        shown = _kept(case.world.moments, keys)
+        title = "Failing world" if case.failure else "Faulted world" if case.world.run.draws else "Calm world"
+        place = self._add_world(title, case.world, shown, keys, case.witnessed)
+        if case.calm is None:
+            return {"worlds": [place], "rows": [([at], True) for at in range(len(shown))], "missed": []}
+        calm = case.calm.moments[:MOST_EVENTS]
+        if case.calm not in self._calm_places:  # every case shares it
+            self._calm_places[case.calm] = self._add_world("Calm world", case.calm, calm, {}, ())
+        rows = list(aligned(calm, shown))
+        missed = {each.record.position for each in case.never_done[:1]}
+        return {
+            "worlds": [self._calm_places[case.calm], place],
+            "rows": [(row[:2], row.alike) for row in rows],
+            "missed": [
+                at
+                for at, _, alike in rows
+                if at is not None and (calm[at] is case.instead or (calm[at].record.position in missed and not alike))
+            ],
+        }
+
+    def _add_world(
+        self, title: str, world: Telling, shown: Sequence[Moment], keys: dict[int, bool], lit: Collection[int]
+    ) -> int:
+        follows: dict[int, list[str]] = {}
+        for record in world.run.store.read(WORLD):
+            if record.kind == "Spawned":
+                follows.setdefault(self._lane(record.payload["process"]), [])
+            elif record.kind == "Subscribed":
+                follows.setdefault(self._lane(record.payload["process"]), []).append(visible(record.payload["stream"]))
+        events = list(map(self._event, shown))
+        for moment, event in zip(shown, events, strict=True):
+            position = moment.record.position
+            flags = {"key": position in keys, "again": keys.get(position), "witness": position in lit}
+            event |= {name: True for name, holds in flags.items() if holds}
+        _link_receipts(shown, events)
+        _end_spans(shown, events)
+        whole = min(len(shown), MOST_EVENTS)
+        self._worlds.append(
+            {"title": title, "outcome": world.run.outcome, "events": events, "follows": follows, "whole": whole}
+        )
+        return len(self._worlds) - 1
+
+    def _event(self, moment: Moment) -> dict[str, Any]:
+        record, lane = moment.record, self._lane(moment.process)
+        facts = {name: _limited(text) for name, text in _facts(moment).items() if text and text not in ("{}", "[]")}
+        event = {"mark": _mark(moment), "lane": lane, "ns": str(record.time_ns), "words": visible(moment.words)}
+        if moment.sort == "append":
+            event |= {"lane": _TRUTH, "stream": visible(record.stream)} | ({"writer": lane} if moment.process else {})
+        elif moment.sort == "receive":
+            event |= {name: True for name in ("copy", "corrupted") if name in record.meta}
+        return event | {"facts": facts}
+
+    def _lane(self, process: str | None) -> int:
+        return _OUTSIDE if process is None else self._lanes.setdefault(process, len(self._lanes) + 2)
+
+
+def _kept(moments: Sequence[Moment], keys: Collection[int]) -> list[Moment]:
+    later = (each for each in moments[MOST_EVENTS:] if each.record.position in keys or each.sort == "fault")
+    return [*moments[:MOST_EVENTS], *later]
+
+
+def _mark(moment: Moment) -> str:
+    record = moment.record
+    if moment.sort == "fault":
+        return _FAULT_MARKS.get(record.kind, "fault")
+    if moment.sort == "life":
+        return "restart" if record.kind == "Restarted" else "crash"
+    if moment.sort == "decide" and record.payload["option"] != record.payload["truth_option"]:
+        return "wrong"
+    return moment.sort
+
+
+def _facts(moment: Moment) -> dict[str, str]:
+    record = moment.record
+    if moment.firing is not None:
+        site = moment.firing.site
+        return {"draw": repr(moment.firing.draw), "source": "" if site is None else source_words(site)}
+    if moment.sort == "decide":
+        shown = {"actor": "actor", "chose": "option", "truth gives": "truth_option", "witness": "witness"}
+        return {"id": record.id} | {name: encode(record.payload[field]) for name, field in shown.items()}
+    return {"id": record.id, "stream": record.stream, "payload": record.payload_json, "meta": record.meta_json}
+
+
+def _limited(text: str) -> str:
+    rest = len(text) - MOST_CHARACTERS
+    return visible(text if rest <= 0 else f"{text[:MOST_CHARACTERS]}… and {rest:,} more characters, left out")
+
+
+def _link_receipts(moments: Sequence[Moment], events: Sequence[dict[str, Any]]) -> None:
+    """Give each receipt the place of its record of truth. Ids need not be unique, so they would not do."""
+    places = {}
+    for at, (moment, event) in enumerate(zip(moments, events, strict=True)):
+        record = moment.record
+        if moment.sort == "append":
+            places[record.stream, record.version] = at
+        elif moment.sort == "receive" and (sent := (record.meta["stream"], record.meta["version"])) in places:
+            event["source"] = places[sent]
+
+
+def _end_spans(moments: Sequence[Moment], events: Sequence[dict[str, Any]]) -> None:
+    """Give each crash and pause the place of its process's first moment afterwards, or None if there is none."""
+    unended: dict[str | None, list[tuple[int, dict[str, Any]]]] = {}
+    for at, (moment, event) in enumerate(zip(moments, events, strict=True)):
+        now_ns, spans = moment.record.time_ns, unended.get(moment.process, [])
+        for end_ns, span in spans:
+            if end_ns <= now_ns:
+                span["until"] = at
+        unended[moment.process] = spans = [each for each in spans if each[0] > now_ns]
+        if event["mark"] in ("crash", "pause"):
+            event["until"] = None
+            lasts_ns = moment.firing.draw.by_ns if moment.firing and event["mark"] == "pause" else 0
+            spans.append((now_ns + lasts_ns, event))

@@ -1,0 +1,83 @@
+"""A search record as a report again. The record holds no world, so each is replayed from its draws."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+import attrs
+
+from elsewhen.report.page.cases import failure_in
+from elsewhen.report.record import read_failures
+from elsewhen.search.reports import Bounds, Coverage, Failure, Report
+from elsewhen.world.draw_files import read_draw
+from elsewhen.world.replay import replay
+from elsewhen.world.setup import Subject
+from elsewhen_invariants import Outcome
+from elsewhen_invariants.postconditions import is_sealed
+from elsewhen_spi.files.documents import Node
+from elsewhen_spi.files.structure import structure
+from elsewhen_stores.draws import FaultDraw
+
+
+@attrs.frozen
+class _World:
+    ignore_prefix: ClassVar[str] = ""
+    digest: str | None = None
+    """None for a world that was never run to its end."""
+
+
+@attrs.frozen(kw_only=True)
+class _Failure(_World):
+    draws: tuple[Annotated[FaultDraw, read_draw], ...]
+    seed: int
+    invariant: str
+    witness: tuple[str, ...]
+    explanation: str = ""
+    found_at: int
+
+
+@attrs.frozen(kw_only=True)
+class SearchRecord:
+    ignore_prefix: ClassVar[str] = ""
+    subject: str
+    outcome: Literal["PASS", "FAIL", "UNKNOWN"]
+    worlds: int
+    unknown_worlds: int
+    exhausted: int | None = None
+    bounds: Bounds
+    failures: tuple[_Failure, ...]
+    causes: tuple[str, ...]
+    notes: tuple[str, ...]
+    coverage: tuple[Coverage, ...]
+    calm: _World
+
+
+def read_record(root: Node) -> SearchRecord:
+    read_failures(root)  # which refuses another version of the format
+    if not is_sealed(root.as_json()):
+        raise root.error("this search record has been changed: its digest does not match its contents")
+    return structure(root, SearchRecord)
+
+
+def replayed(record: SearchRecord, subject: Subject, keywords: Mapping[str, Any]) -> tuple[Report, list[str]]:
+    """Return the report, and a notice for each world that no longer goes as it did."""
+    keywords = {**keywords, "seed": record.bounds.seed, "max_steps": record.bounds.max_steps}
+    calm = None if record.calm.digest is None else replay(subject, (), **keywords)
+    notices, failures = [], []
+    if calm is not None and calm.digest != record.calm.digest:
+        notices.append("The calm world is not the one in the record: the subject has changed since the search.")
+    for number, saved in enumerate(record.failures, 1):
+        failure = Failure(saved.draws, saved.seed, saved.invariant, saved.witness, saved.explanation, saved.found_at)
+        if saved.digest is not None:
+            run = replay(subject, saved.draws, **{**keywords, "seed": saved.seed})
+            if (again := failure_in(run, saved.invariant)) is None:
+                causes = "The subject has changed, or the search had invariants that were not given here"
+                notices.append(f"Failure {number} no longer breaks {saved.invariant}. {causes}.")
+            elif run.digest != saved.digest:
+                notices.append(f"Failure {number} still fails, but its world is not the one in the record.")
+            failure = again or failure
+        failures.append(failure)
+    same = ("worlds", "exhausted", "bounds", "causes", "unknown_worlds", "coverage", "notes")
+    fields = {name: getattr(record, name) for name in same}
+    return Report(Outcome(record.outcome), failures=tuple(failures), calm=calm, **fields), notices

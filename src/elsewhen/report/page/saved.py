@@ -1,0 +1,48 @@
+"""A saved store as a run, so that it can be shown with none of its subject's code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from elsewhen.report.page.cases import cases_of
+from elsewhen.report.page.data import PageData
+from elsewhen.world.ledger import Ledger
+from elsewhen.world.runs import Run
+from elsewhen.world.trace import Firing, Trace
+from elsewhen_invariants import Invariant, Outcome, Verdict
+from elsewhen_invariants.integrity import INTEGRITY, judge_saved
+from elsewhen_spi import EventStore, Record
+from elsewhen_spi.journal import FAULTS, WORLD
+from elsewhen_stores.draws import KINDS_AT, FaultDraw
+from elsewhen_stores.points import Point
+
+
+def saved_run(store: EventStore, declared: Iterable[Invariant] = ()) -> Run:
+    """Judge a store and copy it. One that fails its integrity check gives no events, since they are not evidence."""
+    verdicts = judge_saved(store, declared)
+    if any(verdict.invariant == INTEGRITY and verdict.outcome is Outcome.FAIL for verdict in verdicts):
+        return _run([], verdicts)
+    try:
+        run = _run([each for each in store.scan() if (each.stream, each.kind) != (WORLD, "Ended")], verdicts)
+        PageData(cases_of(run, None))  # anybody can append to a store, so its journal may hold anything
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        cause = f"its journal is not in a form that this elsewhen can show ({type(error).__name__}: {error})"
+        return _run([], [*verdicts, Verdict("journal", Outcome.UNKNOWN, (), cause)])
+    return run
+
+
+def _run(records: Sequence[Record], verdicts: Sequence[Verdict]) -> Run:
+    ledger, trace, seed = Ledger(), Trace(), 0
+    ledger.committed(records)
+    latest: dict[tuple[str | None, str | None], Record] = {}
+    for record in records:
+        latest[record.stream, record.id] = record
+        if record.stream == FAULTS:
+            draw = FaultDraw.from_json(record.payload)
+            op = record.payload["op"]
+            sent = latest[draw.target, draw.event] if op == "deliver" else None
+            point = Point(draw.process, op, draw.target, draw.event, draw.nth, KINDS_AT[op], record.time_ns, sent)
+            trace.firings.append(Firing(draw, point, len(trace.firings), None))
+        elif (record.stream, record.kind) == (WORLD, "Started"):
+            seed = record.payload["seed"]
+    return Run(tuple(verdicts), seed, tuple(firing.draw for firing in trace.firings), (), None, None, trace, ledger)

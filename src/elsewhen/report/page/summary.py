@@ -1,0 +1,127 @@
+"""The top of a case: what broke, why, and what the calm world does instead."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from elsewhen.report.page.cases import Case
+from elsewhen.report.page.markup import Markup, tag
+from elsewhen.report.sentences import clipped, fault_sentence, source_words
+from elsewhen.report.timeline import Moment
+from elsewhen.search.reports import Failure, Report, counted
+from elsewhen.world.errors import WorldFailure
+from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.sites import Site, raising_site
+from elsewhen_invariants import Outcome
+from elsewhen_invariants.integrity import INTEGRITY, SUBJECT
+
+_MOST_HEADLINE, _MOST_HEADLINE_FAULTS, _MOST_WITNESS = 160, 3, 12
+
+
+def headline(case: Case, found: Report | Failure | Run) -> Markup:
+    if case.failure is not None:
+        return tag("h1.FAIL", what_broke(case.failure), " ", tag("span", why(case.failure)))
+    assert not isinstance(found, Failure)
+    if isinstance(found, Report):
+        scope = f"in {counted(found.worlds, 'faulted world')}"
+    else:
+        scope = f"when {_fault_chain(found)}" if found.draws else "with no fault"
+    return tag("h1", "Nothing broke" if found.ok else "Could not tell whether it holds", " ", tag("span", scope))
+
+
+def what_broke(failure: Failure) -> str:
+    said = clipped(failure.explanation.strip().split("\n")[0], _MOST_HEADLINE)
+    if failure.invariant == INTEGRITY:
+        return "This saved run has been changed"
+    if failure.invariant in ("assertion", SUBJECT) and said.startswith("AssertionError"):
+        message = said.removeprefix("AssertionError").removeprefix(":").strip()
+        if not message or message.startswith(("(in process", "assert ")):
+            site = _raised_at(failure)
+            source = "" if site is None else site.source()
+            message = clipped(source.removeprefix("assert "), _MOST_HEADLINE) if source.startswith("assert ") else ""
+        return f"“{message}” fails" if message else "An assertion fails"
+    return said or f"{failure.invariant} fails"
+
+
+def why(failure: Failure) -> str:
+    if failure.invariant == INTEGRITY:
+        return "so what it records is no longer evidence"
+    if not failure.draws:
+        return "with no fault at all"
+    return (
+        f"under {counted(len(failure.draws), 'fault')}" if failure.run is None else f"when {_fault_chain(failure.run)}"
+    )
+
+
+def facts(case: Case, found: Report | Failure | Run) -> Markup:
+    contrasts = [[tag("dt", name), tag("dd", words)] for name, words in _contrasts(case)]
+    parts = {
+        "What broke": list(_breakage(case.failure)) if case.failure else [],
+        "Why it could not tell": [] if case.failure else [tag("p", doubt) for doubt in _doubts(found)],
+        "The faults" if case.world and len(case.world.run.draws) > 1 else "The fault": _faults(case),
+        "Against the calm world": tag("dl", contrasts) if contrasts else None,
+    }
+    return tag("div.facts", (tag("div", tag("h2", title), part) for title, part in parts.items() if part))
+
+
+def _fault_chain(run: Run) -> str:
+    firings = trace_of(run).firings
+    rest = len(firings) - _MOST_HEADLINE_FAULTS
+    chain = "; then ".join(map(fault_sentence, firings[:_MOST_HEADLINE_FAULTS]))
+    return f"{chain}; then {counted(rest, 'more fault')}" if rest > 0 else chain
+
+
+def _breakage(failure: Failure) -> Iterator[Markup]:
+    if failure.invariant in ("assertion", "exception", SUBJECT):
+        yield tag("pre", failure.explanation.strip())
+    else:
+        yield tag("p", tag("code", failure.invariant))
+        if failure.explanation != what_broke(failure):
+            yield tag("pre", failure.explanation.strip())
+    yield from _source(_raised_at(failure))
+    if failure.witness:
+        rest = len(failure.witness) - _MOST_WITNESS
+        named = ([tag("span.tag.witness", each), " "] for each in failure.witness[:_MOST_WITNESS])
+        yield tag("p", tag("span.quiet", "Witness "), named, f"and {rest:,} more" if rest > 0 else None)
+
+
+def _doubts(found: Report | Failure | Run) -> list[str]:
+    if isinstance(found, Run):
+        return [each.explanation for each in found.verdicts if each.outcome is Outcome.UNKNOWN]
+    return list(found.causes) if isinstance(found, Report) else []
+
+
+def _faults(case: Case) -> Markup | None:
+    if case.world is None:
+        items = [tag("li", tag("code", repr(draw))) for draw in (case.failure.draws if case.failure else ())]
+    else:
+        firings = trace_of(case.world.run).firings
+        items = [tag("li", fault_sentence(firing), _source(firing.site)) for firing in firings]
+    return tag("ol", items) if items else None
+
+
+def _contrasts(case: Case) -> Iterator[tuple[str, str]]:
+    if case.world is None or case.calm is None:
+        return
+    repeated = [each.moment for each in case.highlights if each.again and each.moment.sort != "receive"]
+    if repeated:
+        yield "Extra", f"{_sentence(repeated[0])} again"
+    if case.never_done:
+        rest = len(case.never_done) - 1
+        yield "Missing", _sentence(case.never_done[0]) + f", and {counted(rest, 'more step')}" * (rest > 0)
+    if case.instead is not None and any(moment.deed == case.instead.deed for moment in case.world.moments):
+        yield "Put off", _sentence(case.instead)
+
+
+def _sentence(moment: Moment) -> str:
+    return f"{moment.process or 'the outside world'} {moment.words}"
+
+
+def _source(site: Site | None) -> list[Markup]:
+    return [] if site is None else [tag("code.source", source_words(site))]
+
+
+def _raised_at(failure: Failure) -> Site | None:
+    error = None if failure.run is None else failure.run.error
+    is_its_own = failure.invariant in ("assertion", "exception") and not isinstance(error, WorldFailure)
+    return raising_site(error) if error is not None and is_its_own else None

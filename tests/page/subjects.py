@@ -1,0 +1,79 @@
+"""Systems for the page to show."""
+
+import os
+
+import elsewhen as ew
+
+CRASH = ew.FaultDraw("crash_after", process="worker", op="call", target="charge", event="0")
+HOSTILE = '</script><img src=x onerror="document.title=1"><!--$body\u2028\u202e\x1b'
+SPELT = r'</script><img src=x onerror="document.title=1"><!--$body\u2028\u202e\x1b'
+HUGE = 2**53 + 1
+
+
+def orders(world, idempotent=False):
+    charges = []
+    charge = world.effect("charge", charges.append, key=str)
+
+    def handle(record):
+        order = record.payload["order"]
+        if not world.store.read(f"order-{order}"):
+            charge(order)
+            world.store.append(f"order-{order}", ew.Event("Charged"))
+
+    for order in range(10):
+        world.store.append("orders", ew.Event("Placed", {"order": order}))
+    world.spawn("worker", lambda: world.store.subscribe("orders", handle))
+    world.run()
+    assert sorted(set(charges) if idempotent else charges) == list(range(10)), "each order is charged once"
+
+
+def safe_orders(world):
+    orders(world, idempotent=True)
+
+
+def shipping(count):
+    """Four events for each order. The draw makes one near the end ship twice."""
+
+    def subject(world):
+        shipped = []
+        ship = world.effect("ship", shipped.append, key=str)
+
+        def shop():
+            for order in range(count):
+                world.store.append("orders", ew.Event("Placed", {"order": order}))
+                world.sleep(0.25)
+
+        world.spawn("shop", shop)
+        world.spawn("warehouse", world.store.subscribe, "orders", lambda record: ship(record.payload["order"]))
+        world.spawn("audit", world.store.subscribe, "orders", lambda record: None)
+        world.run()
+        assert len(shipped) == count, "each order ships once"
+
+    return subject, [ew.FaultDraw("duplicate", process="warehouse", event=f"orders:{count - 5}")]
+
+
+def hostile(world):
+    calls = []
+    call = world.effect(HOSTILE, calls.append, key=str)
+
+    def handle(record):
+        world.decide(HOSTILE, lambda view: HOSTILE)
+        call(HOSTILE)
+
+    world.store.append(HOSTILE, ew.Event(HOSTILE, {HOSTILE: HOSTILE}, id=HOSTILE, meta={"note": HOSTILE}))
+    world.spawn(HOSTILE, world.store.subscribe, HOSTILE, handle)
+    world.run()
+    assert len(calls) == 1, HOSTILE
+
+
+hostile.name = HOSTILE
+
+
+def ledger(world):
+    world.store.append("ledger", ew.Event("Posted", {"cents": HUGE}))
+    world.spawn("reader", world.store.subscribe, "ledger", lambda record: None)
+    world.run()
+
+
+def sample(name):
+    return os.path.join(ew.__path__[0], "scenario", "samples", f"{name}.yaml")
