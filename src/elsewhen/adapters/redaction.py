@@ -17,7 +17,12 @@ _SECRET_STEM = re.compile(
 )
 # In a URL these carry API keys and OAuth grants, while in a body they are ordinary fields.
 _SECRET_IN_QUERY = frozenset({"key", "code"})
-_SECRET_VALUE = re.compile(r"\A(?:Bearer|Basic) [\w.~+/=-]{8,}\Z|\beyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=://)[^/?#@\s]+(?=@)")
+_SECRET_VALUE = re.compile(
+    r"\A(?:Bearer|Basic) [\w.~+/=-]{8,}\Z"
+    r"|(?<![\w-])eyJ[\w-]++\.[\w-]++\.[\w-]*"  # a JWT
+    r"|(?<=://)[^/?#@\s]++(?=@)"  # the user and password of a URL
+    r"|(?i:(?<=;jsessionid=))[^;/?#]+"
+)
 _PAIR = re.compile(r"(?:\A|(?<=[?&;#]))([^?&;#=]+)=([^&#]*)")
 _BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
 _PART_NAME = re.compile(rb'\bname="?([^";\r\n]*)', re.IGNORECASE)
@@ -61,9 +66,9 @@ class Redactor:
         try:
             document = json.loads(body, object_pairs_hook=watched)  # clients often mislabel JSON
         except ValueError:
-            if "json" in content_type:
+            if "json" in content_type or body.lstrip().startswith((b'{"', b'[{"')):
                 raise
-            if "x-www-form-urlencoded" in content_type:
+            if "x-www-form-urlencoded" in content_type or not content_type:
                 return self._pairs(body.decode("latin-1")).encode("latin-1")
             return self._shapes(body.decode("latin-1")).encode("latin-1")
         clean = self._json(document, False)
@@ -93,7 +98,7 @@ class Redactor:
                 content = content.removesuffix(b"\r\n")
                 if self._is_secret(name[1].decode("latin-1")):
                     content = self._mask(content.decode("latin-1")).encode()
-                parts[index] = head + gap + self._document(content, "") + b"\r\n"
+                parts[index] = head + gap + self._document(content, "text/plain") + b"\r\n"
         return delimiter.join(parts)
 
     def _pairs(self, pairs: str, also: frozenset[str] = frozenset()) -> str:
@@ -102,7 +107,8 @@ class Redactor:
             if self._is_secret(name, also):
                 clean = self._mask(value)
             elif value.startswith("{"):
-                clean = self._document(value.encode(), "").decode()
+                redacted = self.body(value.encode(), "text/plain")
+                clean = self._mask(value) if redacted is None else redacted.decode()
             else:
                 clean = self._text(value)
             return pair[0] if clean == value else f"{pair[1]}={quote_plus(clean)}"
