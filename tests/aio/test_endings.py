@@ -1,10 +1,12 @@
 import asyncio
 import gc
+import weakref
 
 import anyio
 import pytest
 
 import elsewhen as ew
+from elsewhen.world import kernel_of
 from tests.aio.runs import kinds, passes
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,6 +49,25 @@ def test_a_crash_runs_no_cleanup_until_the_world_closes_and_leaves_no_noise(capl
     assert sorted(cleaned) == ["generator", "task"]
     gc.collect()
     assert not caplog.records
+
+
+def test_a_crash_inside_anyio_leaves_no_noise_and_no_world_behind():
+    def subject(world):
+        async def main():
+            async with anyio.create_task_group() as group:
+                group.start_soon(anyio.sleep, 1)
+                world.store.append("s", ew.Event("A"))
+
+        worlds.append(weakref.ref(kernel_of(world)))
+        world.spawn("victim", main, restart=False)
+        world.run()
+
+    worlds = []
+    passes(subject, CRASH)
+    passes(subject)
+    gc.collect()
+    gc.collect()
+    assert worlds[0]() is None
 
 
 def test_an_abandoned_async_generator_is_closed_in_its_process():

@@ -104,10 +104,8 @@ def _waiters(kernel: Kernel) -> list[_Waiter]:
             who = _who(wait.life, None if wait.strand is None else wait.strand.name)
             waiters.append(_Waiter(who, wait.life, frames, parked_site(frames[-1]), None, None))
             if holder := kernel.ambient.holders.get(wait.on):
-                crashed = holder.life is not None and not holder.life.alive
-                waiters[
-                    -1
-                ].held_by = f", held by {_who(holder.life, None)}{' since before it ended' if crashed else ''},"
+                ended = "" if holder[1] is None or holder[1].alive else " since before it ended"
+                waiters[-1].held_by = f", held by {_who(holder[1], None)}{ended},"
     for strand in strands.values():
         if strand not in blocked:
             task, life = strand.task, strand.crew.life

@@ -133,6 +133,11 @@ class Scheduler:
         self.schedule(self.now_ns, entry[_RANK], entry[_OWNER], entry[_JOB], entry[_ARGUMENT])
         self.cancel(entry)
 
+    def run_now(self, entry: Entry) -> None:
+        """Run a job inside the running one."""
+        job, entry[_JOB] = entry[_JOB], None
+        job(entry[_ARGUMENT])
+
     def thaw(self, owner: Owner) -> None:
         """Queue what fell due while the owner was frozen, in the order in which it did."""
         entries, owner.frozen = owner.frozen or [], None

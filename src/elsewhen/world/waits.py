@@ -40,8 +40,8 @@ class Wait:
         scheduler.schedule(scheduler.now_ns, READY, self._owner, scheduler.resume, self.greenlet)
         return True
 
-    def block(self, duration_ns: int | None = None) -> bool:
-        """Return True once woken, or False once the time is up."""
+    def block(self, duration_ns: int | None = None, *, alone: bool = False) -> bool:
+        """Return True once woken, or False once the time is up. A task holds up its process unless `alone`."""
         kernel, life = self._kernel, self.life
         scheduler = kernel.scheduler
         if scheduler.closed:
@@ -51,7 +51,7 @@ class Wait:
         kernel.waits[self] = None
         if not scheduler.in_job:
             self._run_the_rest()
-        elif life is not None and self.strand is not None and self.strand.on_loop:
+        elif life is not None and self.strand is not None and self.strand.on_loop and not alone:
             life.frozen = []  # whatever blocks an event loop holds up all else on it
             kernel.block()
             scheduler.thaw(life)

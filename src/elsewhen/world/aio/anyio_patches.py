@@ -12,11 +12,11 @@ from elsewhen.world.ambient.patching import Patch, attribute
 from elsewhen.world.ambient.presence import here
 from elsewhen.world.kernel import Kernel
 
-_BACKEND = "anyio._backends._asyncio"
+ANYIO_BACKEND = "anyio._backends._asyncio"
 
 
 def patches() -> list[Patch]:
-    backend = sys.modules[_BACKEND]
+    backend = sys.modules[ANYIO_BACKEND]
     real = backend.AsyncIOBackend.run_sync_in_worker_thread
 
     async def run_sync_in_worker_thread(*args: Any, **kwargs: Any) -> Any:

@@ -59,8 +59,8 @@ class Dispatcher:
             strand = self.strands.get(id(task)) or self._adopt(task, handle._context)
             if strand is self.kernel.strand and name is None:
                 due_ns += self._cost_of_yield()
-            entry = [due_ns, READY, next(scheduler.tickets), strand.crew.life, self._resume, (handle, strand)]
-            heappush(scheduler.queue, entry)
+            strand.entry = [due_ns, READY, next(scheduler.tickets), strand.crew.life, self._resume, (handle, strand)]
+            heappush(scheduler.queue, strand.entry)
             return
         strand = self.callback_strand(context)
         if name == "_deliver_cancellation" and self.kernel.strand is not None and self.kernel.strand.name is None:
@@ -189,8 +189,14 @@ class Dispatcher:
 
     def end(self, crew: Crew) -> None:
         crew.busy -= 1
-        if not crew.busy and crew.life is not None:
-            self.scheduler.schedule(self.scheduler.now_ns, READY, crew.life, self._let_go, crew)
+        life = crew.life
+        if crew.busy or life is None or not crew.holding:
+            return
+        if life.holds > 1 and not crew.failed:
+            crew.holding = False
+            life.holds -= 1
+        else:  # this may end the life, which must not happen in the middle of its code
+            self.scheduler.schedule(self.scheduler.now_ns, READY, life, self._let_go, crew)
 
     def _let_go(self, crew: Crew) -> None:
         if not crew.busy and crew.holding and crew.life is not None:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import gc
+import inspect
 import sys
 import warnings
 import weakref
 from collections.abc import AsyncGenerator
+from types import CoroutineType
 from typing import Any
 
+from elsewhen.world.aio.anyio_patches import ANYIO_BACKEND
 from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.strands import Crew, Strand
 from elsewhen.world.ambient.native import keep_for_good
@@ -66,6 +70,7 @@ def unwind(dispatcher: Dispatcher) -> None:
             strands = [crew.tasks.pop(task) for crew in dispatcher.crews.values() for task in list(crew.tasks)]
             for strand in strands:
                 strand.task._log_destroy_pending = False
+                _close_unstarted(strand.task.get_coro())
                 _throw_out(dispatcher, strand, strand.task.get_coro())
             generators = [(crew, crew.generators.pop()) for crew in crews for _ in list(crew.generators)]
             for crew, generator in generators:
@@ -74,6 +79,25 @@ def unwind(dispatcher: Dispatcher) -> None:
                 break
         dispatcher.strands.clear()
         dispatcher.scheduler.queue.clear()
+    # anyio forgets a task in a callback that will now never run, and until then keeps its whole world alive.
+    states = getattr(sys.modules.get(ANYIO_BACKEND), "_task_states", None)
+    if states:
+        for task in [task for task in list(states) if task.get_loop() is dispatcher.loop]:
+            del states[task]
+
+
+def _close_unstarted(coroutine: Any) -> None:
+    """A task that never began may wrap a coroutine, as anyio's do, which would be reported as never awaited."""
+    if _is_unstarted(coroutine):
+        arguments = list(coroutine.cr_frame.f_locals.values())
+        fields = gc.get_referents(*arguments)
+        for value in (*arguments, *fields, *gc.get_referents(*(field for field in fields if type(field) is dict))):
+            if _is_unstarted(value):
+                value.close()
+
+
+def _is_unstarted(value: object) -> bool:
+    return type(value) is CoroutineType and inspect.getcoroutinestate(value) == inspect.CORO_CREATED
 
 
 def _throw_out(dispatcher: Dispatcher, strand: Strand, coroutine: Any, *, start: bool = False) -> None:

@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Awaitable, Callable
 from contextvars import Context, copy_context
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.endings import Generators, bury, unwind
@@ -69,20 +69,24 @@ class WorldLoop(asyncio.BaseEventLoop):
 
     def finish(self, awaitable: Awaitable[Any], context: Context | None = None, origin: object = None) -> Any:
         """Block until an awaitable is done, and return its result."""
-        future: Any = awaitable
-        if not asyncio.isfuture(future):
-            future = self.create_task(future if asyncio.iscoroutine(future) else _awaited(future), context=context)
-        if not future.done():
-            wait, strand = Wait(self._kernel, future), self.dispatcher.strands.get(id(future))
-            if wait.strand is not None and wait.strand.on_loop:
-                self._block_alone(future)
-            else:
-                if strand is None or strand.on_done is not None:
-                    future.add_done_callback(lambda _: wait.wake())
-                else:
-                    strand.on_done, strand.origin = wait.wake, origin or strand.origin
-                wait.block()
-        return future.result()
+        kernel, future = self._kernel, cast(Any, awaitable)
+        if asyncio.isfuture(future):
+            self._wait_for(future)
+            return future.result()
+        task = self.create_task(future if asyncio.iscoroutine(future) else _awaited(future), context=context)
+        strand = self.dispatcher.strands[id(task)]
+        strand.origin = origin or strand.origin
+        if kernel.strand is not None:
+            self._wait_for(task)
+            return task.result()
+        strand.on_done = _nothing
+        if strand.crew.busy == 1 and self._scheduler.in_job:
+            self._scheduler.run_now(strand.entry)  # it starts when a plain function would, and may never block
+        if not task.done():
+            wait = Wait(kernel, task)
+            strand.on_done = wait.wake
+            wait.block()
+        return task.result()
 
     def observe(self, awaitable: Awaitable[Any]) -> None:
         """Run what an async observer returned, after those before it."""
@@ -127,7 +131,7 @@ class WorldLoop(asyncio.BaseEventLoop):
         await self._end_of_run(duration_ns)
 
     def run_world_blocking(self, duration_ns: int | None) -> None:
-        self._block_alone(self._end_of_run(duration_ns))
+        self._wait_for(self._end_of_run(duration_ns))
 
     def bury(self, life: Life) -> None:
         if crew := self.dispatcher.crews.get(life):
@@ -153,16 +157,12 @@ class WorldLoop(asyncio.BaseEventLoop):
             self._scheduler.schedule(self._kernel.timer(duration_ns), LAST, None, end, None)
         return over
 
-    def _block_alone(self, future: asyncio.Future[Any]) -> None:
-        """Wait in the middle of a task's step, and let the life's other tasks go on."""
-        strand = self.dispatcher.step_out()
-        try:
+    def _wait_for(self, future: asyncio.Future[Any]) -> None:
+        """Block, and let the life's other tasks go on even if this is the middle of a task's step."""
+        if not future.done():
             wait = Wait(self._kernel, future)
-            wait.strand = strand and Strand(strand.crew, strand.name, None, on_loop=False)
             future.add_done_callback(lambda _: wait.wake())
-            wait.block()
-        finally:
-            self.dispatcher.step_in(strand)
+            wait.block(alone=True)
 
     # Scheduling
 
@@ -276,6 +276,10 @@ class WorldLoop(asyncio.BaseEventLoop):
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
+
+
+def _nothing() -> None:
+    pass
 
 
 def _resolve(future: asyncio.Future[Any]) -> None:

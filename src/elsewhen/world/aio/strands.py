@@ -8,6 +8,7 @@ from contextvars import Context
 from typing import Any
 
 from elsewhen.world.processes import Life
+from elsewhen.world.scheduler import Entry
 
 
 class Crew:
@@ -38,7 +39,7 @@ class Crew:
 class Strand:
     """A line of execution that can stand still by itself: a task, a thread, or a callback on the loop."""
 
-    __slots__ = ("context", "crew", "held", "locals", "name", "on_done", "on_loop", "origin", "task")
+    __slots__ = ("context", "crew", "entry", "held", "locals", "name", "on_done", "on_loop", "origin", "task")
 
     def __init__(self, crew: Crew, name: str | None, origin: object, *, on_loop: bool = True) -> None:
         self.crew = crew
@@ -49,6 +50,8 @@ class Strand:
         self.on_loop = on_loop
         self.task: Any = None
         self.context: Context | None = None
+        self.entry: Entry = []
+        """The job of its latest step."""
         self.held: list[Any] | None = None
         """While it is paused between two awaits: its own timers that fell due."""
         self.on_done: Callable[[], object] | None = None

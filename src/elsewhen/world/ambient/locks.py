@@ -15,7 +15,6 @@ from greenlet import getcurrent
 from elsewhen.world.ambient.native import methods
 from elsewhen.world.ambient.patching import Patch, wrapped
 from elsewhen.world.ambient.presence import IN_EFFECT, here, real_world
-from elsewhen.world.ambient.state import Holder
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.scheduler import nanoseconds
 from elsewhen.world.waits import Wait
@@ -46,10 +45,8 @@ def _lock_methods(cls: Any) -> Patch:
             return False
         acquired = real_acquire(self, blocking, timeout)  # only a real thread can be in the way now
         if acquired:
-            caller = sys._getframe().f_back
-            kernel.ambient.holders[self] = Holder(
-                _thread_of(kernel), kernel.current, caller.f_code.co_filename if caller else ""
-            )
+            file = sys._getframe(1).f_code.co_filename
+            kernel.ambient.holders[self] = _thread_of(kernel), kernel.current, file
         return acquired
 
     def release(self: Any, *exc_info: object) -> None:
@@ -134,4 +131,4 @@ def _wait_for_notice(kernel: Kernel, condition: Any, timeout: float | None) -> b
             condition._waiters.remove(sleeper)
         _wait_until_free(kernel, lock, None)
         condition._acquire_restore(state)
-        kernel.ambient.holders[lock] = Holder(_thread_of(kernel), kernel.current, threading.__file__)
+        kernel.ambient.holders[lock] = _thread_of(kernel), kernel.current, threading.__file__

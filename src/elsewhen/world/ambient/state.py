@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import random
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from elsewhen.world.sites import is_library
 
@@ -13,11 +13,8 @@ if TYPE_CHECKING:
     from elsewhen.world.waits import Wait
 
 
-class Holder(NamedTuple):
-    thread: object
-    life: Life | None
-    file: str
-    """Of the code that took the lock."""
+Holder: TypeAlias = tuple[object, "Life | None", str]
+"""The thread that has a lock, its life, and the file of the code that took it."""
 
 
 class Ambient:
@@ -42,14 +39,14 @@ class Ambient:
 
     def release_libraries(self, life: Life) -> None:
         """A library's locks would vanish with a dead process's memory. The user's own may stand for more."""
-        for lock, holder in list(self.holders.items()):
-            if holder.life is life and is_library(holder.file):
+        for lock, (_, holder, file) in list(self.holders.items()):
+            if holder is life and is_library(file):
                 self._break(lock)
 
     def release_all(self) -> None:
         """A lock that outlives the world must not be left taken by one of its processes."""
-        for lock, holder in list(self.holders.items()):
-            if holder.life is not None:
+        for lock, (_, holder, _) in list(self.holders.items()):
+            if holder is not None:
                 self._break(lock)
 
     def _break(self, lock: Any) -> None:
