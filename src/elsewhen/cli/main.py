@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("elsewhen: interrupted", file=sys.stderr)
         return COULD_NOT_TELL
-    except Exception:
+    except BaseException:
         # Python's own exit code for a crash is 1, which here would read as "a failure was found".
         import traceback
 

@@ -108,6 +108,7 @@ def _searching(marks: Marks, likeness: Callable[..., Any]) -> Test:
 
         error = Trial(marks, args, kwargs).run()
         if error is not None:
+            __tracebackhide__ = error.__traceback__ is not None  # pytest complains if no frame is left to show
             raise error
         return None
 

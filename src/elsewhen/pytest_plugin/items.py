@@ -81,7 +81,6 @@ class ItemHarness(Harness):
 
     def check_fired(self) -> None:
         """Once the test has passed: deal with draws that were let off for being stale, and then never fired."""
-        __tracebackhide__ = True
         for pin, story in self._stale.items():
             if pin not in self._fired:
                 if self.draws is not None and not self.replayed and not self._is_alone:

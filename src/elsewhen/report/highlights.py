@@ -31,7 +31,9 @@ def highlights(
     """Return at most `most` moments, in order."""
     surplus = _surplus(failing, calm)
     faults = [at for at, moment in enumerate(failing) if moment.sort == "fault"]
-    deeds = [at for at in surplus if failing[at].sort in _DEEDS]
+    done = Counter(moment.deed for moment in failing)
+    # What is done twice says more than what is merely new.
+    deeds = sorted((at for at in surplus if failing[at].sort in _DEEDS), key=lambda at: done[failing[at].deed] == 1)
     ranked = chain(
         faults[: most // 2],
         islice(_witnessed(failing, set(witness)), most // 2),
@@ -94,7 +96,7 @@ def _around(moments: Sequence[Moment], at: int) -> Iterator[int]:
     assert fault.firing is not None
     point = fault.firing.point
     if point.op == "deliver" and fault.firing.draw.kind not in ("crash", "pause"):
-        yield from islice((i for i in _by(moments, at, 1) if _is_receipt(moments[i], point.event)), 2)
+        yield from _fate(moments, at, point.event)
         return
     yield from islice((i for i in _by(moments, at, -1) if moments[i].sort in _DEEDS), 1)
     if at and moments[at - 1].sort == "exchange":
@@ -106,6 +108,19 @@ def _around(moments: Sequence[Moment], at: int) -> Iterator[int]:
                 return
 
 
+def _fate(moments: Sequence[Moment], at: int, event: str | None) -> Iterator[int]:
+    """How an event that was tampered with was sent, each time that it arrived, and what it led to at once."""
+    yield from islice(
+        (i for i in range(at, -1, -1) if moments[i].sort == "append" and moments[i].record.id == event), 1
+    )
+    receipts = (i for i in _by(moments, at, 1) if moments[i].sort == "receive" and moments[i].record.id == event)
+    for receipt in islice(receipts, 2):
+        yield receipt
+        for then in islice(_by(moments, receipt, 1), 1):
+            if moments[then].sort in _DEEDS and moments[then].record.time_ns == moments[receipt].record.time_ns:
+                yield then
+
+
 def _repeated(moments: Sequence[Moment], at: int) -> Iterator[int]:
     """A surplus deed, with the first time that it was done."""
     yield at
@@ -113,7 +128,7 @@ def _repeated(moments: Sequence[Moment], at: int) -> Iterator[int]:
 
 
 def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
-    """What overtook a late delivery or a process that stood still: the first and the last such things."""
+    """What overtook a late delivery or a process that stood still."""
     fault = moments[at]
     assert fault.firing is not None
     draw = fault.firing.draw
@@ -128,7 +143,7 @@ def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
             break
         if moment.process is not None and (moment.sort in _DEEDS or (is_victim and moment.sort == "receive")):
             between.append(later)
-    yield from between[:2] + between[-1:]
+    yield from between[:3]
 
 
 def _cause(moments: Sequence[Moment], at: int) -> Iterator[int]:
@@ -143,7 +158,3 @@ def _by(moments: Sequence[Moment], at: int, step: int) -> Iterator[int]:
     """The places of the same process's moments, going forwards or backwards from here."""
     places = range(at + step, len(moments) if step > 0 else -1, step)
     return (other for other in places if moments[other].process == moments[at].process)
-
-
-def _is_receipt(moment: Moment, event: str | None) -> bool:
-    return moment.sort == "receive" and moment.record.id == event

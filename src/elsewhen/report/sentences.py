@@ -13,7 +13,7 @@ from elsewhen_spi.values import as_record
 from elsewhen_stores.corruption import corruptions
 from elsewhen_stores.draws import SECOND_NS, FaultDraw
 
-_MOST_NAME, _MOST_PAYLOAD, _MOST_SOURCE = 60, 50, 90
+_MOST_NAME, _MOST_PAYLOAD, _MOST_SOURCE = 60, 60, 90
 
 # For each kind: the whole sentence, and what is left to say in a timeline that shows the operation itself.
 _WORDINGS = {
@@ -28,15 +28,20 @@ _WORDINGS = {
     "corrupt": ("{event} reaches {process} with {change}", "is sent {event} with {change}"),
     "revoke": ("the feed of {target} to {process} ends silently at {event}", "is cut off from {target} at {event}"),
     "stale": ("{process} misses {newest} when {doing}", "misses {newest} when {doing}"),
-    "late_commit": ("what {process} writes when {doing} shows {span} late", "writes {target}, hidden for {span}"),
-    "skew": ("the clock of {process} jumps {span} {way}", "has its clock jump {span} {way}"),
+    "late_commit": ("{process} commits {span} late when {doing}", "has its next write hidden for {span}"),
+    "skew": ("the clock of {process} jumps {span} {way}", "sees its clock jump {span} {way}"),
 }
 
 
 def fault_sentence(firing: Firing) -> str:
     """Such as "worker crashes just after calling charge(0)"."""
-    again = f" (for the {_ordinal(firing.point.nth + 1)} time)" if firing.point.nth else ""
-    return _WORDINGS[firing.draw.kind][0].format_map(_parts(firing)) + again
+    wording, parts = _WORDINGS[firing.draw.kind][0], _parts(firing)
+    if firing.point.nth:
+        which = _ordinal(firing.point.nth + 1)
+        parts["doing"] += f" for the {which} time"
+        if "{doing}" not in wording:
+            wording += f", at its {which} {'reading' if firing.point.op == 'clock' else 'delivery'}"
+    return wording.format_map(parts)
 
 
 def fault_phrase(firing: Firing) -> str:
@@ -56,7 +61,11 @@ def event_words(record: Record, default_id: str) -> str:
     kind = clipped(record.kind, _MOST_NAME)
     if record.id != default_id:
         return f"{kind} {clipped(record.id, _MOST_NAME)}"
-    return kind if record.payload_json == "{}" else f"{kind} {value_words(record.payload)}"
+    payload = record.payload
+    if not isinstance(payload, dict):
+        return f"{kind} {value_words(payload)}"
+    fields = clipped(", ".join(f"{key}={value_words(value)}" for key, value in payload.items()), _MOST_PAYLOAD)
+    return f"{kind}({fields})" if fields else kind
 
 
 def value_words(value: Any) -> str:
@@ -98,13 +107,14 @@ def _parts(firing: Firing) -> dict[str, str]:
         "call": f"calling {call_words(target, point.event)}",
         "deliver": f"receiving {event}",
         "resume": f"resuming its task {target}",
+        "clock": "reading its clock",
     }
     count = draw.params.get("count", 1)
     return {
         "process": clipped(point.process or "the caller", _MOST_NAME),
         "target": target,
         "event": event,
-        "doing": doing.get(point.op, "reading its clock"),
+        "doing": doing[point.op],
         "span": duration_words(draw.by_ns),
         "apart": f", {duration_words(draw.by_ns)} apart" if draw.by_ns else "",
         "way": "back" if draw.by_ns < 0 else "ahead",

@@ -71,8 +71,10 @@ def _of_report(report: Report, repeating: Repeating) -> Iterator[str]:
         yield from ("", f"It also fails in {counted(len(others), 'other way')}:")
     for other in others:
         faults = map(repr, other.draws) if other.run is None else map(fault_sentence, trace_of(other.run).firings)
-        same = other.invariant == first.invariant and _place(other) == _place(first)
-        yield f"  - {'; then '.join(faults) or 'with no fault'}{'' if same else f': {_headline(other)}'}"
+        same = (_place(other) or _headline(other)) == (_place(first) or _headline(first))
+        yield f"  - {'; then '.join(faults) or 'with no fault'}"
+        if not same:
+            yield f"    {_headline(other)}"
         if repeating.pin:
             yield f"    {other.pin}"
         elif repeating.command is not None:
@@ -166,7 +168,7 @@ def _instead(moments: Sequence[Moment], calm: Sequence[Moment]) -> list[tuple[Mo
     first, missing = parting(moments, calm), never_done(moments, calm)
     later = [moment for moment in missing if moment is not first][:_MOST_NEVER_DONE]
     shown = later if first is None else [first, *later]
-    return [(moment, " (never, with the fault)" * (moment in missing)) for moment in shown]
+    return [(moment, " (not in the failing world)" * (moment in missing)) for moment in shown]
 
 
 def _table(rows: Sequence[tuple[Moment, str]]) -> list[str]:

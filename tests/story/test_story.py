@@ -1,0 +1,164 @@
+import asyncio
+import re
+
+import pytest
+
+import elsewhen as ew
+from bench.corpus import CORPUS
+from elsewhen.report.sentences import duration_words, fault_phrase, fault_sentence, time_words
+from elsewhen.report.story import tell
+from elsewhen.scenario.samples import sample_path
+from elsewhen.world.runs import trace_of
+from elsewhen_stores.draws import KINDS_AT
+from tests.plugin.orders import CRASH, buggy, charge_orders, fixed
+
+
+def story_of(subject, *draws):
+    return tell(ew.replay(subject, draws), calm=ew.replay(subject))
+
+
+def test_the_double_charge_in_full():
+    story = re.sub(r"\S*orders\.py:\d+", "orders.py", ew.explain(ew.minimize(buggy, [CRASH])))
+    assert story.splitlines() == [
+        "FAIL: AssertionError: each order is charged once",
+        '      orders.py  assert charge_orders(world) == [0, 1, 2], "each order is charged once"',
+        "",
+        "The fault:",
+        "  worker crashes just after calling charge(0)",
+        "    orders.py  charge(order)",
+        "",
+        "What happens:",
+        "    0s  worker  receives Placed(order=0)",
+        "    0s  worker  calls charge(0)",
+        "  ! 0s  worker  crashes",
+        "    1s  worker  restarts",
+        "    1s  worker  receives Placed(order=0) again",
+        "    1s  worker  calls charge(0) again",
+        "",
+        "With no fault, this happens instead:",
+        "    0s  worker  appends Charged to order-0",
+        "",
+        "Pin it above the test:",
+        '  @ew.pin(ew.FaultDraw("crash_after", process="worker", op="call", target="charge", event="0"))',
+        "",
+        "FAIL: 1 world; 1 failure",
+    ]
+
+
+def test_a_report_a_failure_and_a_run_can_be_explained_and_nothing_else():
+    report = ew.explore(buggy, budget=100)
+    assert ew.explain(report).count("@ew.pin") == len(report.failures) > 1
+    for found in (report.failures[0], report.failures[0].run):
+        assert "calls charge(0) again" in ew.explain(found)
+    passed = ew.explore(fixed, budget=5)
+    assert ew.explain(passed) == passed.summary
+    with pytest.raises(ew.InputError):
+        ew.explain(report.failures)
+
+
+def test_another_failure_says_what_broke_only_if_that_differs():
+    def two_checks(world):
+        assert charge_orders(world) == [0, 1, 2], "charged once"
+        assert world.time() < 1, "in good time"
+
+    same, differing = (
+        ew.explain(ew.explore(each, budget=60)).partition("also fails")[2] for each in (buggy, two_checks)
+    )
+    assert "AssertionError" not in same
+    assert "AssertionError" in differing
+
+
+def test_a_wrong_decision_is_shown_between_the_delay_and_the_arrival():
+    story = ew.explain(ew.explore(ew.load_scenario(sample_path("cold_chain")), ["delay"], max_failures=1))
+    assert re.search(
+        r"appends correction probe-b-withdrawn.*\n.*held up\n.*decides batch_fate: \"destroy_batch\".*\n.*receives",
+        story,
+    )
+    assert 'decides batch_fate: "release_batch" (not in the failing world)' in story
+    assert "settle" not in story
+
+
+@pytest.mark.parametrize("bug", CORPUS, ids=lambda bug: bug.name)
+def test_each_bug_of_the_corpus_fits_a_screen_and_shows_each_fault(bug):
+    lines = story_of(bug.buggy, *bug.draws).splitlines()
+    assert len(lines) <= 36
+    assert sum(line.startswith("  ! ") for line in lines) == len(bug.draws)
+
+
+def test_a_big_world_with_many_faults_still_fits():
+    def big(world):
+        assert charge_orders(world, orders=60) == list(range(60))
+
+    story = story_of(big, *(ew.FaultDraw("crash_after", target="charge", event=str(order)) for order in range(30)))
+    assert "and 24 more" in story
+    assert len(story.splitlines()) <= 42
+
+
+def test_a_write_whose_acknowledgement_was_lost_is_still_its_writers():
+    def deposit(world):
+        world.spawn("client", lambda: world.store.append("account", ew.Event("Paid")))
+        world.run()
+        assert len(world.store.read("account")) == 1
+
+    story = story_of(deposit, ew.FaultDraw("lost_ack"))
+    assert "client  appends Paid to account\n  ! 0s  client  gets an error, though that worked" in story
+
+
+def test_settle_is_suggested_only_if_the_world_ended_during_a_fault():
+    def hasty(world):
+        world.spawn("writer", lambda: world.store.append("jobs", ew.Event("Done")))
+        world.run(0.5)
+        assert world.store.read("jobs")
+
+    assert "world.settle" in story_of(hasty, ew.FaultDraw("crash"))
+    assert "world.settle" not in story_of(buggy, CRASH)
+
+
+def test_a_calm_failure_needs_no_pin():
+    story = ew.explain(ew.explore(lambda world: charge_orders(world)[5]))
+    assert "IndexError" in story
+    assert "It fails with no fault at all" in story
+    assert "@ew.pin" not in story
+
+
+def test_escapes_and_markup_stay_text():
+    odd = "[bold]{x}\x1b[2J\r\n\u202e"
+
+    def subject(world):
+        world.spawn(odd, lambda: world.store.append(odd, ew.Event(odd, {odd: odd}, id=odd)))
+        world.run()
+        assert len(world.store.read(odd)) == 1, odd
+
+    lines = story_of(subject, ew.FaultDraw("crash_after")).split("\n")
+    assert all(line.isprintable() for line in lines)
+    assert sum("[bold]{x}\\x1b[2J\\r\\n\\u202e" in line for line in lines) >= 4
+
+
+def everything(world):
+    async def idle():
+        await asyncio.sleep(1)
+
+    def worker():
+        world.time()
+        world.store.read("jobs")
+        world.effect("send", str)()
+        world.store.append("jobs", ew.Event("Job", {"size": 1}))
+        world.store.subscribe("jobs", lambda record: None)
+
+    world.spawn("worker", worker)
+    world.spawn("idler", idle)
+    world.run()
+
+
+@pytest.mark.parametrize(("op", "kind"), [(op, kind) for op, kinds in KINDS_AT.items() for kind in sorted(kinds)])
+def test_every_kind_of_fault_has_words_at_every_operation(op, kind):
+    firing = trace_of(ew.replay(everything, [ew.FaultDraw(kind, op=op)])).firings[0]
+    second = firing._replace(point=firing.point._replace(nth=1))
+    assert firing.point.process in fault_sentence(firing)
+    assert "2nd" in fault_sentence(second)
+    assert not re.search("None|[{}]", fault_sentence(firing) + fault_phrase(firing))
+
+
+def test_times():
+    assert list(map(duration_words, (0, 10**10, 10**9 + 1))) == ["0s", "10s", "1.000000001s"]
+    assert list(map(time_words, (0, 60 * 10**9, 3723_500_000_999))) == ["0s", "1m", "1h 2m 3.5s"]
