@@ -1,4 +1,5 @@
 import datetime
+import gc
 import pickle
 import threading
 import time
@@ -8,6 +9,8 @@ from unittest import mock
 
 import pytest
 import time_machine
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import elsewhen as ew
 from elsewhen.world.runs import trace_of
@@ -120,3 +123,10 @@ def test_the_users_own_time_travel_and_mocks_survive():
         passes(lambda world: time.sleep(time.time()))
         assert time.time() == 1000
     mocked.assert_called_once_with(0)
+
+
+@settings(max_examples=10, deadline=datetime.timedelta(minutes=10))
+@given(st.integers(3600, 10**6))
+def test_virtual_time_does_not_count_against_hypothesiss_deadline(seconds):
+    run = passes(lambda world: (sleep(seconds), gc.collect(0)))
+    assert trace_of(run).end_ns == seconds * 10**9

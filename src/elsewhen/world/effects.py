@@ -91,7 +91,7 @@ class _Point:
 
     def _begin(self, event: str | None, draws: Sequence[FaultDraw]) -> FaultDraw | None:
         """Journal the call and apply what strikes before it, once any pause is over."""
-        rest = [draw for draw in draws if draw.kind != "pause"]
+        rest = draws[1:] if draws and draws[0].kind == "pause" else draws
         self._journal(event, not (rest and rest[0].kind in ("crash", "reject")))
         return self.kernel.before(rest, self.raises)
 

@@ -12,15 +12,14 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any, NamedTuple
 
-import elsewhen
 import elsewhen_invariants
 import elsewhen_spi
 import elsewhen_stores
 
-_OURS = tuple(
-    package.__path__[0] + os.sep for package in (elsewhen, elsewhen_invariants, elsewhen_spi, elsewhen_stores)
-)
-_SAMPLES = os.path.join(elsewhen.__path__[0], "samples", "")
+_ELSEWHEN = os.path.dirname(os.path.dirname(__file__))
+_LOWER = [package.__path__[0] for package in (elsewhen_invariants, elsewhen_spi, elsewhen_stores)]
+_OURS = tuple(folder + os.sep for folder in (_ELSEWHEN, *_LOWER))
+_SAMPLES = os.path.join(_ELSEWHEN, "samples", "")
 _LIBRARIES = (*{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")}, "<")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 import itertools
 import math
 from collections.abc import Awaitable, Callable
@@ -100,6 +101,8 @@ class WorldLoop(asyncio.BaseEventLoop):
 
     def bind(self, handler: Callable[[Any], object]) -> Callable[[Any], object]:
         """Make a handler that was subscribed from async code run on the loop, where it can create tasks."""
+        if inspect.iscoroutinefunction(handler):
+            return handler
         dispatcher = self.dispatcher
 
         def bound(record: Any) -> object:
