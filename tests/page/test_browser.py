@@ -1,6 +1,7 @@
 """The page in real Chromium."""
 
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -135,6 +136,20 @@ def test_a_crash_forgets(show):
     assert "had 1 and lacked 9" in here(page, ".knowledge output").inner_text()
 
 
+def test_a_write_whose_answer_was_lost_is_not_known(show):
+    def writer(world):
+        def write():
+            world.store.append("notes", ew.Event("First"))
+            with suppress(ew.Unavailable):
+                world.store.append("notes", ew.Event("Second"))
+
+        world.spawn("writer", write)
+        world.run()
+
+    page = show(ew.replay(writer, [ew.FaultDraw("lost_ack", event="Second")]))
+    assert [row.split("\t")[-1] for row in knowledge(page)] == ["wrote it, but is never told so", "wrote it"]
+
+
 def test_the_keyboard_alone_is_enough(show, search):
     page = show(search, orders)
     page.keyboard.press("Tab")
@@ -181,7 +196,7 @@ def test_all_text_has_contrast(show, cold_chain, scheme):
 
 def test_ten_thousand_events_are_all_reachable_and_few_are_drawn(show):
     subject, draws = shipping(2500)
-    page = show(ew.replay(subject, draws), subject)
+    page = show(ew.replay(subject, draws))
     assert "calls ship(2494) again" in here(page, ".timeline").inner_text()
     page.get_by_label("Every step").check()
     assert int(here(page, ".timeline").get_attribute("aria-rowcount")) > 10_000
@@ -193,6 +208,22 @@ def test_ten_thousand_events_are_all_reachable_and_few_are_drawn(show):
     cell, frame = (here(page, each).bounding_box() for each in ("[aria-selected=true]", ".timeline"))
     assert frame["y"] < cell["y"] < frame["y"] + frame["height"]
     assert page.locator("*").count() < 3000
+
+
+def test_a_hundred_processes_fit_the_window(show):
+    def crowd(world):
+        for number in range(100):
+            world.spawn(f"reader-{number}", world.store.subscribe, "news", lambda record: None)
+        world.store.append("news", ew.Event("Told"))
+        world.run()
+        raise AssertionError
+
+    page = show(ew.replay(crowd, [ew.FaultDraw("crash", process="reader-50")]), crowd)
+    assert "the calm world fails too" in here(page, ".facts").inner_text()
+    assert here(page, ".lane-names text").all_text_contents() == ["truth", "reader-50"] * 2
+    page.get_by_label("Every step").check()
+    assert here(page, ".picture .lane").count() == 101
+    assert here(page, ".words").last.bounding_box()["x"] < 700
 
 
 def test_past_the_limit_it_says_so_and_keeps_the_cause(show, monkeypatch):

@@ -11,7 +11,7 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.cli.main import main
-from elsewhen.report.page import data
+from elsewhen.report.page import data, genomes
 from tests.cli.conftest import elsewhen  # noqa: F401
 from tests.page import subjects
 
@@ -192,6 +192,29 @@ def test_write_page_takes_a_lone_failure_with_or_without_its_subject():
         ew.write_page(subjects.orders, "no.html")
     with pytest.raises(ew.InputError, match="a subject is a function"):
         ew.write_page(failure, "no.html", subject="shop.py")
+
+
+def test_the_calm_world_is_held_to_the_same_invariants():
+    never = [lambda store: ew.Verdict("never", "FAIL")]
+    run = ew.replay(subjects.safe_orders, [subjects.CRASH], invariants=never)
+    ew.write_page(run, "page.html", subject=subjects.safe_orders, invariants=iter(never))
+    assert "the calm world fails too" in prose("page.html")
+
+
+def test_the_genome_is_shown_with_its_usual_fix():
+    report = ew.explore(subjects.orders, faults=["crash_after"], budget=20)
+    genome = ew.extract(subjects.orders, report.failures[0])
+    (known,) = (entry for entry in ew.known_failures() if entry.genome == genome)
+    ew.write_page(report, "page.html", subject=subjects.orders)
+    for expected in (str(genome), genome.id, known.fix):
+        assert expected in prose("page.html")
+
+
+def test_trouble_with_the_genome_leaves_the_rest_of_the_page(monkeypatch):
+    monkeypatch.setattr(genomes, "extract", lambda *args, **keywords: 1 / 0)
+    assert main(["report", TARGET, DRAWS]) == 1
+    assert "No genome could be extracted: division by zero" in prose("orders.html")
+    assert CAUSE in prose("orders.html")
 
 
 def test_a_long_payload_says_how_much_is_left_out():

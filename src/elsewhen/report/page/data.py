@@ -64,8 +64,11 @@ class PageData:
         self, title: str, world: Telling, shown: Sequence[Moment], keys: dict[int, bool], lit: Collection[int]
     ) -> int:
         follows: dict[int, list[str]] = {}
+        acknowledged = set()
         for record in world.run.store.read(WORLD):
-            if record.kind == "Spawned":
+            if record.kind == "Acknowledged":
+                acknowledged.add((record.payload["stream"], record.payload["version"]))
+            elif record.kind == "Spawned":
                 follows.setdefault(self._lane(record.payload["process"]), [])
             elif record.kind == "Subscribed":
                 follows.setdefault(self._lane(record.payload["process"]), []).append(visible(record.payload["stream"]))
@@ -73,6 +76,7 @@ class PageData:
         for moment, event in zip(shown, events, strict=True):
             position = moment.record.position
             flags = {"key": position in keys, "again": keys.get(position), "witness": position in lit}
+            flags["told"] = (moment.record.stream, moment.record.version) in acknowledged
             event |= {name: True for name, holds in flags.items() if holds}
         _link_receipts(shown, events)
         _end_spans(shown, events)
@@ -87,7 +91,7 @@ class PageData:
         facts = {name: _limited(text) for name, text in _facts(moment).items() if text and text not in ("{}", "[]")}
         event = {"mark": _mark(moment), "lane": lane, "ns": str(record.time_ns), "words": visible(moment.words)}
         if moment.sort == "append":
-            event |= {"lane": _TRUTH, "stream": visible(record.stream)} | ({"writer": lane} if moment.process else {})
+            event |= {"lane": _TRUTH} | ({"writer": lane} if moment.process else {})
         elif moment.sort == "receive":
             event |= {name: True for name in ("copy", "corrupted") if name in record.meta}
         return event | {"facts": facts}
@@ -120,7 +124,10 @@ def _facts(moment: Moment) -> dict[str, str]:
     if moment.sort == "decide":
         shown = {"actor": "actor", "chose": "option", "truth gives": "truth_option", "witness": "witness"}
         return {"id": record.id} | {name: encode(record.payload[field]) for name, field in shown.items()}
-    return {"id": record.id, "stream": record.stream, "payload": record.payload_json, "meta": record.meta_json}
+    stream, meta = record.stream, record.meta_json
+    if moment.sort == "receive":
+        stream, meta = record.meta["stream"], encode(record.meta["meta"])
+    return {"id": record.id, "stream": stream, "payload": record.payload_json, "meta": meta}
 
 
 def _limited(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from elsewhen.report.page import data, summary
 from elsewhen.report.page.cases import Case, Origin
-from elsewhen.report.page.genomes import genome_section
+from elsewhen.report.page.genomes import genome_lines
 from elsewhen.report.page.markup import Content, Markup, joined, tag
 from elsewhen.report.sentences import clipped
 from elsewhen.search.reports import Coverage, Failure, Report, counted
@@ -23,7 +23,7 @@ def body(found: Report | Failure | Run, cases: Sequence[Case], origin: Origin) -
         for number, case in enumerate(cases)
     )
     notices = (tag("p.notice", notice, role="note") for notice in origin.notices)
-    search = _search(found) if isinstance(found, Report) else None
+    search = _search(found) if isinstance(found, Report) and found.failures else None
     main = tag("main", notices, _chooser(cases), sections, search)
     return joined([_header(found, origin), main, tag("footer", f"Written by elsewhen {VERSION}")])
 
@@ -63,16 +63,20 @@ def _chooser(cases: Sequence[Case]) -> Markup | None:
 
 def _case(case: Case, found: Report | Failure | Run, origin: Origin) -> Iterator[Content]:
     yield summary.headline(case, found)
+    if case.failure is not None:
+        yield genome_lines(case.failure, origin)
     yield summary.facts(case, found)
+    if isinstance(found, Report) and not found.failures:
+        yield _search(found)  # with nothing broken, what was tried is the news
     yield tag("div.worlds", _worlds(case))
     if case.failure is not None:
         yield _repeating(case.failure, origin)
-    verdicts = None if case.world is None else _verdicts(case.world.run, origin)
-    yield tag("div.pair", verdicts, None if case.failure is None else genome_section(case.failure, origin))
+    if case.world is not None:
+        yield _verdicts(case.world.run, origin)
 
 
 def _worlds(case: Case) -> Iterator[Markup]:
-    yield tag("h2", "What happens" if case.failure or (case.world and case.world.run.draws) else "The calm world")
+    yield tag("h2", "What happens")
     if case.world is None:
         yield tag("p.quiet", "There is no world to show.")
     elif not case.world.moments:
@@ -102,7 +106,7 @@ def _verdicts(run: Run, origin: Origin) -> Markup:
     none = tag("p", "The subject raised no error, and has no invariant.")
     seal = None if origin.is_saved else [", digest ", tag("code", run.digest)]  # its integrity verdict has the digest
     card = tag("div.card.padded", listed if run.verdicts else none, tag("p.quiet.small", f"Seed {run.seed}", seal))
-    return tag("div", tag("h2", "Verdicts"), card)
+    return joined([tag("h2", "Verdicts"), card])
 
 
 def _verdict(verdict: Verdict) -> Markup:

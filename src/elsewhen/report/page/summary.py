@@ -53,7 +53,7 @@ def why(failure: Failure) -> str:
     )
 
 
-def facts(case: Case, found: Report | Failure | Run) -> Markup:
+def facts(case: Case, found: Report | Failure | Run) -> Markup | None:
     contrasts = [[tag("dt", name), tag("dd", words)] for name, words in _contrasts(case)]
     parts = {
         "What broke": list(_breakage(case.failure)) if case.failure else [],
@@ -61,7 +61,8 @@ def facts(case: Case, found: Report | Failure | Run) -> Markup:
         "The faults" if case.world and len(case.world.run.draws) > 1 else "The fault": _faults(case),
         "Against the calm world": tag("dl", contrasts) if contrasts else None,
     }
-    return tag("div.facts", (tag("div", tag("h2", title), part) for title, part in parts.items() if part))
+    columns = [tag("div", tag("h2", title), part) for title, part in parts.items() if part]
+    return tag("div.facts", columns) if columns else None
 
 
 def _fault_chain(run: Run) -> str:
@@ -103,6 +104,8 @@ def _faults(case: Case) -> Markup | None:
 def _contrasts(case: Case) -> Iterator[tuple[str, str]]:
     if case.world is None or case.calm is None:
         return
+    if case.calm.run.outcome is Outcome.FAIL:
+        yield "Beware", "the calm world fails too, so the faults may not be the cause"
     repeated = [each.moment for each in case.highlights if each.again and each.moment.sort != "receive"]
     if repeated:
         yield "Extra", f"{_sentence(repeated[0])} again"

@@ -16,7 +16,9 @@ class Clock {
     const { events } = worlds.at(-1);
     details.hidden = this.start === this.end;
     details.open = new Set(events.map((event) => event.ns)).size * 2 > events.length;
-    onWidth(this.chart, (width) => this.draw(width));
+    const redraw = () => details.open && this.chart.clientWidth && this.draw(this.chart.clientWidth);
+    details.addEventListener("toggle", redraw);
+    onWidth(this.chart, redraw);
   }
 
   xOf(ns) {
@@ -24,9 +26,11 @@ class Clock {
   }
 
   draw(width) {
-    this.left = 24 + LETTER * Math.min(16, Math.max(...this.lanes.map((lane) => lane.name.length)));
+    this.left = 24 + LETTER * Math.max(...this.lanes.map((lane) => shortName(lane).length));
     this.span = width - this.left - 28;
-    this.chart.replaceChildren(...this.worlds.flatMap((world) => [html("h3", {}, world.title), this.strip(world, width)]));
+    this.chart.replaceChildren(
+      ...this.worlds.flatMap((world) => [html("h3", {}, world.title), this.strip(world, width)]),
+    );
     this.point(this.chosen);
   }
 
@@ -34,25 +38,44 @@ class Clock {
     const y = new Map(this.lanes.map((lane, at) => [lane.id, LANE_HEIGHT * (at + 0.5) + 0.5]));
     const height = LANE_HEIGHT * this.lanes.length;
     const place = (event) => [Math.round(this.xOf(event.ns)), y.get(event.lane)];
-    const distinct = (events, describe) => [...new Map(events.map((event) => [describe(event), event])).values()];
-    const lag = (event) => `M${place(event.sent)}L${place(event)}`;
-    const lags = (events, name) => svg("path", { class: name, d: distinct(events.filter((event) => event.sent), lag).map(lag).join("") });
+    const places = (events) => [...new Map(events.map(place).map((at) => [String(at), at])).values()];
+    const lags = (events, name) => {
+      const lines = events.filter((event) => event.sent).map((event) => `M${place(event.sent)}L${place(event)}`);
+      return svg("path", { class: name, d: [...new Set(lines)].join("") });
+    };
+    const slope = (event) => event.sent && this.xOf(event.ns) - this.xOf(event.sent.ns);
     const lit = world.events.filter((event) => event.witness);
-    const strip = svg("svg", { width, height: height + 22, role: "img", "aria-label": `${world.title} on a true time axis. The timeline lists the same events.` },
+    const description = `${world.title} on a true time axis. The timeline lists the same events.`;
+    const strip = svg(
+      "svg",
+      { width, height: height + 22, role: "img", "aria-label": description },
       ...this.ticks().flatMap((ns) => [
         svg("path", { class: "tick", d: `M${Math.round(this.xOf(ns)) + 0.5} 0V${height + 3}` }),
         svg("text", { x: this.xOf(ns), y: height + 16, class: "tick-name" }, timeWords(ns)),
       ]),
       ...this.lanes.flatMap((lane) => [
-        svg("text", { y: y.get(lane.id) + 4 }, lane.name.slice(0, 16)),
-        svg("path", { class: classes({ lane: true, truth: lane.id === TRUTH }), d: `M${this.left} ${y.get(lane.id)}h${this.span}` }),
+        svg("text", { y: y.get(lane.id) + 4 }, shortName(lane)),
+        svg("path", {
+          class: classes({ lane: true, truth: lane.id === TRUTH }),
+          d: `M${this.left} ${y.get(lane.id)}h${this.span}`,
+        }),
       ]),
-      ...world.spans.map((event) => svg("path", { class: `span ${event.mark}`, d: `M${place(event)}H${this.xOf(world.events[event.until]?.ns ?? this.end)}` })),
-      lags(world.events, "lag"),
-      ...distinct(lit, (event) => String(place(event))).map(place).map(([cx, cy]) => svg("circle", { class: "halo", cx, cy, r: 9 })),
+      ...world.spans.map((event) =>
+        svg("path", {
+          class: `span ${event.mark}`,
+          d: `M${place(event)}H${this.xOf(world.events[event.until]?.ns ?? this.end)}`,
+        }),
+      ),
+      // In a crowd, lines too steep to show a lag would only hide those that do.
+      lags(
+        world.events.filter((event) => world.events.length < this.span / 4 || slope(event) > 2),
+        "lag",
+      ),
+      ...places(lit).map(([cx, cy]) => svg("circle", { class: "halo", cx, cy, r: 9 })),
       lags(lit, "lag lit"),
-      ...Object.keys(MARKS).map((mark) => markPath(mark, distinct(world.events.filter((event) => event.mark === mark), (event) => String(place(event))).map(place))),
-      svg("path", { class: "now", d: `M0 0V${height}` }));
+      ...Object.keys(MARKS).map((mark) => markPath(mark, places(world.events.filter((event) => event.mark === mark)))),
+      svg("path", { class: "now", d: `M0 0V${height}` }),
+    );
     strip.addEventListener("click", ({ clientX }) => {
       const share = Math.max(0, Math.min(1, (clientX - strip.getBoundingClientRect().left - this.left) / this.span));
       this.onTime(world, this.start + BigInt(Math.round(share * Number(this.end - this.start))));
@@ -70,6 +93,7 @@ class Clock {
 
   point(ns) {
     this.chosen = ns;
-    for (const line of this.chart.querySelectorAll(".now")) line.setAttribute("transform", `translate(${this.xOf(ns)})`);
+    for (const line of this.chart.querySelectorAll(".now"))
+      line.setAttribute("transform", `translate(${this.xOf(ns)})`);
   }
 }

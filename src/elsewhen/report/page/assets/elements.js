@@ -17,7 +17,9 @@ function svg(tag, attributes = {}, ...children) {
 }
 
 function classes(flags) {
-  return Object.keys(flags).filter((name) => flags[name]).join(" ");
+  return Object.keys(flags)
+    .filter((name) => flags[name])
+    .join(" ");
 }
 
 function counted(number, noun) {
@@ -38,7 +40,12 @@ function firstWhere(length, test) {
 // Call back when an element first has a width, and whenever that changes.
 function onWidth(element, callback) {
   let width = 0;
-  new ResizeObserver(() => requestAnimationFrame(() => {
-    if (element.clientWidth && element.clientWidth !== width) callback((width = element.clientWidth));
-  })).observe(element);
+  new ResizeObserver(() =>
+    requestAnimationFrame(() => {
+      if (element.clientWidth && element.clientWidth !== width) {
+        width = element.clientWidth;
+        callback();
+      }
+    }),
+  ).observe(element);
 }

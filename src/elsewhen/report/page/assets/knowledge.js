@@ -1,29 +1,38 @@
 // What one process knew at one moment, beside what was true.
 
 const MOST_RECORDS = 100;
+const RANKS = { gap: 1, extra: 1, known: 2, apart: 3 };
 
 // How a process stood towards each record of truth, once the first `through` events had happened.
 function standings(world, party, through, ns, calm) {
   const past = world.events.slice(0, through);
   const born = past.findLast((event) => event.lane === party && event.mark === "crash")?.index ?? -1;
-  const name = (record) => JSON.stringify([record.stream, record.facts.id]);
-  const unsent = (calm?.events ?? []).filter((event) => event.mark === "append" && !event.receipts.some((receipt) => receipt.lane === party));
+  const name = (record) => JSON.stringify([record.facts.stream, record.facts.id]);
+  const unsent = (calm?.events ?? []).filter(
+    (event) => event.mark === "append" && !event.receipts.some((receipt) => receipt.lane === party),
+  );
   const notForIt = new Set(unsent.map(name));
   const follows = new Set(world.follows[party]);
-  return past.filter((event) => event.mark === "append").map((record) => {
-    const receipts = record.receipts.filter((receipt) => receipt.lane === party);
-    const held = receipts.filter((receipt) => receipt.index > born && receipt.index < through);
-    const coming = receipts.find((receipt) => receipt.index >= through);
-    const standing = (state, words) => ({ record, state, words });
-    if (held.some((receipt) => receipt.corrupted)) return standing("gap", "received with a field changed");
-    if (held.length > 1) return standing("extra", `received ${held.length} times`);
-    if (held.length) return standing("known", `received at ${timeWords(held[0].ns)}`);
-    if (record.writer === party && record.index > born) return standing("known", "wrote it");
-    if (receipts[0]?.index < born) return standing("gap", "received, then lost in the crash");
-    if (coming) return standing("gap", coming.ns === ns ? "not yet; later in this instant" : `not yet; arrives at ${timeWords(coming.ns)}`);
-    if (!follows.has(record.stream)) return standing("apart", "not subscribed");
-    return notForIt.has(name(record)) ? standing("apart", "never sent to it, fault or none") : standing("gap", "never receives it");
-  });
+  return past
+    .filter((event) => event.mark === "append")
+    .map((record) => {
+      const receipts = record.receipts.filter((receipt) => receipt.lane === party);
+      const held = receipts.filter((receipt) => receipt.index > born && receipt.index < through);
+      const coming = receipts.find((receipt) => receipt.index >= through);
+      const standing = (state, words, time) => ({ record, state, words, time });
+      if (held.some((receipt) => receipt.corrupted)) return standing("gap", "received with a field changed");
+      if (held.length > 1) return standing("extra", `received ${held.length} times`);
+      if (held.length) return standing("known", "received at", held[0].ns);
+      const wrote = record.writer === party && record.index > born;
+      if (wrote) return record.told ? standing("known", "wrote it") : standing("gap", "wrote it, but is never told so");
+      if (receipts[0]?.index < born) return standing("gap", "received, then lost in the crash");
+      if (coming?.ns === ns) return standing("gap", "not yet; later in this instant");
+      if (coming) return standing("gap", "not yet; arrives at", coming.ns);
+      if (!follows.has(record.facts.stream)) return standing("apart", "not subscribed");
+      return notForIt.has(name(record))
+        ? standing("apart", "never sent to it, fault or none")
+        : standing("gap", "never receives it");
+    });
 }
 
 class Knowledge {
@@ -31,7 +40,9 @@ class Knowledge {
     Object.assign(this, { panel, calm });
     this.party = panel.querySelector("select");
     this.time = panel.querySelector("input");
-    this.party.append(...lanes.filter((lane) => lane.process).map((lane) => html("option", { value: lane.id }, lane.name)));
+    this.party.append(
+      ...lanes.filter((lane) => lane.process).map((lane) => html("option", { value: lane.id }, lane.name)),
+    );
     panel.hidden = !this.party.length;
     this.party.addEventListener("change", () => this.draw());
     this.time.addEventListener("change", () => {
@@ -59,15 +70,31 @@ class Knowledge {
     const [had, lacked] = [amount("known", "extra"), amount("gap")].map((number) => number.toLocaleString("en"));
     const partial = through > world.whole ? " Some earlier events are left out, so this is incomplete." : "";
     const name = this.party.selectedOptions[0].text;
-    this.say(`${world.title}: truth held ${counted(all.length, "record")}. Of those, ${name} had ${had} and lacked ${lacked}.${partial}`);
-    const rank = ({ record, state }) => (record.witness ? 0 : { gap: 1, extra: 1, known: 2, apart: 3 }[state]);
-    const shown = all.reverse().sort((one, other) => rank(one) - rank(other)).slice(0, MOST_RECORDS);
+    this.say(
+      `${world.title}: truth held ${counted(all.length, "record")}. Of those, ${name} had ${had} and lacked ${lacked}.${partial}`,
+    );
+    const rank = ({ record, state }) => (record.witness ? 0 : RANKS[state]);
+    const shown = all
+      .reverse()
+      .sort((one, other) => rank(one) - rank(other))
+      .slice(0, MOST_RECORDS);
     shown.sort((one, other) => rank(one) - rank(other) || (rank(one) < 2 ? one.record.index - other.record.index : 0));
-    const rows = shown.map(({ record, state, words }) => html("tr", { class: classes({ witness: record.witness }) },
-      html("td", { class: "time" }, briefTime(record.ns)),
-      html("td", {}, html("bdi", {}, record.words.replace(/^appends /, ""))),
-      html("td", { class: `standing ${state}` }, words)));
-    const more = all.length > shown.length && html("tr", {}, html("td", { colspan: 3, class: "quiet" }, `and ${counted(all.length - shown.length, "other record")}`));
+    const rows = shown.map(({ record, state, words, time }) =>
+      html(
+        "tr",
+        { class: classes({ witness: record.witness }) },
+        html("td", { class: "time" }, briefTime(record.ns)),
+        html("td", {}, html("bdi", {}, record.words.replace(/^appends /, ""))),
+        html("td", { class: `standing ${state}` }, words, time !== undefined && ` ${timeWords(time)}`),
+      ),
+    );
+    const more =
+      all.length > shown.length &&
+      html(
+        "tr",
+        {},
+        html("td", { colspan: 3, class: "quiet" }, `and ${counted(all.length - shown.length, "other record")}`),
+      );
     this.panel.querySelector("tbody").replaceChildren(...rows, ...(more ? [more] : []));
     this.panel.querySelector(".records").hidden = !rows.length;
   }

@@ -19,16 +19,28 @@ function isFault(event) {
 }
 
 function lanesOf(worlds) {
-  const used = new Set([TRUTH, ...worlds.flatMap((world) => [...Object.keys(world.follows).map(Number), ...world.events.map((event) => event.lane)])]);
+  const used = new Set([
+    TRUTH,
+    ...worlds.flatMap((world) => [
+      ...Object.keys(world.follows).map(Number),
+      ...world.events.map((event) => event.lane),
+    ]),
+  ]);
   return DATA.lanes.map((name, id) => ({ id, name, process: id > OUTSIDE })).filter((lane) => used.has(lane.id));
 }
 
 function describe(panel, world, event) {
-  if (!event) return panel.replaceChildren(html("p", { class: "quiet" }, `${world.title}: nothing happens at this step.`));
+  if (!event)
+    return panel.replaceChildren(html("p", { class: "quiet" }, `${world.title}: nothing happens at this step.`));
   const lag = event.sent ? [["lag", timeWords(event.ns - event.sent.ns)]] : [];
   const facts = [["time", timeWords(event.ns)], ...lag, ...Object.entries(event.facts)];
   panel.replaceChildren(
-    html("p", { class: "chosen" }, icon(markPath(event.mark, [[0, 0]])), html("span", {}, html("b", {}, event.actor), " ", html("bdi", {}, event.words))),
+    html(
+      "p",
+      { class: "chosen" },
+      icon(markPath(event.mark, [[0, 0]])),
+      html("span", {}, html("b", {}, event.actor), " ", html("bdi", {}, event.words)),
+    ),
     html("dl", {}, ...facts.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])),
   );
 }
@@ -46,9 +58,14 @@ function offerControls(find, timeline, folding) {
   text.addEventListener("keydown", ({ key, shiftKey }) => {
     if (key !== "Enter") return;
     const wanted = text.value.trim().toLowerCase();
-    const holds = (event) => [`${event.actor} ${event.words}`, ...Object.values(event.facts)].some((each) => each.toLowerCase().includes(wanted));
+    const holds = (event) =>
+      [`${event.actor} ${event.words}`, ...Object.values(event.facts)].some((each) =>
+        each.toLowerCase().includes(wanted),
+      );
     const found = timeline.seek(holds, shiftKey ? -1 : 1);
-    status.textContent = found ? counted(folding.rows.filter((row) => row.events.some((event) => event && holds(event))).length, "step") : "no match";
+    status.textContent = found
+      ? counted(folding.rows.filter((row) => row.events.some((event) => event && holds(event))).length, "step")
+      : "no match";
   });
   find(".turn").addEventListener("click", () => timeline.move(timeline.cursor, 1 - timeline.side));
 }
@@ -70,7 +87,12 @@ function start(section) {
     knowledge.look(world, through, ns);
     clock.point(ns);
   };
-  const knowledge = new Knowledge(find(".knowledge"), lanes, worlds.find((world) => !world.events.some(isFault)), goTo);
+  const knowledge = new Knowledge(
+    find(".knowledge"),
+    lanes,
+    worlds.find((world) => !world.events.some(isFault)),
+    goTo,
+  );
   const clock = new Clock(find(".clock"), worlds, lanes, goTo);
   const timeline = new Timeline(filled(find(".timeline"), { id: `steps-${section.dataset.case}` }, []), {
     worlds,

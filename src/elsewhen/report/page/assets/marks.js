@@ -25,10 +25,16 @@ function icon(drawing) {
 function legend(worlds) {
   const events = worlds.flatMap((world) => world.events);
   const used = new Set(events.map((event) => event.mark));
-  const items = Object.keys(MARKS).filter((mark) => used.has(mark)).map((mark) => [markPath(mark, [[0, 0]]), MARKS[mark].name]);
+  const items = Object.keys(MARKS)
+    .filter((mark) => used.has(mark))
+    .map((mark) => [markPath(mark, [[0, 0]]), MARKS[mark].name]);
   if (used.has("receive")) items.push([svg("path", { class: "lag", d: "M-8-7C2-7-2 7 8 7" }), "from truth to receipt"]);
   if (used.has("crash")) items.push([svg("path", { class: "span crash", d: "M0-8v16" }), "down"]);
   if (events.some((event) => event.witness)) items.push([svg("circle", { class: "halo", r: 7 }), "witness"]);
-  if (worlds.length > 1) items.push([svg("rect", { class: "swatch", x: -8, y: -6, width: 16, height: 12 }), "+ − differs between the worlds"]);
+  if (worlds.length > 1)
+    items.push([
+      svg("rect", { class: "swatch", x: -8, y: -6, width: 16, height: 12 }),
+      "+ − differs between the worlds",
+    ]);
   return items.map(([drawing, name]) => html("li", {}, icon(drawing), name));
 }

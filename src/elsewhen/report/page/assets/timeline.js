@@ -3,7 +3,7 @@
 const LINE = 28;
 const OVERSCAN = 200;
 const SIDE_BY_SIDE_FROM = 860;
-const LEAST_TEXT = 170;
+const MOST_IDLE_LANES = 6;
 const MOST_WRAPPED = 100;
 
 class Timeline {
@@ -22,13 +22,14 @@ class Timeline {
   layOut() {
     const width = this.grid.clientWidth;
     const row = this.lines?.[this.cursor].row;
-    this.narrow = width < SIDE_BY_SIDE_FROM && this.worlds.length > 1;
-    this.sides = this.narrow ? [this.side] : [...this.worlds.keys()];
-    const share = width / this.sides.length;
     this.lines = this.folding.lines();
+    const lanes = this.lanesInUse();
     const gutter = 24 + LETTER * Math.max(...this.worlds.map((_, side) => this.label(side)));
-    this.placed = placeLanes(this.lanes, gutter, share * 0.46 - gutter);
-    this.worldWidth = Math.max(share, this.placed.right + LEAST_TEXT);
+    const fitsTwo = width >= SIDE_BY_SIDE_FROM && gutter + lanes.length * SLANTED_LANE <= width / 4;
+    this.narrow = this.worlds.length > 1 && !fitsTwo;
+    this.sides = this.narrow ? [this.side] : [...this.worlds.keys()];
+    this.worldWidth = width / this.sides.length;
+    this.placed = placeLanes(lanes, gutter, Math.max(3 * SLANTED_LANE, this.worldWidth / 2 - gutter));
     for (const [name, size] of Object.entries({ gutter, world: this.worldWidth, text: this.placed.right })) {
       this.grid.style.setProperty(`--${name}`, `${size}px`);
     }
@@ -43,6 +44,14 @@ class Timeline {
     this.head.replaceChildren(...this.sides.map((side) => this.heading(this.worlds[side])));
     this.draw();
     this.onLayout(this);
+  }
+
+  // Among many lanes, those whose events are all folded away would only crowd out the rest.
+  lanesInUse() {
+    const events = this.lines.flatMap((line) => line.row?.events ?? []);
+    const used = new Set([TRUTH, ...events.flatMap((event) => [event?.lane, event?.writer])]);
+    const busy = this.lanes.filter((lane) => used.has(lane.id));
+    return this.lanes.length - busy.length > MOST_IDLE_LANES ? busy : this.lanes;
   }
 
   // Give a time to each line on which the clock has moved. Return the length of the longest.
@@ -61,7 +70,9 @@ class Timeline {
   // A notable line wraps rather than lose its end, so the browser is asked for its height.
   measure() {
     const scrolled = this.grid.scrollTop;
-    const wrapping = this.lines.filter((line) => this.lines.length <= MOST_WRAPPED || this.folding.notable.has(line.row));
+    const wrapping = this.lines.filter(
+      (line) => this.lines.length <= MOST_WRAPPED || this.folding.notable.has(line.row),
+    );
     for (const line of wrapping) line.wraps = true;
     const probes = wrapping.map((line) => this.element(line));
     this.body.replaceChildren(...probes);
@@ -76,28 +87,42 @@ class Timeline {
   }
 
   heading(world) {
-    const title = html("p", {}, html("b", {}, world.title), " ", html("span", { class: `outcome ${world.outcome}` }, world.outcome));
+    const title = html(
+      "p",
+      {},
+      html("b", {}, world.title),
+      " ",
+      html("span", { class: `outcome ${world.outcome}` }, world.outcome),
+    );
     return html("div", { role: "columnheader" }, title, laneNames(this.placed));
   }
 
   draw() {
     const top = Math.max(0, this.grid.scrollTop - OVERSCAN);
-    const bottom = Math.min(this.height, this.grid.scrollTop + Math.max(this.grid.clientHeight, innerHeight) + OVERSCAN);
+    const bottom = Math.min(
+      this.height,
+      this.grid.scrollTop + Math.max(this.grid.clientHeight, innerHeight) + OVERSCAN,
+    );
     const lineAt = (y) => firstWhere(this.lines.length, (at) => this.lines[at].top + this.lines[at].height > y);
     const inSight = this.lines.slice(lineAt(top), lineAt(bottom) + 1);
     const current = this.lines[this.cursor];
     // The cursor's line stays even when it is scrolled away, since a screen reader is standing on it.
     const kept = [...new Set([...inSight, current])].sort((one, other) => one.index - other.index);
     const pictures = this.sides.map((side, column) =>
-      svg("g", { transform: `translate(${column * this.worldWidth} ${-top})` }, ...drawLanes({
-        world: this.worlds[side],
-        x: this.placed.x,
-        events: inSight.map((line) => line.row?.events[side]).filter(Boolean),
-        yOf: (event) => this.lineOf.get(this.folding.rowOf.get(event)).top + LINE / 2,
-        top,
-        bottom,
-        selected: side === this.side ? current.row?.events[side] : undefined,
-      })));
+      svg(
+        "g",
+        { transform: `translate(${column * this.worldWidth} ${-top})` },
+        ...drawLanes({
+          world: this.worlds[side],
+          x: this.placed.x,
+          events: inSight.map((line) => line.row?.events[side]).filter(Boolean),
+          yOf: (event) => this.lineOf.get(this.folding.rowOf.get(event)).top + LINE / 2,
+          top,
+          bottom,
+          selected: side === this.side ? current.row?.events[side] : undefined,
+        }),
+      ),
+    );
     const picture = svg("svg", { class: "picture", height: bottom - top, "aria-hidden": "true" }, ...pictures);
     picture.style.top = `${top}px`;
     this.body.replaceChildren(...kept.map((line) => this.element(line)), picture);
@@ -105,18 +130,36 @@ class Timeline {
   }
 
   element(line) {
-    const cell = (side, attributes, ...children) => html("div", {
-      role: "gridcell",
-      id: `${this.grid.id}-${line.row ? line.row.index : `at${line.index}`}-${side}`,
-      "aria-selected": String(line.index === this.cursor && side === this.side),
-      "data-side": side,
-      ...attributes,
-    }, ...children);
-    const across = (name, words) => [cell(this.side, { class: name, "aria-colspan": this.sides.length }, html("span", {}, words))];
-    const cells = line.fold ? across("fold", foldWords(line.fold))
-      : line.parting ? across("parting", "The worlds part here")
-      : this.sides.map((side) => cell(side, ...this.contents(line.row, side)));
-    const element = html("div", { role: "row", class: classes({ line: true, wraps: line.wraps }), "aria-rowindex": line.index + 2, "data-line": line.index }, ...cells);
+    const cell = (side, attributes, ...children) =>
+      html(
+        "div",
+        {
+          role: "gridcell",
+          id: `${this.grid.id}-${line.row ? line.row.index : `at${line.index}`}-${side}`,
+          "aria-selected": String(line.index === this.cursor && side === this.side),
+          "data-side": side,
+          ...attributes,
+        },
+        ...children,
+      );
+    const across = (name, words) => [
+      cell(this.side, { class: name, "aria-colspan": this.sides.length }, html("span", {}, words)),
+    ];
+    const cells = line.fold
+      ? across("fold", foldWords(line.fold))
+      : line.parting
+        ? across("parting", "The worlds part here")
+        : this.sides.map((side) => cell(side, ...this.contents(line.row, side)));
+    const element = html(
+      "div",
+      {
+        role: "row",
+        class: classes({ line: true, wraps: line.wraps }),
+        "aria-rowindex": line.index + 2,
+        "data-line": line.index,
+      },
+      ...cells,
+    );
     element.style.top = `${line.top}px`;
     return element;
   }
@@ -125,13 +168,36 @@ class Timeline {
     const [event, world] = [row.events[side], this.worlds[side]];
     if (!event) return [{ class: "absent", "aria-label": `${world.title}: nothing at this step` }];
     const sign = side ? "added" : "removed";
-    const flags = { event: true, [event.mark]: true, [sign]: row.differs, witness: event.witness, key: row.key };
-    const remarks = [MARKS[event.mark].name, ...tagsOf(event), ...(row.differs ? ["differs from the other world"] : [])];
-    const tags = tagsOf(event).flatMap((tag) => [" ", html("span", { class: classes({ tag: true, [tag]: ["witness", "again"].includes(tag) }) }, tag)]);
+    const flags = {
+      event: true,
+      [event.mark]: true,
+      [sign]: row.differs,
+      witness: event.witness,
+      key: row.key || !this.folding.notable.size,
+    };
+    const remarks = [
+      MARKS[event.mark].name,
+      ...tagsOf(event),
+      ...(row.differs ? ["differs from the other world"] : []),
+    ];
+    const tags = tagsOf(event).flatMap((tag) => [
+      " ",
+      html("span", { class: classes({ tag: true, [tag]: ["witness", "again"].includes(tag) }) }, tag),
+    ]);
     return [
-      { class: classes(flags), "aria-label": `${timeWords(event.ns)}, ${event.actor} ${event.words}; ${remarks.join(", ")}` },
+      {
+        class: classes(flags),
+        "aria-label": `${timeWords(event.ns)}, ${event.actor} ${event.words}; ${remarks.join(", ")}`,
+      },
       html("span", { class: "time" }, event.label),
-      html("span", { class: "words" }, html("bdi", { class: "actor" }, event.actor), " ", html("bdi", {}, event.words), ...tags),
+      html(
+        "span",
+        { class: "words" },
+        html("bdi", { class: "actor" }, event.actor),
+        " ",
+        html("bdi", {}, event.words),
+        ...tags,
+      ),
     ];
   }
 
@@ -197,7 +263,10 @@ class Timeline {
     if (turned && this.narrow) this.layOut();
     const line = this.lines[this.cursor];
     const room = this.grid.clientHeight - this.head.offsetHeight;
-    this.grid.scrollTop = Math.min(line.top - margin, Math.max(this.grid.scrollTop, line.top + line.height + margin - room));
+    this.grid.scrollTop = Math.min(
+      line.top - margin,
+      Math.max(this.grid.scrollTop, line.top + line.height + margin - room),
+    );
     this.draw();
     if (line.row) this.onSelect(this.worlds[side], this.latest(line.row, side), line.row.events[side]);
   }
@@ -209,6 +278,16 @@ class Timeline {
 }
 
 function tagsOf(event) {
-  const lag = event.sent && event.ns > event.sent.ns && (event.key || event.witness) && `lag ${briefTime(event.ns - event.sent.ns)}`;
-  return [event.again && "again", event.copy && !event.again && "copy", event.corrupted && "changed", lag, event.witness && "witness"].filter(Boolean);
+  const lag =
+    event.sent &&
+    event.ns > event.sent.ns &&
+    (event.key || event.witness) &&
+    `lag ${briefTime(event.ns - event.sent.ns)}`;
+  return [
+    event.again && "again",
+    event.copy && !event.again && "copy",
+    event.corrupted && "changed",
+    lag,
+    event.witness && "witness",
+  ].filter(Boolean);
 }

@@ -5,8 +5,14 @@ const UNITS = { ns: 1n, us: 1000n, ms: 1_000_000n, s: SECOND, m: 60n * SECOND, h
 
 // Exact, as in "1h 2m 3.000000001s".
 function timeWords(ns) {
-  const fraction = String(ns % SECOND).padStart(9, "0").replace(/0+$/, "");
-  const parts = [`${ns / UNITS.h}h`, `${(ns / UNITS.m) % 60n}m`, `${(ns / SECOND) % 60n}${fraction && "."}${fraction}s`];
+  const fraction = String(ns % SECOND)
+    .padStart(9, "0")
+    .replace(/0+$/, "");
+  const parts = [
+    `${ns / UNITS.h}h`,
+    `${(ns / UNITS.m) % 60n}m`,
+    `${(ns / SECOND) % 60n}${fraction && "."}${fraction}s`,
+  ];
   return parts.filter((part) => !/^0[hms]$/.test(part)).join(" ") || "0s";
 }
 
