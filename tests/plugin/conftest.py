@@ -1,5 +1,6 @@
 import pkgutil
 import textwrap
+from contextlib import suppress
 from importlib import import_module
 
 import pytest
@@ -32,7 +33,8 @@ def _loaded_for_good():
     for package in ("elsewhen_spi", "elsewhen_stores", "elsewhen_invariants", "elsewhen"):
         for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
             if not module.name.endswith("__main__"):
-                import_module(module.name)
+                with suppress(ModuleNotFoundError):  # it needs an extra
+                    import_module(module.name)
 
 
 @pytest.fixture

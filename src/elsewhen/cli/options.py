@@ -120,12 +120,12 @@ def _given(arguments: argparse.Namespace, names: Sequence[str]) -> dict[str, Any
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
+    if not address.strip():
+        raise InputError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     try:
         import distributed
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'elsewhen[dask]'") from None
-    if not address.strip():  # Dask would start a cluster of its own
-        raise InputError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     dask: Any = distributed
     try:
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
