@@ -5,7 +5,9 @@ from elsewhen.adapters.services.recordings import load_recording
 from elsewhen.adapters.services.roles import with_services
 from elsewhen.adapters.services.service import Service
 from elsewhen.adapters.sql.databases import fresh_database, sql
+from elsewhen.genome import Challenge, Genome, Scan, challenge, extract, known_failures, load_genome, save_genome, scan
 from elsewhen.pytest_plugin.decorators import pin, test
+from elsewhen.report.page.front import write_page
 from elsewhen.report.story import explain
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.schedules import load_draws
@@ -19,6 +21,7 @@ from elsewhen_spi import Conflict, Event, EventStore, Fenced, InputError, Record
 from elsewhen_stores import Crashed, FaultDraw, Faults, FaultyStore, MemoryStore, SqliteStore
 
 __all__ = [
+    "Challenge",
     "Conflict",
     "Crashed",
     "Event",
@@ -28,6 +31,7 @@ __all__ = [
     "Faults",
     "FaultyStore",
     "Fenced",
+    "Genome",
     "InputError",
     "Invariant",
     "MemoryStore",
@@ -35,6 +39,7 @@ __all__ = [
     "Record",
     "Report",
     "Run",
+    "Scan",
     "Service",
     "Spec",
     "SqliteStore",
@@ -43,13 +48,17 @@ __all__ = [
     "Verification",
     "World",
     "Write",
+    "challenge",
     "explain",
     "explore",
+    "extract",
     "fresh_database",
     "fresh_root",
     "invariant",
     "invariants",
+    "known_failures",
     "load_draws",
+    "load_genome",
     "load_invariants",
     "load_recording",
     "load_scenario",
@@ -58,8 +67,11 @@ __all__ = [
     "pin",
     "replay",
     "save_draws",
+    "save_genome",
+    "scan",
     "sql",
     "test",
     "verify",
     "with_services",
+    "write_page",
 ]

@@ -1,4 +1,4 @@
-"""`elsewhen demo`: find and shrink a bug in a system that ships with elsewhen."""
+"""`elsewhen demo`: find and shrink a bug in a system that ships with elsewhen, and carry it to another."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import attrs
 
 from elsewhen.cli import postcondition_forms
 from elsewhen.cli.telling import say, search
+from elsewhen.genome import challenge, extract
 from elsewhen.report.sentences import duration_words
 from elsewhen.report.story import Repeating, tell
 from elsewhen.scenario.loading import load_scenario
@@ -56,6 +57,7 @@ def _scenario_demo() -> None:
         " are late?",
     )
     _replay(subject, failure)
+    _carry_over(subject, failure)
 
 
 def _service_demo() -> None:
@@ -92,6 +94,20 @@ def _replay(subject: Subject, failure: Failure) -> None:
     same = failure.run is not None and again.digest == failure.run.digest
     _expect(same and again.outcome is Outcome.FAIL, "the replay to fail with the same digest")
     _expect(sooner.ok, "a nanosecond less to pass")
+
+
+def _carry_over(subject: Subject, failure: Failure) -> None:
+    _narrate("The fault names a probe and a pharmacy. Its genome says the same cause with no names at all:")
+    genome = extract(subject, failure)
+    say(f"{genome.id}: {genome}")
+    _narrate(
+        "So it can challenge a system that shares nothing with the depot: a bank that freezes a card after three risky"
+        " charges. As a control, the same bank with a safer rule must have what the genome needs, and yet hold."
+    )
+    bank, control = (load_scenario(sample_path(name)) for name in ("card_fraud", "card_fraud_immune"))
+    result = challenge(genome, bank, [control])
+    say("\n".join(result.findings()))
+    _expect(result.ok, "the bank to have the bug, and the control not to")
 
 
 def _search(subject: Subject) -> Report:

@@ -8,6 +8,7 @@ import sys
 
 from elsewhen.cli.postcondition_forms import is_spec, validate_spec
 from elsewhen.cli.targets import load_target
+from elsewhen.genome.files import is_genome, load_genome
 from elsewhen.report.record import is_record, read_failures
 from elsewhen.scenario.schedules import load_draws
 from elsewhen.scenario.subject import Scenario
@@ -46,6 +47,9 @@ def _validate(path: str, invariants: list[str]) -> str:
     root = document.root
     if is_record(root):
         return f"the record of a search, {counted(len(read_failures(root)), 'failure')}"
+    if is_genome(root):
+        genome = load_genome(path)
+        return f"genome {genome.id}, {counted(len(genome.mechanism), 'step')}"
     if is_spec(document):
         return validate_spec(path)
     if _keys(root) & _SCENARIO_KEYS:
@@ -59,7 +63,7 @@ def _validate(path: str, invariants: list[str]) -> str:
         return f"a list of {counted(len(load_draws(path).draws), 'draw')}"
     raise root.error(
         "cannot tell what this is: a scenario has 'id' and 'clock', postconditions have 'checks',"
-        " an invariant file has 'invariants', and a draw list has 'draws'"
+        " an invariant file has 'invariants', a genome has 'mechanism', and a draw list has 'draws'"
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from elsewhen.genome.catalogue import recognise
 from elsewhen.report.highlights import highlights, never_done, parting
 from elsewhen.report.muting import muted
 from elsewhen.report.sentences import clipped, fault_sentence, source_words, time_words
@@ -106,6 +107,7 @@ def _of_failure(failure: Failure, calm: Run | None, repeating: Repeating) -> Ite
     yield from _faults(failure)
     if failure.run is not None:
         yield from _events(failure, failure.run, calm if failure.draws else None)
+    yield from _known_as(failure, calm)
     pin = repeating.pin and failure.draws
     if pin or repeating.command is not None:
         yield ""
@@ -113,6 +115,15 @@ def _of_failure(failure: Failure, calm: Run | None, repeating: Repeating) -> Ite
         yield from ("Pin it above the test:", f"  {failure.pin}")
     if repeating.command is not None:
         yield from ("Replay it:", f"  {repeating.command(failure.draws, failure.seed)}")
+
+
+def _known_as(failure: Failure, calm: Run | None) -> tuple[str, ...]:
+    try:
+        with muted():  # a decision's rule is asked again
+            known = None if calm is None else recognise(failure, calm)
+    except Exception:
+        return ()  # a hint must never cost the user the story
+    return () if known is None else ("", f"It looks like the known failure {known.name}. Usual fix: {known.fix}")
 
 
 def _headline(failure: Failure) -> str:
@@ -157,6 +168,8 @@ def _events(failure: Failure, run: Run, calm: Run | None) -> Iterator[str]:
         yield from ("", "What happens:", *rows[: len(shown)])
     if instead:
         yield from ("", "With no fault, this happens instead:", *rows[len(shown) :])
+    elif calm is not None:
+        yield from ("", "With no fault, the world is the same up to the first !, and does nothing that this one omits.")
     if _ended_too_soon(failure, run):
         yield ""
         yield "The world ended during a pause, a delay or a restart. If the system only needed time to recover,"

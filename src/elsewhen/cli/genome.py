@@ -1,0 +1,177 @@
+"""`elsewhen genome`: extract a failure's mechanism, try it on other systems, or try the known ones."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from typing import Any
+
+import attrs
+
+from elsewhen.cli import options, telling
+from elsewhen.cli.targets import Target, load_target
+from elsewhen.genome import (
+    Challenge,
+    Genome,
+    Reproduction,
+    challenge,
+    extract,
+    known_failures,
+    load_genome,
+    save_genome,
+    scan,
+)
+from elsewhen.genome.challenges import BUDGET
+from elsewhen.genome.files import as_text, genome_json
+from elsewhen.genome.records import challenge_json, entry_json, scan_json
+from elsewhen.genome.scanning import SCAN_BUDGET
+from elsewhen.report.muting import muted
+from elsewhen.search.front import minimize
+from elsewhen.search.reports import Failure
+from elsewhen.world.draw_files import save_draws
+from elsewhen_invariants.postconditions.findings import printable
+from elsewhen_spi import InputError
+from elsewhen_spi.files.hints import nearest
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(metavar="ACTION", required=True)
+    for name, summary, add, act in (
+        ("extract", "say a failure's cause as structure; with no DRAWS, search for one", _add_extract, _extract),
+        ("challenge", "try a genome; exit 0 if TARGET reproduces it and no control does", _add_challenge, _challenge),
+        ("scan", "say which known failures a target has; exit 1 if it has any", _add_scan, _scan),
+        ("list", "print the catalogue of known failures", options.add_json, _list),
+    ):
+        action = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        add(action)
+        action.set_defaults(act=act)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    code: int = arguments.act(arguments)
+    return code
+
+
+def _add_extract(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser)
+    options.add_draws(parser)
+    parser.add_argument("--out", metavar="FILE", help="save the genome")
+    options.add_json(parser)
+    options.add_search_options(parser)
+
+
+def _add_challenge(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("genome", metavar="GENOME", help="a genome file, or a name or id from the catalogue")
+    options.add_target(parser)
+    add("--immune", action="extend", nargs="+", default=[], metavar="TARGET", help="controls that must not reproduce")
+    add("--out", metavar="FILE", help="save the draws that reproduce it")
+    _add_trying(parser, BUDGET, "subject")
+
+
+def _add_scan(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser)
+    parser.add_argument("--faults", action="append", metavar="KINDS", help="skip genomes that need other kinds")
+    _add_trying(parser, SCAN_BUDGET, "genome")
+
+
+def _add_trying(parser: argparse.ArgumentParser, budget: int, each: str) -> None:
+    meaning = f"the most worlds for each {each} (default: {budget})"
+    parser.add_argument("--budget", type=int, default=budget, metavar="N", help=meaning)
+    options.add_json(parser)
+    options.add_world_options(parser)
+
+
+def _extract(arguments: argparse.Namespace) -> int:
+    with telling.subject_speaking(arguments):
+        target = load_target(arguments.target, arguments.invariants)
+        inputs = [target.file, arguments.draws, arguments.named_draws, *arguments.invariants]
+        options.refuse_to_overwrite([arguments.out], inputs)
+        failure, keywords = _failure(arguments, target)
+        with muted():
+            genome = extract(target.subject, failure, **{key: keywords[key] for key in keywords.keys() - {"seed"}})
+    if arguments.out is not None:
+        save_genome(arguments.out, genome)
+    saved = "Keep it with --out FILE." if arguments.out is None else f"Saved as {arguments.out}."
+    lines = [f"{genome.id}: {genome}", f"  preconditions: {', '.join(genome.preconditions)}"]
+    lines += [f"  known as {each.name}; usual fix: {each.fix}" for each in known_failures() if each.genome == genome]
+    _show(arguments, genome_json(genome), "\n".join([*lines, f"It reproduces on {genome.origin.subject}. {saved}"]))
+    return 0
+
+
+def _failure(arguments: argparse.Namespace, target: Target) -> tuple[Failure, dict[str, Any]]:
+    """Return the failure to extract from, and the keywords of its world."""
+    if arguments.draws is None and arguments.named_draws is None:
+        keywords = options.world_keywords(arguments, target)
+        with options.search_keywords(arguments, target) as searching:
+            report = telling.search(target.subject, searching)
+    else:
+        draws, keywords = options.draws_and_keywords(arguments, target)
+        with muted():
+            report = minimize(target.subject, draws, **keywords)
+    if not report.failures:
+        raise InputError(printable(f"there is no failure to extract from ({report.summary})"))
+    return next((each for each in report.failures if each.draws), report.failures[0]), keywords
+
+
+def _challenge(arguments: argparse.Namespace) -> int:
+    genome = _genome(arguments.genome)
+    with telling.subject_speaking(arguments):
+        names = [arguments.target, *arguments.immune]
+        targets = [load_target(name, arguments.invariants) for name in names]
+        inputs = [arguments.genome, *(target.file for target in targets), *arguments.invariants]
+        options.refuse_to_overwrite([arguments.out], inputs)
+        with muted():  # each target may have keywords of its own, so each is challenged alone
+            first, *controls = (
+                challenge(genome, target.subject, budget=arguments.budget, **options.world_keywords(arguments, target))
+                for target in targets
+            )
+    result = attrs.evolve(first, controls=tuple(controls))
+    _show(arguments, challenge_json(result), str(result))
+    if arguments.out is not None and result.failure is not None:
+        save_draws(arguments.out, result.draws, seed=result.failure.seed)
+    elif arguments.out is not None:
+        print("elsewhen: it did not reproduce, so --out was not written", file=sys.stderr)
+    return _exit_code(result)
+
+
+def _exit_code(result: Challenge) -> int:
+    if result.outcome is Reproduction.PRECONDITIONS_UNMET and not result.failed_controls:
+        return 2
+    return 0 if result.ok else 1
+
+
+def _genome(name: str) -> Genome:
+    known = {key: entry.genome for entry in known_failures() for key in (entry.name, entry.genome.id)}
+    if os.path.isfile(name) or (name not in known and os.path.exists(name)):
+        return load_genome(name)
+    if name not in known:
+        advice = f"did you mean {near!r}?" if (near := nearest(name, known)) else "see `elsewhen genome list`"
+        raise InputError(f"there is no such file, and no such genome in the catalogue; {advice}", name)
+    return known[name]
+
+
+def _scan(arguments: argparse.Namespace) -> int:
+    with telling.subject_speaking(arguments):
+        target = load_target(arguments.target, arguments.invariants)
+        faults = target.keywords.get("faults") if arguments.faults is None else options.parse_faults(arguments.faults)
+        with muted():
+            keywords = options.world_keywords(arguments, target)
+            result = scan(target.subject, faults=faults, budget=arguments.budget, **keywords)
+    _show(arguments, scan_json(result), str(result))
+    return telling.EXIT_CODES[result.outcome]
+
+
+def _list(arguments: argparse.Namespace) -> int:
+    entries = known_failures()
+    text = "\n\n".join(f"{name} ({genome.id})\n  {genome}\n  usual fix: {fix}" for name, genome, fix in entries)
+    _show(arguments, list(map(entry_json, entries)), text)
+    return 0
+
+
+def _show(arguments: argparse.Namespace, fields: object, text: str) -> None:
+    if arguments.json:
+        sys.stdout.write(as_text(fields))
+    else:
+        telling.say("\n".join(map(printable, text.split("\n"))))

@@ -1,0 +1,142 @@
+"""One genome tried on one subject: every binding of its steps, the likeliest first."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import count
+
+import attrs
+
+from elsewhen.genome.candidates import Candidate, Selector
+from elsewhen.genome.deciding import Decisions
+from elsewhen.genome.genomes import Genome
+from elsewhen.genome.harms import harm_of
+from elsewhen.genome.labs import Lab
+from elsewhen.genome.surveys import Survey
+from elsewhen.genome.traits import Strike
+from elsewhen.search.enumeration import Draws
+from elsewhen.search.mechanisms import Identity
+from elsewhen.world.replay import uncontrolled_cause
+from elsewhen_invariants import Outcome
+from elsewhen_stores.draws import FaultDraw
+
+
+class Attempt:
+    def __init__(self, genome: Genome, lab: Lab) -> None:
+        self.bindings = 0
+        self.worlds = 0
+        self.bounded = False
+        """Whether the budget ran out with bindings left."""
+        self.unjudged = 0
+        self.unchecked_decisions = 0
+        """Bindings that changed a decision, and yet broke no check."""
+        self.others: dict[Identity, Survey] = {}
+        """The first world to fail each check by some other mechanism."""
+        self._genome = genome
+        self._lab = lab
+        self._judged: set[str] = set()
+        self._unknown: dict[str, str] = {}
+        self._spoilers: dict[object, str] = {}
+
+    def run(self, budget: int, wanted: Callable[[FaultDraw], bool] | None = None) -> tuple[Survey, Identity] | None:
+        """Return the first world that fails by the genome's mechanism. `wanted` narrows the draws to try."""
+        lab, tickets = self._lab, count()
+        queue: list[tuple[int, int, int, Draws, FaultDraw, Iterator[Candidate]]] = []
+
+        def offer(cost: int, before: Draws, candidates: Iterator[Candidate]) -> None:
+            candidate = next((each for each in candidates if wanted is None or wanted(each.draw)), None)
+            if candidate is not None:  # among equals the newest comes first, so that whole bindings come early
+                heapq.heappush(queue, (cost * candidate.cost, -next(tickets), cost, before, candidate.draw, candidates))
+
+        self._note(lab.calm)
+        offer(1, (), self._candidates(lab.calm, lab.decisions))
+        while queue and self.worlds < budget:
+            cost, _, parent_cost, before, draw, siblings = heapq.heappop(queue)
+            offer(parent_cost, before, siblings)
+            survey = lab.survey((*before, draw))
+            self.worlds += 1
+            if identity := self._judge(survey):
+                return survey, identity
+            if len(before) + 1 < len(self._genome.mechanism) and survey.run.error is None and not survey.run.unapplied:
+                offer(cost, survey.run.draws, self._candidates(survey, Decisions(survey.trace)))
+        self.bounded = bool(queue)
+        return None
+
+    def is_mechanism(self, survey: Survey, identity: Identity) -> bool:
+        """Whether a world fails as the genome says: by its steps, all of them needed, and with its class of harm."""
+        steps, draws, calm = self._genome.mechanism, survey.run.draws, self._lab.calm
+        if len(draws) != len(steps) or not self._is_its_harm(survey, identity):
+            return False
+        strikes = [Strike(calm, survey, index) for index in range(len(steps))]
+        if not all(strike.fits(step) for strike, step in zip(strikes, steps, strict=True)):
+            return False
+        return not any(self._lab.breaks(miss, identity) for miss in self._near_misses(draws, strikes))
+
+    def doubts(self) -> list[str]:
+        """Return each reason why finding nothing would mean nothing."""
+        never = {name: why for name, why in self._unknown.items() if name not in self._judged}
+        doubts = [*self._spoilers.values(), *(f"{name} was UNKNOWN in every world: {never[name]}" for name in never)]
+        if self.bindings and self.unjudged >= self.bindings and not doubts:
+            doubts.append(f"no binding could be judged: {'; '.join(self._unknown.values())}")
+        return doubts
+
+    def _candidates(self, survey: Survey, decisions: Decisions) -> Iterator[Candidate]:
+        return Selector(self._genome, survey.trace, self._lab.calm.trace, decisions).candidates()
+
+    def _judge(self, survey: Survey) -> Identity | None:
+        calm, run = self._lab.calm, survey.run
+        self._note(survey)
+        fresh = [identity for identity in survey.failures if identity not in calm.failures]
+        if len(run.draws) == len(self._genome.mechanism) or run.error is not None:
+            self.bindings += 1
+            self.unjudged += any(verdict.outcome is Outcome.UNKNOWN for verdict in run.verdicts)
+            if self._genome.violates == "wrong_decision" and not survey.failures:
+                self.unchecked_decisions += _options(survey) != _options(calm)
+        # A decision's own check names the cause better than an assertion about its consequences does.
+        for identity in sorted(fresh, key=lambda identity: not survey.failures[identity].witness):
+            if self.is_mechanism(survey, identity):
+                return identity
+        for identity in fresh:
+            self.others.setdefault(identity, survey)
+        return None
+
+    def _note(self, survey: Survey) -> None:
+        for verdict in survey.run.verdicts:
+            if verdict.error:
+                self._spoilers.setdefault(verdict.invariant, f"{verdict.invariant}: {verdict.explanation}")
+            elif verdict.outcome is Outcome.UNKNOWN:
+                self._unknown.setdefault(verdict.invariant, verdict.explanation)
+            else:
+                self._judged.add(verdict.invariant)
+        if survey.run.error is None:
+            self._judged.add("max_steps")
+        for what, site in survey.trace.uncontrolled.items():
+            self._spoilers.setdefault(site or what, uncontrolled_cause(what, site))
+        for draw in survey.run.unapplied:
+            cause = f"{draw!r} never fired, though an earlier run reached its point: the subject is not deterministic"
+            self._spoilers.setdefault(None, cause)
+
+    def _is_its_harm(self, survey: Survey, identity: Identity) -> bool:
+        genome, calm = self._genome, self._lab.calm
+        if genome.invariant is not None:
+            declared = any(verdict.invariant == genome.invariant for verdict in calm.run.verdicts)
+            return identity.invariant == genome.invariant or not declared
+        harm = harm_of(calm, survey, survey.failures[identity])
+        return genome.violates in harm.shown or (genome.violates == "done_twice" and harm.may_be_a_repeat)
+
+    def _near_misses(self, draws: Draws, strikes: list[Strike]) -> Iterator[Draws]:
+        """Yield lists that lack something which the genome calls essential, and so must not fail."""
+        for at, (step, strike) in enumerate(zip(self._genome.mechanism, strikes, strict=True)):
+            before, after = draws[:at], draws[at + 1 :]
+            if len(draws) > 1:
+                yield (*before, *after)
+            if step.position is not None and (earlier := strike.earlier_message()) is not None:
+                yield (*before, earlier.draw(strike.draw.kind, strike.draw.params), *after)
+            if step.timing == "past_later_message":
+                yield (*before, attrs.evolve(strike.draw, params={"by_ns": strike.draw.by_ns - 1}), *after)
+
+
+def _options(survey: Survey) -> Counter[tuple[str, str, str]]:
+    return Counter((decision.process, decision.name, repr(decision.option)) for decision in survey.trace.decisions)

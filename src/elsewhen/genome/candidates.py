@@ -1,0 +1,122 @@
+"""The draws that could carry out one step in one world, the likeliest first."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from elsewhen.genome.deciding import Decisions
+from elsewhen.genome.genomes import Genome, Step
+from elsewhen.genome.places import calls_before, follows_from, is_during, name_of, names_in
+from elsewhen.genome.vocabulary import POINTS
+from elsewhen.search.enumeration import extensions
+from elsewhen.search.shapes import shape_of
+from elsewhen.search.sizes import Sizes
+from elsewhen.world.trace import Trace
+from elsewhen_stores.draws import TIMED_KINDS, FaultDraw
+from elsewhen_stores.points import Point
+
+
+class Candidate(NamedTuple):
+    cost: int
+    """1 for the first point of a shape at its likeliest size. It orders candidates, and never rules one out."""
+    draw: FaultDraw
+
+
+class Selector:
+    """The next step of a genome, in the world that the steps before it have made."""
+
+    def __init__(self, genome: Genome, trace: Trace, calm: Trace, decisions: Decisions) -> None:
+        index = len(trace.firings)
+        self._step: Step = genome.mechanism[index]
+        self._trace, self._decisions, self._sizes = trace, decisions, Sizes(trace)
+        self._calm_names = names_in(calm)
+        self._last_of_stream = {point[:3]: place for place, point in enumerate(trace.points)}
+        earlier = zip(genome.mechanism, trace.firings, strict=False)
+        self._processes = {firing.point.process for step, firing in earlier if step.role == self._step.role}
+        origin = genome.origin.draws[index : index + 1]
+        self._hints = [draw.params for draw in origin if draw.kind == self._step.fault and draw.params]
+
+    def candidates(self) -> Iterator[Candidate]:
+        seen: Counter[object] = Counter()
+        rows = []
+        for place, kind in self._openings():
+            if self._allows(place, kind):
+                point = self._trace.points[place]
+                seen[kind, shape_of(point)] += 1
+                rows.append(self._sized(point, kind, seen[kind, shape_of(point)]))
+        return heapq.merge(*rows, key=lambda candidate: candidate.cost)
+
+    def _openings(self) -> Iterator[tuple[int, str]]:
+        """Yield each place and kind at which a further draw could fire."""
+        trace, kinds = self._trace, self._step.kinds
+        last = trace.firings[-1] if trace.firings else None
+        if last is not None:
+            beside = takewhile(lambda draw: name_of(draw) == last.point[:5], extensions(trace, kinds, last))
+            yield from ((last.place, kind) for kind in dict.fromkeys(draw.kind for draw in beside))
+        places = range(0 if last is None else last.place + 1, len(trace.points))
+        for kind in kinds:
+            for place in reversed(places) if self._step.is_about_a_decision else places:
+                if kind in trace.points[place].kinds:
+                    yield place, kind
+
+    def _allows(self, place: int, kind: str) -> bool:
+        step, trace = self._step, self._trace
+        point = trace.points[place]
+        if (
+            point.op not in POINTS[step.point].ops
+            or (self._processes and point.process not in self._processes)
+            or (step.event_kind is not None and point.row is not None and point.row[5] != step.event_kind)
+            or (step.position is not None and self._last_of_stream[point[:3]] != place)
+        ):
+            return False
+        match step.relation:
+            case "corrects_dependency":
+                return self._decisions.is_correction(point)
+            case "dependency":
+                return any(self._decisions.after(point))
+            case "between_effect_and_record":
+                return any(calls_before(trace.points, place, kind))
+            case "during_previous":
+                return is_during(trace.firings[-1], point)
+            case "on_recovery_path":
+                return follows_from(trace.firings[-1], point, self._calm_names)
+        return True
+
+    def _sized(self, point: Point, kind: str, rank: int) -> Iterator[Candidate]:
+        tried = []
+        for params in self._parameters(point, kind):
+            if params not in tried:
+                tried.append(params)
+                yield Candidate(rank * len(tried), point.draw(kind, params))
+
+    def _parameters(self, point: Point, kind: str) -> Iterable[Mapping[str, Any]]:
+        timing, options = self._step.timing, self._sizes.options(kind, point)
+        if timing == "past_decision":
+            return _just_past(point, (decision.time_ns for decision in self._decisions.after(point)))
+        if timing == "past_later_message":
+            return _just_past(point, self._later_messages(point))
+        if kind == "skew":
+            sized = [*reversed(options), *self._hints]
+            return [each for each in sized if timing is None or (each["by_ns"] < 0) == (timing == "backwards")]
+        if kind in TIMED_KINDS and kind != "duplicate":
+            # The longest outlasts everything, which most mechanisms want.
+            return [options[-1], *options, *_just_past(point, self._far_timers(point)), *self._hints]
+        return [*options, *self._hints]
+
+    def _later_messages(self, point: Point) -> Iterator[int]:
+        points = self._trace.points
+        later = points[points.index(point) + 1 :]
+        return (each.time_ns for each in later if each.op == "deliver" and each.process == point.process)
+
+    def _far_timers(self, point: Point) -> Sequence[int]:
+        """Return the 4th, 8th, 16th and so on, since `Sizes` has the nearest."""
+        dues = sorted({due_ns for _, due_ns in self._trace.timers if due_ns >= point.time_ns})
+        return [dues[2**power - 1] for power in range(2, len(dues).bit_length())]
+
+
+def _just_past(point: Point, instants: Iterable[int]) -> Iterator[dict[str, int]]:
+    return ({"by_ns": instant_ns - point.time_ns + 1} for instant_ns in instants)

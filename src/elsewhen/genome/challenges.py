@@ -1,0 +1,94 @@
+"""Trying a genome on other systems."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from elsewhen.genome.attempts import Attempt
+from elsewhen.genome.genomes import Genome
+from elsewhen.genome.harms import harm_of
+from elsewhen.genome.labs import Lab
+from elsewhen.genome.preconditions import unmet_preconditions
+from elsewhen.genome.results import Challenge
+from elsewhen.search.determinism import NotDeterministic
+from elsewhen.search.reports import counted
+from elsewhen.world.runner import session
+from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, check_integer, set_up, subject_name
+from elsewhen_invariants import Invariant
+from elsewhen_spi import InputError
+
+BUDGET = 2000
+
+_UNCONFIRMED = "the struck effect has no key, so the journal cannot confirm that the harm is work done twice"
+
+
+def challenge(
+    genome: Genome,
+    subject: Subject,
+    controls: Iterable[Subject] = (),
+    *,
+    budget: int = BUDGET,
+    seed: int = 0,
+    invariants: Iterable[Invariant] | None = None,
+    store: StoreChoice = "memory",
+    max_steps: int = MAX_STEPS,
+) -> Challenge:
+    """Try each binding of a genome on a subject, and on `controls` that should be immune to it.
+
+    `budget` bounds the worlds for each of them. The genome's own faults are used, whatever the subject's defaults.
+    """
+    if not isinstance(genome, Genome):
+        raise InputError(f"a genome comes from ew.extract or ew.load_genome, not {genome!r}")
+    if isinstance(controls, str) or not isinstance(controls, Iterable):
+        raise InputError(f"controls must be a list of subjects, not {controls!r}")
+    check_integer("budget", budget, 1)
+    checks = list(invariants) if isinstance(invariants, Iterable) else invariants
+    setups = [
+        set_up(each, seed=seed, invariants=checks, store=store, max_steps=max_steps, kinds=genome.kinds)
+        for each in (subject, *controls)
+    ]
+    result, *others = (try_genomes([genome], setup, budget)[0] for setup in setups)
+    return attrs.evolve(result, controls=tuple(others))
+
+
+def try_genomes(genomes: Sequence[Genome], setup: Setup, budget: int) -> list[Challenge]:
+    name = subject_name(setup.subject)
+    try:
+        with session():
+            lab = Lab(setup)
+            results = [_try(genome, lab, budget, name) for genome in genomes]
+            lab.check_calm()
+    except NotDeterministic as error:
+        return [Challenge(genome, name, doubts=(str(error),)) for genome in genomes]
+    return results
+
+
+def _try(genome: Genome, lab: Lab, budget: int, name: str) -> Challenge:
+    calm = lab.calm
+    # A check that fails anyway can hide the genome's failure behind its own.
+    masks = [f"the calm world already fails {each.invariant}: {each.explanation}" for each in calm.failures.values()]
+    unmet = unmet_preconditions(genome, calm, lab.decisions)
+    if unmet or (calm.run.error is not None and len(calm.run.verdicts) == 1):
+        return Challenge(genome, name, unmet=tuple(unmet), doubts=tuple(masks))
+    attempt = Attempt(genome, lab)
+    found = attempt.run(budget)
+    result = Challenge(genome, name, bindings=attempt.bindings, bounded=attempt.bounded, unjudged=attempt.unjudged)
+    if found is not None:
+        survey, identity = found
+        draws = lab.shrunk(survey, identity, lambda shorter: attempt.is_mechanism(shorter, identity))
+        unconfirmed = genome.violates not in harm_of(calm, survey, survey.failures[identity]).shown
+        notes = (_UNCONFIRMED,) * (unconfirmed and genome.invariant is None)
+        return attrs.evolve(result, failure=lab.failure(draws, identity, attempt.worlds), notes=notes)
+    if not attempt.bindings:
+        unmet = ["the budget ran out before any whole binding" if attempt.bounded else "no points fit its steps"]
+    others = [lab.failure(lab.shrunk(survey, each), each, attempt.worlds) for each, survey in attempt.others.items()]
+    unchecked = f"{counted(attempt.unchecked_decisions, 'binding')} changed a decision, but no check objected"
+    return attrs.evolve(
+        result,
+        unmet=tuple(unmet),
+        doubts=(*masks, *attempt.doubts()),
+        other_failures=tuple(others),
+        notes=(unchecked,) * bool(attempt.unchecked_decisions),
+    )

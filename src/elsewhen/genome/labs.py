@@ -1,0 +1,73 @@
+"""Running worlds of one subject, for any number of genomes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from elsewhen.genome.deciding import Decisions
+from elsewhen.genome.surveys import Survey
+from elsewhen.search.determinism import check_again, explain, witness
+from elsewhen.search.enumeration import Draws
+from elsewhen.search.mechanisms import Identity, failures_of
+from elsewhen.search.reports import Failure
+from elsewhen.search.shrinking import Shrinker
+from elsewhen.search.trials import Trials
+from elsewhen.world.runner import run_world
+from elsewhen.world.runs import Run, discard
+from elsewhen.world.setup import Setup
+from elsewhen_stores.faults import Faults
+
+
+class Lab:
+    """Use it inside a `session`. Making it, and `failure`, raise `NotDeterministic` if two like worlds differ."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self._witnessed = witness(setup, ())
+        self.calm = Survey(self._witnessed.run)
+        discard(self.calm.run)
+        self.decisions = Decisions(self.calm.trace)
+        self.check_calm()
+
+    def check_calm(self) -> None:
+        check_again(self.setup, self._witnessed)
+
+    def survey(self, draws: Draws) -> Survey:
+        run = run_world(self.setup, Faults(draws))
+        try:
+            return Survey(run)
+        finally:
+            discard(run)
+
+    def breaks(self, draws: Draws, identity: Identity) -> bool:
+        return identity in self.survey(draws).failures
+
+    def shrunk(self, failing: Survey, identity: Identity, keeps: Callable[[Survey], bool] | None = None) -> Draws:
+        """Delete draws and cut their sizes, as far as the failure lasts and `keeps` allows."""
+        kinds = {draw.kind for draw in failing.run.draws}
+        trials = _Keeping(self, kinds, keeps or (lambda survey: True))
+        return Shrinker(trials, identity, failing.run, effort=0).shrink().draws
+
+    def failure(self, draws: Draws, identity: Identity, found_at: int) -> Failure:
+        """Make sure that the draws are to blame, and not state left over from earlier worlds."""
+        self.check_calm()
+        again = witness(self.setup, draws)
+        verdict = failures_of(again.run).get(identity)
+        if verdict is None or not draws:
+            raise explain(self.setup, self._witnessed, draws, f"a world fails {identity.invariant} only at times")
+        check_again(self.setup, again)
+        run = again.run
+        return Failure(run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, found_at, run)
+
+
+class _Keeping(Trials):
+    """To the shrinker, a list that fails by another mechanism does not fail."""
+
+    def __init__(self, lab: Lab, kinds: set[str], keeps: Callable[[Survey], bool]) -> None:
+        super().__init__(lab.setup, kinds, lab.calm.trace)
+        self._lab = lab
+        self._keeps = keeps
+
+    def failing(self, draws: Draws, identity: Identity) -> Run | None:
+        survey = self._lab.survey(draws)
+        return survey.run if identity in survey.failures and self._keeps(survey) else None

@@ -1,0 +1,38 @@
+"""What a target's calm world must have before a genome can say anything about it."""
+
+from __future__ import annotations
+
+from elsewhen.genome.deciding import Decisions
+from elsewhen.genome.genomes import Genome
+from elsewhen.genome.surveys import Survey
+from elsewhen.genome.vocabulary import DEPENDS_ON_KIND, EXISTS_KIND, POINTS, PRECONDITIONS
+
+
+def unmet_preconditions(genome: Genome, calm: Survey, decisions: Decisions) -> list[str]:
+    """Return each that does not hold, with its meaning if its name does not give it."""
+    unmet = (name for name in genome.preconditions if not _holds(name, genome, calm, decisions))
+    return [f"{name} ({PRECONDITIONS[name]})" if name in PRECONDITIONS else name for name in unmet]
+
+
+def _holds(name: str, genome: Genome, calm: Survey, decisions: Decisions) -> bool:
+    trace = calm.trace
+    for ops, _, precondition in POINTS.values():
+        if name == precondition:
+            first = genome.mechanism[0]
+            kinds = first.kinds if POINTS[first.point].precondition == name else None
+            return any(each.op in ops and (kinds is None or not each.kinds.isdisjoint(kinds)) for each in trace.points)
+    match name:
+        case "calls_an_effect":
+            return any(point.op == "call" for point in trace.points)
+        case "makes_a_decision":
+            return bool(trace.decisions)
+        case "receives_before_deciding":
+            return any(decision.known for decision in trace.decisions)
+        case "corrects_a_dependency":
+            return any(decisions.is_correction(point) for point in reversed(trace.points) if point.row is not None)
+    if named := DEPENDS_ON_KIND.fullmatch(name):
+        return decisions.depend_on(named["kind"])
+    if named := EXISTS_KIND.fullmatch(name):
+        payloads = (record.payload for record in calm.truth if record.kind == named["kind"])
+        return any(named["field"] is None or (isinstance(each, dict) and named["field"] in each) for each in payloads)
+    return False

@@ -1,0 +1,105 @@
+"""One world, as its journal tells it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from elsewhen.search.mechanisms import failures_of
+from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.trace import Decision
+from elsewhen_spi import Record
+from elsewhen_spi.journal import DECISIONS, EFFECTS, VIEW_PREFIX, WORLD, is_journal
+from elsewhen_stores.points import Point
+
+
+class Work(NamedTuple):
+    """Something that a world did: a call that went through, or a record that was written."""
+
+    is_call: bool
+    sort: str
+    """The call's target, or the record's kind."""
+    item: str | None = None
+    """The call's key, or the record's stream. None stands for all work of this sort."""
+
+
+class WrongDecision(NamedTuple):
+    decision: Decision
+    id: str
+    witness: list[str]
+
+
+class Survey:
+    """Make it while the run's store is open. The journal is read only from a calm world or a failing one."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.trace = trace_of(run)
+        self.failures = failures_of(run)
+        self._records = list(run.store.scan()) if self.failures or not run.draws else []
+
+    @cached_property
+    def truth(self) -> list[Record]:
+        return [record for record in self._records if not is_journal(record.stream)]
+
+    @cached_property
+    def work(self) -> Counter[Work]:
+        """How often each piece of work was done, and each sort of work."""
+        pieces = [Work(False, record.kind, record.stream) for record in self.truth]
+        pieces += [Work(True, call["name"], call["key"]) for call in self._calls]
+        pieces += filter(None, map(work_at, self._adapter_calls()))
+        sorts = Counter(piece._replace(item=None) for piece in pieces)
+        return sorts + Counter(piece for piece in pieces if piece.item is not None)
+
+    @cached_property
+    def effects(self) -> set[str]:
+        return {record.payload["name"] for record in self._stream(EFFECTS)}
+
+    @cached_property
+    def idempotent(self) -> set[str]:
+        return {call["name"] for call in self._calls if call["idempotent"]}
+
+    @cached_property
+    def wrong_decisions(self) -> list[WrongDecision]:
+        return [
+            WrongDecision(decision, record.id, record.payload["witness"])
+            for decision, record in zip(self.trace.decisions, self._stream(DECISIONS), strict=False)
+            if record.payload["option"] != record.payload["truth_option"]
+        ]
+
+    def received(self, point: Point) -> bool:
+        """Whether the message at a point reached its process, then or later."""
+        return any(
+            record.id == point.event and record.time_ns >= point.time_ns
+            for record in self._stream(f"{VIEW_PREFIX}{point.process}")
+        )
+
+    def died(self, process: str | None, since_ns: int, before_ns: int) -> bool:
+        return any(
+            record.kind == "Crashed" and record.payload["process"] == process and since_ns <= record.time_ns < before_ns
+            for record in self._stream(WORLD)
+        )
+
+    @cached_property
+    def _calls(self) -> list[dict[str, Any]]:
+        return [record.payload for record in self._stream(EFFECTS) if record.payload["ran"]]
+
+    def _adapter_calls(self) -> list[Point]:
+        """Return commits and requests. A statement inside a transaction has no answer to lose, and does not last."""
+        stopped = {firing.place for firing in self.trace.firings if firing.draw.kind in ("crash", "reject")}
+        return [
+            point
+            for place, point in enumerate(self.trace.points)
+            if point.op == "call" and "lost_ack" in point.kinds
+            if point.target not in self.effects and place not in stopped
+        ]
+
+    def _stream(self, name: str) -> list[Record]:
+        return [record for record in self._records if record.stream == name]
+
+
+def work_at(point: Point) -> Work | None:
+    if point.op == "call":
+        return Work(True, point.target or "", point.event)
+    return Work(False, point.event or "", point.target) if point.op == "append" else None

@@ -1,0 +1,133 @@
+"""Which relations and timings the faults of a failing world bear out. Extraction and challenge share these tests."""
+
+from __future__ import annotations
+
+from elsewhen.genome.deciding import message_at
+from elsewhen.genome.genomes import Step
+from elsewhen.genome.harms import newly_wrong, repeats
+from elsewhen.genome.inquiries import Inquiry
+from elsewhen.genome.places import WRITES, calls_before, follows_from, is_during, is_last_of_stream, names_in
+from elsewhen.genome.surveys import Survey, work_at
+from elsewhen.genome.vocabulary import POINTS
+from elsewhen.world.trace import Decision
+from elsewhen_stores.points import Point
+
+
+class Strike:
+    """One fault of a failing world. Each term of the vocabulary is a method that says whether it applies."""
+
+    def __init__(self, calm: Survey, failing: Survey, index: int) -> None:
+        self._calm, self._failing = calm, failing
+        self._points = failing.trace.points
+        self._previous = failing.trace.firings[index - 1] if index else None
+        self.draw, self.point, self._place, _ = failing.trace.firings[index]
+        self._end_ns = self.point.time_ns + self.draw.by_ns
+
+    def fits(self, step: Step) -> bool:
+        return (
+            self.draw.kind in step.kinds
+            and self.point.op in POINTS[step.point].ops
+            and all(self.shows(term) for term in (step.position, step.timing, step.relation) if term is not None)
+        )
+
+    def shows(self, term: str) -> bool:
+        return bool(getattr(self, term)())
+
+    # Relations
+
+    def dependency(self) -> bool:
+        return bool(self._misled())
+
+    def corrects_dependency(self) -> bool:
+        return any(
+            Inquiry(decision, message_at(self.point)).is_corrected_by(message_at(self.point))
+            for decision in self._misled()[:3]
+        )
+
+    def between_effect_and_record(self) -> bool:
+        """That the effect is made again shows that nothing had recorded it, wherever the record is kept."""
+        calls = map(work_at, calls_before(self._points, self._place, self.draw.kind))
+        work = next((each for each in calls if each in self._failing.work), None)
+        return work is not None and not {work, work._replace(item=None)}.isdisjoint(repeats(self._calm, self._failing))
+
+    def during_previous(self) -> bool:
+        return self._previous is not None and is_during(self._previous, self.point)
+
+    def on_recovery_path(self) -> bool:
+        return self._previous is not None and follows_from(self._previous, self.point, names_in(self._calm.trace))
+
+    def is_plainly_recovering(self) -> bool:
+        """More than merely later: after a restart, at a retry, or where the calm world never goes."""
+        if self._previous is None or not self.on_recovery_path():
+            return False
+        earlier = self._previous.point
+        return (
+            earlier[:4] == self.point[:4]
+            or self.point[:5] not in names_in(self._calm.trace)
+            or self._failing.died(self.point.process, earlier.time_ns, self.point.time_ns)
+        )
+
+    # Positions
+
+    def last(self) -> bool:
+        return is_last_of_stream(self._points, self._place)
+
+    def earlier_message(self) -> Point | None:
+        return next((each for each in reversed(self._points[: self._place]) if each[:3] == self.point[:3]), None)
+
+    # Timings
+
+    def past_decision(self) -> bool:
+        return any(self.point.time_ns <= decision.time_ns <= self._end_ns for decision in self._missed())
+
+    def past_later_message(self) -> bool:
+        """It arrives just behind a later message. A longer delay would owe its harm to something else."""
+        overtaken = any(each.op == "deliver" and each.time_ns == self._end_ns - 1 for each in self._own_points_after())
+        return overtaken and self._failing.received(self.point)
+
+    def until_a_rival_writes(self) -> bool:
+        """The rival writes during the pause or, with the process now lagging, does what it never otherwise does."""
+        process, points = self.point.process, [*self._points, *self._calm.trace.points]
+        usual = names_in(self._calm.trace)
+        shared = {each.target for each in points if each.process == process and each.op in WRITES}
+
+        def is_a_rivals(write: Point) -> bool:
+            if write.process != process:
+                return write.target in shared and (write.time_ns <= self._end_ns or write[:5] not in usual)
+            # While the pause lasts, a write by the same process comes from another of its tasks.
+            return write.time_ns < self._end_ns and (self.point.op == "resume" or write.target == self.point.target)
+
+        return any(each.op in WRITES and is_a_rivals(each) for each in self._points[self._place + 1 :])
+
+    def until_a_message_cuts_in(self) -> bool:
+        """The process first parts from the calm world by taking a message where it had work of its own to do."""
+        process = self.point.process
+        calm, struck = (
+            [each for each in points if each.process == process and each.op not in ("clock", "resume")]
+            for points in (self._calm.trace.points, self._points)
+        )
+        parting = next(((one, other) for one, other in zip(calm, struck, strict=False) if one[:4] != other[:4]), None)
+        return parting is not None and parting[0].op != "deliver" and parting[1].op == "deliver"
+
+    def backwards(self) -> bool:
+        return self.draw.by_ns < 0
+
+    def forwards(self) -> bool:
+        return self.draw.by_ns > 0
+
+    def _own_points_after(self) -> list[Point]:
+        return [each for each in self._points[self._place + 1 :] if each.process == self.point.process]
+
+    def _misled(self) -> list[Decision]:
+        """Return the wrong decisions that blame this message."""
+        return [
+            wrong.decision
+            for wrong in newly_wrong(self._calm, self._failing)
+            if wrong.decision.process == self.point.process and self.point.event in wrong.witness
+        ]
+
+    def _missed(self) -> list[Decision]:
+        """Return the process's decisions that were made without this message; the wrong ones, if it is to blame."""
+        made = self._misled() or [each for each in self._failing.trace.decisions if each.process == self.point.process]
+        position = message_at(self.point).position
+        return [each for each in made if all(sent[2] != position for sent, _, _ in each.received[: each.known])]

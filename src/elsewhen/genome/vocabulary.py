@@ -1,0 +1,94 @@
+"""The closed set of terms that a genome is written in, each with its plain words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from elsewhen_stores.draws import KINDS_AT, check_choice
+
+
+class PointClass(NamedTuple):
+    ops: Collection[str]
+    words: str
+    precondition: str
+
+
+class Term(NamedTuple):
+    faults: Collection[str]
+    """The faults that it goes with."""
+    words: str
+
+
+FAULTS = {
+    "crash": "a process dies",
+    "reject": "{thing} is refused",
+    "lost_ack": "{thing} lands but its acknowledgement is lost",
+    "pause": "a process stands still",
+    "delay": "{thing} is late",
+    "duplicate": "{thing} arrives twice",
+    "drop": "{thing} is lost",
+    "corrupt": "{thing} is corrupted",
+    "revoke": "a feed ends at {thing}",
+    "stale": "{thing} misses the newest records",
+    "late_commit": "{thing} becomes visible after a later one",
+    "skew": "a clock is off",
+}
+
+# One system keeps its state in the store and another behind an effect, so a call stands for either a write or a read.
+POINTS = {
+    "any": PointClass(tuple(KINDS_AT), "an operation", "runs_a_process"),
+    "write": PointClass(("append", "call"), "a write", "writes"),
+    "read": PointClass(("read", "call"), "a read", "reads"),
+    "message": PointClass(("deliver",), "a message", "receives_messages"),
+    "clock": PointClass(("clock",), "a clock", "reads_a_clock"),
+}
+
+MESSAGE_FAULTS = ("delay", "duplicate", "drop", "corrupt")
+
+RELATIONS = {
+    "corrects_dependency": Term(MESSAGE_FAULTS, "that corrects something a decision depends on"),
+    "dependency": Term(MESSAGE_FAULTS, "that a decision depends on"),
+    "between_effect_and_record": Term(("crash", "reject"), "between an effect and its record"),
+    "during_previous": Term(FAULTS, "while step {previous} lasts"),
+    "on_recovery_path": Term(FAULTS, "on the recovery path of step {previous}"),
+}
+
+TIMINGS = {
+    "past_decision": Term(("delay",), "{thing} arrives after the decision"),
+    "past_later_message": Term(("delay",), "{thing} is overtaken by a later one"),
+    "until_a_rival_writes": Term(("pause",), "a process stands still until a rival writes where it does"),
+    "until_a_message_cuts_in": Term(("pause",), "a process stands still until a message cuts into its work"),
+    "backwards": Term(("skew",), "a clock steps back"),
+    "forwards": Term(("skew",), "a clock jumps ahead"),
+}
+
+HARMS = {
+    "wrong_decision": "the decision differs from what truth would give",
+    "done_twice": "work is done twice",
+    "wrong_outcome": "work is lost or comes out wrong",
+}
+
+PRECONDITIONS = {
+    "runs_a_process": "a process does something that the first fault can strike",
+    "writes": "a process makes a write or a call that the first fault can strike",
+    "reads": "a process makes a read that the first fault can strike",
+    "receives_messages": "a process receives a message",
+    "reads_a_clock": "a process reads a clock",
+    "calls_an_effect": "a process calls an effect",
+    "makes_a_decision": "a process makes a decision",
+    "receives_before_deciding": "a process receives a message before it decides",
+    "corrects_a_dependency": "a message that comes before a decision corrects something that the decision depends on",
+}
+
+# WORLDLINE's two preconditions that name a kind of event.
+DEPENDS_ON_KIND = re.compile(r"decision_rule_depends_on_kind:(?P<kind>.+)")
+EXISTS_KIND = re.compile(r"exists_kind:(?P<kind>.+?)(?::with_payload_field:(?P<field>.+))?")
+NEVER = re.compile(r"never:(?P<name>.*)")
+"""A WORLDLINE precondition that means nothing to WORLDLINE either, and so never holds."""
+
+
+def check_precondition(name: str) -> None:
+    if not any(form.fullmatch(name) for form in (DEPENDS_ON_KIND, EXISTS_KIND, NEVER)):
+        check_choice("precondition", name, PRECONDITIONS)
