@@ -19,6 +19,7 @@ def story_of(subject, *draws):
 
 def test_the_double_charge_in_full():
     story = re.sub(r"\S*orders\.py:\d+", "orders.py", ew.explain(ew.minimize(buggy, [CRASH])))
+    story = re.sub(r"Usual fix: .*", "Usual fix: ...", story)
     assert story.splitlines() == [
         "FAIL: AssertionError: each order is charged once",
         '      orders.py  assert charge_orders(world) == [0, 1, 2], "each order is charged once"',
@@ -37,6 +38,8 @@ def test_the_double_charge_in_full():
         "",
         "With no fault, this happens instead:",
         "    0s  worker  appends Charged to order-0",
+        "",
+        "It looks like the known failure double_charge. Usual fix: ...",
         "",
         "Pin it above the test:",
         '  @ew.pin(ew.FaultDraw("crash_after", process="worker", op="call", target="charge", event="0"))',
@@ -102,6 +105,7 @@ def test_a_write_whose_acknowledgement_was_lost_is_still_its_writers():
 
     story = story_of(deposit, ew.FaultDraw("lost_ack"))
     assert "client  appends Paid to account\n  ! 0s  client  gets an error, though that worked" in story
+    assert "the same up to the first !" in story
 
 
 def test_settle_is_suggested_only_if_the_world_ended_during_a_fault():
