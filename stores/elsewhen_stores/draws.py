@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
@@ -11,6 +10,7 @@ import attrs
 
 from elsewhen_spi import InputError, InvalidData
 from elsewhen_spi.canonical import decode, encode
+from elsewhen_spi.files.hints import unknown
 
 SECOND_NS = 10**9
 MAX_DURATION_NS = 10**18
@@ -43,9 +43,7 @@ def check_choice(what: str, name: object, known: Iterable[str]) -> None:
     """Refuse a name that is not known, and offer the nearest."""
     known = list(known)
     if name not in known:
-        nearest = difflib.get_close_matches(str(name), known, 1)
-        advice = f"did you mean {nearest[0]!r}?" if nearest else f"expected {', '.join(known) or 'none'}"
-        raise InputError(f"unknown {what} {name!r}; {advice}")
+        raise InputError(unknown(what, str(name), known))
 
 
 def _own_params(params: Mapping[str, Any]) -> dict[str, Any]:

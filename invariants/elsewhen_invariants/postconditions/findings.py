@@ -39,8 +39,3 @@ def shown(value: Any) -> str:
     """Return a JSON value in a form short enough for a sentence."""
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
-
-
-def printable(text: str) -> str:
-    """Spell out each character that a terminal would obey or hide."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

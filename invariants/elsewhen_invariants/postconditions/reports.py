@@ -8,12 +8,13 @@ from typing import Any, Self
 import attrs
 
 from elsewhen_invariants.postconditions.checklists import Checklist
-from elsewhen_invariants.postconditions.findings import printable, shown
+from elsewhen_invariants.postconditions.findings import shown
 from elsewhen_invariants.postconditions.observations import Round, assess
 from elsewhen_invariants.postconditions.sealing import seal_report
 from elsewhen_invariants.postconditions.timestamps import from_unix
 from elsewhen_invariants.verdicts import Outcome, worst
 from elsewhen_spi.canonical import encode
+from elsewhen_spi.files.hints import printable
 
 SCHEMA_VERSION = 1
 

@@ -14,7 +14,7 @@ import attrs
 from elsewhen_invariants.postconditions.checklists import Checklist, load_checklist
 from elsewhen_invariants.postconditions.checks import FILE_CHECK_TYPES
 from elsewhen_invariants.postconditions.deadlines import LONGEST_SECONDS
-from elsewhen_invariants.postconditions.findings import CannotTell, printable
+from elsewhen_invariants.postconditions.findings import CannotTell
 from elsewhen_invariants.postconditions.observations import last_round, observe, refuse
 from elsewhen_invariants.postconditions.reports import Verification
 from elsewhen_invariants.postconditions.roots import current_root
@@ -23,6 +23,7 @@ from elsewhen_invariants.postconditions.surroundings import Gates, StoreOpener, 
 from elsewhen_invariants.reading.fields import is_number
 from elsewhen_invariants.verdicts import Outcome, Vantage, Verdict
 from elsewhen_spi import Event, EventStore, InputError, InvalidData, Record
+from elsewhen_spi.files.hints import printable
 from elsewhen_spi.files.text import PathLike
 from elsewhen_spi.journal import OBSERVATIONS
 

@@ -1,4 +1,4 @@
-"""The parts of a message that tell a user what they probably meant."""
+"""How a message shows a user's text, and tells them what they probably meant."""
 
 from __future__ import annotations
 
@@ -9,7 +9,12 @@ ODD_SPACES = "\u00a0\u202f\u2007\u2009\u3000"
 INVISIBLE = "\u200b\u2060\ufeff"
 
 _SHOWN = 60
-_LISTED = 12
+_LISTED = 16
+
+
+def printable(text: str) -> str:
+    """Spell out each character that a terminal would obey or hide."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def shown(text: str) -> str:

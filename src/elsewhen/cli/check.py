@@ -10,8 +10,8 @@ import attrs
 from elsewhen.cli import options, telling
 from elsewhen_invariants import Outcome, Verdict, load_invariants
 from elsewhen_invariants.integrity import judge_saved
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_invariants.verdicts import worst
+from elsewhen_spi.files.hints import printable
 from elsewhen_stores import SqliteStore
 
 

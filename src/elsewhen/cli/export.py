@@ -14,9 +14,9 @@ from elsewhen.search.reports import counted
 from elsewhen.world.replay import replay
 from elsewhen_invariants import load_invariants
 from elsewhen_invariants.integrity import judge_saved
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_invariants.verdicts import worst
 from elsewhen_spi import InputError
+from elsewhen_spi.files.hints import printable
 from elsewhen_stores import SqliteStore
 
 # Told by name, since peeking into a live store with Python would drop SQLite's locks on it.

@@ -30,9 +30,8 @@ from elsewhen.report.muting import muted
 from elsewhen.search.front import minimize
 from elsewhen.search.reports import Failure
 from elsewhen.world.draw_files import save_draws
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import nearest
+from elsewhen_spi.files.hints import nearest, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

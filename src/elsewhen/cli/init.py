@@ -8,8 +8,8 @@ import os
 from elsewhen.cli.postcondition_forms import STARTER_PATH, STARTER_SPEC
 from elsewhen.report.shell import as_operand, command_line
 from elsewhen.scenario.samples import sample_path
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_spi import InputError
+from elsewhen_spi.files.hints import printable
 from elsewhen_spi.files.output import write_atomically
 
 _STARTER_TEST = '''\

@@ -23,9 +23,9 @@ from elsewhen.world.replay import replay
 from elsewhen.world.runs import Run
 from elsewhen.world.setup import subject_name
 from elsewhen_invariants import load_invariants
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_spi import InputError
 from elsewhen_spi.files.documents import load_document
+from elsewhen_spi.files.hints import printable
 from elsewhen_stores import SqliteStore
 
 # Told by name, since peeking into a live store with Python would drop SQLite's locks on it.

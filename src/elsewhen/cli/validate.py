@@ -14,9 +14,9 @@ from elsewhen.scenario.schedules import load_draws
 from elsewhen.scenario.subject import Scenario
 from elsewhen.search.reports import counted
 from elsewhen_invariants import load_invariants
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_spi import InputError
 from elsewhen_spi.files.documents import Node, load_document
+from elsewhen_spi.files.hints import printable
 
 _SCENARIO_KEYS = {"id", "clock", "roles", "actors", "injects", "transitions"}
 _DECLARATION_KEYS = {"id", "version", "description", "required_signals"}

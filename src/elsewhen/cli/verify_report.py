@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 
 from elsewhen_invariants.postconditions import is_sealed
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_invariants.postconditions.sealing import SEAL_KEY
 from elsewhen_spi.files.documents import load_document
+from elsewhen_spi.files.hints import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

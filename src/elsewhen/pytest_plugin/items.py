@@ -24,7 +24,7 @@ from elsewhen.world.runs import Run
 from elsewhen.world.setup import Subject
 from elsewhen.world.world import World
 from elsewhen_invariants import Outcome
-from elsewhen_invariants.postconditions.findings import printable
+from elsewhen_spi.files.hints import printable
 from elsewhen_stores.draws import FaultDraw
 
 _CAPTURES = ("capsys", "capsysbinary", "capteesys", "capfd", "capfdbinary")

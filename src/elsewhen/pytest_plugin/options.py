@@ -9,8 +9,8 @@ import pytest
 
 from elsewhen.report.draw_sources import read_draw_source
 from elsewhen.world.setup import check_integer
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_spi import InputError
+from elsewhen_spi.files.hints import printable
 from elsewhen_stores.backends import store_factory
 from elsewhen_stores.draws import FaultDraw
 

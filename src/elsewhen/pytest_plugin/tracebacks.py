@@ -11,7 +11,7 @@ from elsewhen.world.errors import WorldFailure
 from elsewhen.world.runs import Run
 from elsewhen.world.sites import is_ours
 from elsewhen_invariants import Outcome
-from elsewhen_invariants.postconditions.findings import printable
+from elsewhen_spi.files.hints import printable
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from elsewhen.search.settings import rates_for
 from elsewhen.world.replay import replay
 from elsewhen.world.runs import Run, discard
 from elsewhen_invariants import Outcome
-from elsewhen_invariants.postconditions.findings import printable
+from elsewhen_spi.files.hints import printable
 from elsewhen_stores.draws import FaultDraw
 
 _FIXTURE_ADVICE = (

@@ -17,8 +17,8 @@ from elsewhen.world.runs import Run, trace_of
 from elsewhen.world.setup import Subject
 from elsewhen.world.sites import raising_site
 from elsewhen_invariants import Outcome
-from elsewhen_invariants.postconditions.findings import printable
 from elsewhen_spi import InputError
+from elsewhen_spi.files.hints import printable
 from elsewhen_spi.journal import WORLD
 from elsewhen_stores.draws import FaultDraw
 
