@@ -21,17 +21,29 @@ class StruckStore(EventStore):
         self.capabilities = capabilities
 
     def insert(self, writes: Sequence[Write], now_ns: int) -> Sequence[Row]:
-        host, backing, first = self._host, self._backing, writes[0]
-        draws = host.visit("append", first.stream, first.events[0].kind if first.events else "", APPEND_KINDS)
-        rows = self._insert_struck(writes, draws) if draws else backing.insert(writes, None)
-        backing.acknowledge(rows)
+        stream, events = writes[0][:2]
+        return self.insert_struck(
+            writes, self._host.visit("append", stream, events[0].kind if events else "", APPEND_KINDS)
+        )
+
+    def insert_struck(self, writes: Sequence[Write], draws: Sequence[FaultDraw]) -> Sequence[Row]:
+        """Commit, once the point has been visited."""
+        if draws:
+            draw = self._host.before(draws)
+            late = draw if draw is not None and draw.kind == "late_commit" else None
+            rows = self._host.perform(draw, lambda: self._backing.insert(writes, late))
+        else:
+            rows = self._backing.insert(writes, None)
+        self._backing.acknowledge(rows)
         return rows
 
     def select(self, stream: str, after: int, limit: int | None) -> Sequence[Row]:
-        draws = self._host.visit("read", stream, None, READ_KINDS)
-        if draws and (stale := self._host.before(draws)):
-            return self._select_stale(stream, after, limit, stale)
-        return self._backing.select(stream, after, limit)
+        return self.select_struck(stream, after, limit, self._host.visit("read", stream, None, READ_KINDS))
+
+    def select_struck(self, stream: str, after: int, limit: int | None, draws: Sequence[FaultDraw]) -> Sequence[Row]:
+        """Read a stream, once the point has been visited."""
+        stale = self._host.before(draws)
+        return self._select_stale(stream, after, limit, stale) if stale else self._backing.select(stream, after, limit)
 
     def select_all(self, after: int, limit: int | None) -> Sequence[Row]:
         stale = self._host.before(self._host.visit("read", ALL, None, READ_KINDS))
@@ -47,11 +59,6 @@ class StruckStore(EventStore):
 
     def close(self) -> None:
         self._backing.close()
-
-    def _insert_struck(self, writes: Sequence[Write], draws: Sequence[FaultDraw]) -> Sequence[Row]:
-        draw = self._host.before(draws)
-        late = draw if draw is not None and draw.kind == "late_commit" else None
-        return self._host.perform(draw, lambda: self._backing.insert(writes, late))
 
     def _select_stale(self, stream: str | None, after: int, limit: int | None, draw: FaultDraw) -> Sequence[Row]:
         return self._backing.select(stream, after, None)[: -draw.params.get("count", 1)][:limit]

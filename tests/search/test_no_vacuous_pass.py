@@ -60,6 +60,14 @@ def test_an_invariant_that_awaits_a_misspelt_kind_is_no_alarm():
     assert "awaits Finishd" in cause(charging(keyed=True), invariants=[awaiting])
 
 
+def test_an_invariant_that_breaks_while_observing_is_not_the_subjects_failure():
+    def watching(store):
+        return ew.Verdict("watching", "PASS")
+
+    watching.observe = lambda vantage: 1 / 0
+    assert "broke while observing" in cause(charging(keyed=True), invariants=[watching])
+
+
 def test_sometimes():
     def subject(world, threshold):
         charging(keyed=True)(world)
@@ -81,7 +89,10 @@ def test_the_summary_names_what_was_never_faulted():
     report = ew.explore(charging(keyed=True), faults=["crash", "skew"], strategy="exhaustive", budget=2)
     assert report.exhausted is None
     assert "nothing ruled out" in report.summary
-    assert "faulted 2 of 40 points, never skew, worker call charge" in report.summary
+    assert (
+        "faulted 2 of 40 points, never worker call charge, worker append order-# Charged; no point for skew"
+        in report.summary
+    )
 
 
 def writing(value):

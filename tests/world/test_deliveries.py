@@ -135,3 +135,12 @@ def test_a_late_commit_is_hidden_from_processes_for_a_while():
 
     ew.replay(subject, [FaultDraw("late_commit", target="a")])
     assert seen == [[2], [1, 2]]
+
+
+def test_the_closing_record_counts_deliveries_that_still_wait():
+    def subject(world):
+        world.store.append("s", Event("E"), Event("E"), Event("E"))
+        world.spawn("slow", lambda: world.store.subscribe("s", lambda record: world.sleep(10)))
+        world.run(5)
+
+    assert ew.replay(subject, []).store.read("$world")[-2].payload["pending"] == 2

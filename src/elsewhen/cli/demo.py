@@ -14,7 +14,7 @@ from elsewhen.report.sentences import duration_words
 from elsewhen.report.story import Repeating, tell
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.samples import sample_path
-from elsewhen.search.reports import Failure, Report
+from elsewhen.search.reports import INTERRUPTED, Failure, Report
 from elsewhen.world.replay import replay
 from elsewhen.world.setup import Subject
 from elsewhen_invariants import Outcome
@@ -112,7 +112,7 @@ def _carry_over(subject: Subject, failure: Failure) -> None:
 
 def _search(subject: Subject) -> Report:
     report = search(subject, {"faults": ["delay"], "max_failures": 1, "budget": 200})
-    if "interrupted" in report.causes:
+    if INTERRUPTED in report.causes:
         raise KeyboardInterrupt
     return report
 

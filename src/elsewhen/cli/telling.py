@@ -18,7 +18,7 @@ from elsewhen.report.record import record_of
 from elsewhen.report.shell import as_operand, command_line, inline_draws
 from elsewhen.report.story import Repeating, tell
 from elsewhen.search.front import prepare
-from elsewhen.search.reports import Interrupted, Report
+from elsewhen.search.reports import INTERRUPTED, Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.world.draw_files import save_draws
 from elsewhen.world.replay import replay
@@ -64,7 +64,7 @@ def search(subject: Subject, keywords: Mapping[str, Any]) -> Report:
 
 def hear_shrunk_world(report: Report, target: Target, keywords: Mapping[str, Any]) -> None:
     """Run the first failure again, unmuted, so that its prints and logs are the only ones shown."""
-    if report.failures and report.failures[0].run is not None and "interrupted" not in report.causes:
+    if report.failures and report.failures[0].run is not None and INTERRUPTED not in report.causes:
         discard(replay(target.subject, report.failures[0].draws, **keywords))
 
 

@@ -11,7 +11,7 @@ from elsewhen.pytest_plugin.harness import ATTACHED, Harness
 from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
 from elsewhen.report.story import tell
 from elsewhen.search.front import prepare
-from elsewhen.search.reports import Interrupted, Report
+from elsewhen.search.reports import NOT_DETERMINISTIC, Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.search.settings import rates_for
 from elsewhen.world.replay import replay
@@ -50,7 +50,7 @@ class Trial:
         if report.ok:
             return None
         story = tell(report, repeating=self._harness.repeating)
-        if self._fixtures and any("not deterministic" in cause for cause in report.causes):
+        if self._fixtures and any(cause.startswith(NOT_DETERMINISTIC) for cause in report.causes):
             story += "\n" + printable(_FIXTURE_ADVICE.format(names=", ".join(self._fixtures)))
         if report.failures and report.failures[0].run is not None:
             return self._failure(report.failures[0].run, story)

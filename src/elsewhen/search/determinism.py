@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import failures_of
+from elsewhen.search.reports import NOT_DETERMINISTIC
 from elsewhen.world.runner import new_ledger, run_world
 from elsewhen.world.runs import Run, discard, trace_of
 from elsewhen.world.setup import Setup
@@ -21,7 +22,7 @@ _USUAL_CAUSES = "State may survive from one world to the next, in a fixture, a f
 
 class NotDeterministic(Exception):
     def __init__(self, detail: str) -> None:
-        super().__init__(f"the subject is not deterministic: {detail}")
+        super().__init__(f"{NOT_DETERMINISTIC}: {detail}")
 
 
 class Witnessed(NamedTuple):
@@ -32,17 +33,17 @@ class Witnessed(NamedTuple):
     sites: list[Site | None]
 
 
-def witness(setup: Setup, draws: Draws) -> Witnessed:
+def witness(setup: Setup, draws: Draws, *, locate: bool = True) -> Witnessed:
     ledger = new_ledger(setup)
-    sites = ledger.locate()
+    sites = ledger.locate() if locate else []
     run = run_world(setup, Faults(draws), ledger)
-    return Witnessed(run, list(run.store.scan())[:-1], sites)
+    return Witnessed(run, ledger.store().read_all(), sites)
 
 
-def check_again(setup: Setup, first: Witnessed, times: int = 1) -> None:
+def check_again(setup: Setup, first: Witnessed, times: int = 1, *, locate: bool = False) -> None:
     """Run a witnessed world again, and raise `NotDeterministic` at the first difference."""
     for _ in range(times):
-        second = witness(setup, first.run.draws)
+        second = witness(setup, first.run.draws, locate=locate)
         discard(second.run)
         if difference := _difference(first, second):
             entropy = trace_of(first.run).entropy | trace_of(second.run).entropy
@@ -56,7 +57,7 @@ def explain(setup: Setup, calm: Witnessed, draws: Draws, symptom: str) -> NotDet
         check_again(setup, calm)
         first = witness(setup, draws)
         discard(first.run)
-        check_again(setup, first, _RERUNS_TO_EXPLAIN)
+        check_again(setup, first, _RERUNS_TO_EXPLAIN, locate=True)
     except NotDeterministic as found:
         return found
     return NotDeterministic(
@@ -66,7 +67,8 @@ def explain(setup: Setup, calm: Witnessed, draws: Draws, symptom: str) -> NotDet
 
 def _difference(first: Witnessed, second: Witnessed) -> str | None:
     world = f"two runs of {list(first.run.draws)}" if first.run.draws else "two runs of the calm world"
-    for at, (one, other) in enumerate(zip_longest(first.records, second.records)):
+    pairs = () if first.records == second.records else zip_longest(first.records, second.records)
+    for at, (one, other) in enumerate(pairs):
         if one is None or other is None or one[:2] + one[3:] != other[:2] + other[3:]:
             sites = [site for each in (first, second) if (site := _site(each, at))]
             place = f", from {' and '.join(map(str, dict.fromkeys(sites)))}" if sites else ""
@@ -81,7 +83,7 @@ def _difference(first: Witnessed, second: Witnessed) -> str | None:
 def _site(witnessed: Witnessed, at: int) -> Site | None:
     if at >= len(witnessed.records) - 1:  # the world's last record comes from the error, if from anywhere
         return None if witnessed.run.error is None else raising_site(witnessed.run.error)
-    return witnessed.sites[at]
+    return witnessed.sites[at] if witnessed.sites else None
 
 
 def _shown(record: Record | None) -> str:

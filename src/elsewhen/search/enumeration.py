@@ -13,6 +13,8 @@ from elsewhen_stores.points import Point
 
 Draws: TypeAlias = tuple[FaultDraw, ...]
 
+_MOST_ROOTS = 100
+
 
 def draws_at(
     points: Sequence[Point], kinds: Collection[str], sizes: Sizes, wanted: Callable[[str, Point], bool] | None = None
@@ -53,9 +55,22 @@ class Enumeration:
         self._calm = calm
         self._kinds = kinds
         self._trace_after = trace_after
+        self._roots: list[Draws] = [()]
+        """All the lists of the greatest length that has few, which spares their ancestors a run at every length."""
+
+    def singles(self) -> Iterator[Draws]:
+        return self._below((), self._calm, 1)
 
     def lists(self, length: int) -> Iterator[Draws]:
-        return self._below((), self._calm, length)
+        """Yield the lists of one length. Ask for the lengths in order."""
+        kept: list[Draws] = []
+        for root in self._roots:
+            for draws in self._below(root, self._trace_after(root) if root else self._calm, length):
+                if len(kept) <= _MOST_ROOTS:
+                    kept.append(draws)
+                yield draws
+        if len(kept) <= _MOST_ROOTS:
+            self._roots = kept
 
     def _below(self, parent: Draws, trace: Trace, length: int) -> Iterator[Draws]:
         for draw in extensions(trace, self._kinds, trace.firings[-1] if parent else None):

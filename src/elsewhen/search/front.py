@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 
 import attrs
 
-from elsewhen.search.reports import Report
+from elsewhen.search.reports import NOT_DETERMINISTIC, Report
 from elsewhen.search.search import Hooks, Search
 from elsewhen.search.settings import FaultChoice, Settings, rates_for
 from elsewhen.world.replay import replay
@@ -91,7 +91,7 @@ def minimize(
     invariants = None if invariants is None else list(invariants)
     search = prepare(subject, {draw.kind for draw in listed}, invariants, seed=seed, max_steps=max_steps, store=store)
     report = search.run(Hooks(first=[listed], only_first=True))
-    if report.failures or any("not deterministic" in cause for cause in report.causes):
+    if report.failures or any(cause.startswith(NOT_DETERMINISTIC) for cause in report.causes):
         return report
     run = replay(subject, listed, seed, invariants, store, max_steps=max_steps)
     discard(run)

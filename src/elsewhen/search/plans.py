@@ -16,7 +16,7 @@ from elsewhen.world.runner import run_world
 from elsewhen.world.runs import Run, discard, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
-from elsewhen_stores.faults import Chooser, Faults
+from elsewhen_stores.faults import Faults
 from elsewhen_stores.points import Point, name_of
 from elsewhen_stores.rates import Odds, RateChooser
 
@@ -85,12 +85,9 @@ class Prober:
         return result
 
     def faults_for(self, plan: Plan) -> Faults:
-        chooser: Chooser | None = None
         if isinstance(plan.rest, StormSpec):
-            chooser = Storm(self._terrain, plan.rest, self._max_faults, plan.listed)
-        elif plan.rest is not None:
-            chooser = RateChooser(plan.rest, self._odds)
-        return Faults(plan.listed, chooser, self._max_faults)
+            return Faults(plan.listed, Storm(self._terrain, plan.rest, plan.listed), plan.rest.most)
+        return Faults(plan.listed, None if plan.rest is None else RateChooser(plan.rest, self._odds), self._max_faults)
 
     def summarise(self, run: Run, plan: Plan) -> Result:
         failures = tuple(failures_of(run)) if run.verdicts else ()
@@ -109,7 +106,7 @@ class Prober:
             facts,
             run.draws if kept else (),
             steps_of(run) if kept else (),
-            run.digest if plan.audited else None,
+            run.digest if plan.audited and not failures else None,
             list(_branches(run)) if plan.branches and not failures else (),
         )
 

@@ -58,7 +58,7 @@ class Proof:
         self.exhausted = min(self.exhausted, length - 1)
 
     def singles_within(self, limit: int) -> bool:
-        return sum(1 for _ in islice(self._enumeration.lists(1), limit + 1)) <= limit
+        return sum(1 for _ in islice(self._enumeration.singles(), limit + 1)) <= limit
 
     def _peek(self) -> Draws | None:
         """Return the next list that has not been run, without taking it."""

@@ -106,7 +106,7 @@ class Report:
     def _claim(self, length: int) -> str:
         sizes = [abs(size) for size in self.bounds.sizes_ns]
         lasting = (
-            f"; {counted(len(sizes), 'size')} up to {max(sizes) / 1e9:.4g} s, fitted to its timers" if sizes else ""
+            f"; {counted(len(sizes), 'size')} up to {max(sizes) / 1e9:,.0f} s, fitted to its timers" if sizes else ""
         )
         lists = "every single fault" if length == 1 else f"every list of up to {length} faults"
         return f"ran {lists} ({', '.join(self.bounds.kinds)}{lasting}; seed {self.bounds.seed})"
@@ -114,10 +114,18 @@ class Report:
     def _reach(self) -> str:
         rows = [row for row in self.coverage if row.struck or row.missed]
         reach = f"faulted {sum(row.faulted for row in rows):,} of {counted(sum(row.points for row in rows), 'point')}"
-        unused = [kind for kind in self.bounds.kinds if not any(kind in row.struck for row in rows)]
+        missed = {kind for row in rows for kind in row.missed} - {kind for row in rows for kind in row.struck}
+        unused = [kind for kind in self.bounds.kinds if kind in missed]
         untouched = [row.point for row in rows if not row.struck]
         never = unused + untouched[:3] + ([f"{len(untouched) - 3} more"] if len(untouched) > 3 else [])
-        return f"{reach}, never {', '.join(never)}" if never else reach
+        pointless = [kind for kind in self.bounds.kinds if not any(kind in row.struck + row.missed for row in rows)]
+        reach += f", never {', '.join(never)}" if never else ""
+        return reach + (f"; no point for {', '.join(pointless)}" if pointless else "")
+
+
+INTERRUPTED = "interrupted"
+NOT_DETERMINISTIC = "the subject is not deterministic"
+"""How those two causes begin."""
 
 
 class Interrupted(KeyboardInterrupt):

@@ -15,7 +15,7 @@ from elsewhen.search.findings import Findings
 from elsewhen.search.mechanisms import failures_of
 from elsewhen.search.plans import Plan, Prober, Result
 from elsewhen.search.proof import Proof
-from elsewhen.search.reports import Bounds, Failure, Interrupted, Report
+from elsewhen.search.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
 from elsewhen.search.settings import Settings
 from elsewhen.search.shapes import shape_of
 from elsewhen.search.sizes import Sizes
@@ -31,7 +31,7 @@ from elsewhen_stores.faults import Faults
 if TYPE_CHECKING:
     from elsewhen.search.workers import Workers
 
-_LARGEST_BATCH = 2048
+_LARGEST_BATCH = 512
 _QUIET_WORLDS = 200
 """Once it has a failure, `auto` stops after this many worlds with no new one."""
 _RERUNS_WITH_ENTROPY = 20
@@ -76,7 +76,7 @@ class Search:
             self._causes.append(str(error))
             self._proof = None
         except KeyboardInterrupt:
-            self._causes.append("interrupted")
+            self._causes.append(INTERRUPTED)
             if self._findings is not None:
                 self._findings.keep_unfinished()
             raise Interrupted(self._report()) from None
@@ -100,7 +100,7 @@ class Search:
         setup, settings = self._setup, self._settings
         calm = self._calm = witness(setup, ())
         trace = trace_of(calm.run)
-        check_again(setup, calm, _RERUNS_WITH_ENTROPY if trace.entropy else 1)
+        check_again(setup, calm, _RERUNS_WITH_ENTROPY if trace.entropy else 1, locate=True)
         terrain = Terrain(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
         prober = Prober(setup, terrain, settings.max_faults, hooks.watch)
         self._evidence.add(prober.summarise(calm.run, Plan()).facts)
@@ -122,7 +122,7 @@ class Search:
         while plans := self._next_batch(strategy, findings):
             results = map(prober.probe, plans) if workers is None else workers.probe(plans)
             if not self._absorb_batch(zip(plans, results, strict=True), strategy, calm, findings, hooks):
-                break
+                return  # the last failure has just been confirmed against the calm world
         check_again(setup, calm)
 
     def _next_batch(self, strategy: Strategy, findings: Findings) -> list[Plan]:
@@ -154,7 +154,7 @@ class Search:
         for plan, result in batch:
             if not result.applied:
                 raise explain(self._setup, calm, plan.listed, "a point that one run reached was missing from the next")
-            if plan.audited:
+            if plan.audited and not result.failures:  # a failure is run again anyway
                 self._audit(result, calm)
             strategy.learn(plan, result)
             self._absorb(result, calm, findings, hooks)
@@ -175,7 +175,7 @@ class Search:
 
     def _audit(self, result: Result, calm: Witnessed) -> None:
         again = run_world(self._setup, Faults(result.draws))
-        same = again.digest == result.digest and tuple(failures_of(again)) == result.failures
+        same = again.digest == result.digest and not failures_of(again)
         discard(again)
         if not same:
             raise explain(self._setup, calm, result.draws, "two runs of one list of draws differed")

@@ -28,6 +28,8 @@ class Terrain(NamedTuple):
 
 class StormSpec(NamedTuple):
     seed: int
+    most: int
+    """How many draws the world may have."""
     banned: frozenset[Step]
     """Steps of failures that are known already."""
     polling_ns: int | None
@@ -36,7 +38,7 @@ class StormSpec(NamedTuple):
 class Storm:
     """One world's weather. Leaving out some kinds and some shapes keeps faults from masking one another."""
 
-    def __init__(self, terrain: Terrain, spec: StormSpec, max_faults: int, opening: Sequence[FaultDraw]) -> None:
+    def __init__(self, terrain: Terrain, spec: StormSpec, opening: Sequence[FaultDraw]) -> None:
         self._terrain = terrain
         self._spec = spec
         chance = self._chance = random.Random(spec.seed).random
@@ -44,8 +46,8 @@ class Storm:
         self._kinds = [kind for kind in terrain.rates if chance() < share] or [opening[-1].kind]
         self._rate = _LEAST_RATE * (_MOST_RATE / _LEAST_RATE) ** chance()
         self._aftershocks = _AFTERSHOCK_POINTS if chance() < 0.5 else 0
-        if terrain.points * _LEAST_RATE > max_faults and chance() < 0.5:
-            self._rate = max_faults / terrain.points  # thin enough to last to the end of a long world
+        if terrain.points * _LEAST_RATE > spec.most and chance() < 0.5:
+            self._rate = spec.most / terrain.points  # thin enough to last to the end of a long world
         self._focused = chance() < 0.5
         self._menus: dict[tuple[Shape, frozenset[str]], tuple[float, list[str]]] = {}
         self._shaken = {opening[-1].process: self._aftershocks}

@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 _MOST_BRANCHES = 200
 _ATTEMPTS = 30
 _RIVALS = 4
+_LIGHT_WORLDS, _LIGHT_SHARE, _LIGHT_STORMS = 2, 0.4, (2, 4, 6, 10)
 
 
 class Swarm:
@@ -28,6 +29,7 @@ class Swarm:
         self._terrain = terrain
         self._max_faults = max_faults
         self._chance = random.Random(f"swarm {seed}").random
+        self._planned = 0
         self._openings = KeySet()
         self._branches: list[Branch] = []
         self._uses: Counter[Step] = Counter()
@@ -46,7 +48,11 @@ class Swarm:
             opening = self._deep_opening(banned) if deep else self._calm_opening(banned)
             if opening and len(opening) <= self._max_faults and (key := list_key(opening)) not in self._openings:
                 self._openings.add(key)
-                return Plan(opening, StormSpec(int(self._chance() * 2**53), banned, polling_ns))
+                self._planned += 1
+                # A light world is cheap to run and to shrink, and is enough for most bugs. So those come first.
+                light = self._planned <= _LIGHT_WORLDS or self._chance() < _LIGHT_SHARE
+                most = min(len(opening) + self._any(_LIGHT_STORMS), self._max_faults) if light else self._max_faults
+                return Plan(opening, StormSpec(int(self._chance() * 2**53), most, banned, polling_ns))
         return None
 
     def avoid(self, keys: Iterable[int]) -> None:

@@ -19,7 +19,7 @@ from elsewhen.world.setup import Setup
 
 Value = TypeVar("Value")
 
-_CHUNKS_PER_WORKER = 4
+_CHUNKS_PER_WORKER = 8
 _CHUNKS_ON_A_CLUSTER = 32
 _LEAST_CHUNK = 4
 _TRIES = 3

@@ -5,15 +5,16 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from types import FunctionType
 from typing import Any
 
 import attrs
 
+from elsewhen.world import notes
 from elsewhen.world.ambient.presence import IN_EFFECT
 from elsewhen.world.awaiting import awaits_result
 from elsewhen.world.kernel import Kernel
 from elsewhen_spi import InputError, Unavailable
-from elsewhen_spi.journal import EFFECTS
 from elsewhen_spi.values import check_name
 from elsewhen_stores.draws import CALL_KINDS, FaultDraw
 from elsewhen_stores.host import Raises
@@ -31,14 +32,10 @@ class _Point:
     kinds: frozenset[str]
     gave_awaitable: bool = False
 
-    def visit(self, args: Any, kwargs: Any) -> tuple[str | None, Sequence[FaultDraw]]:
-        event = None if self.key is None else str(self.key(*args, **kwargs))
-        return event, self.kernel.visit("call", self.name, event, self.kinds)
-
     def call(self, args: Any, kwargs: Any) -> Any:
         kernel = self.kernel
-        event, draws = self.visit(args, kwargs)
-        draw = None
+        event = None if self.key is None else str(self.key(*args, **kwargs))
+        draws, draw = kernel.visit("call", self.name, event, self.kinds), None
         if not draws:
             self._journal(event, True)
         elif kernel.strand is not None and (self.gave_awaitable or awaits_result(sys._getframe(2))):
@@ -61,7 +58,8 @@ class _Point:
         if draw is not None and inspect.isawaitable(result):
             concluding = self._named(self._conclude(draw, lambda: result))
             return kernel.event_loop().create_task(concluding) if hasattr(result, "add_done_callback") else concluding
-        kernel.after(draw, self.raises)
+        if draw is not None:
+            kernel.after(draw, self.raises)
         return result
 
     async def call_async(self, event: str | None, draws: Sequence[FaultDraw], args: Any, kwargs: Any) -> Any:
@@ -97,9 +95,10 @@ class _Point:
 
     def _journal(self, event: str | None, ran: bool) -> None:
         kernel = self.kernel
-        process = kernel.current and kernel.current.name
-        called = {"name": self.name, "key": event, "idempotent": self.idempotent, "ran": ran, "process": process}
-        kernel.ledger.entries.append((EFFECTS, kernel.scheduler.now_ns, None, "effect", called, "{}"))
+        process = None if kernel.current is None else kernel.current.name
+        kernel.ledger.entries.append(
+            (notes.effect, kernel.scheduler.now_ns, self.name, event, self.idempotent, ran, process)
+        )
 
     def _named(self, coroutine: Any) -> Any:
         """A task is named after its coroutine, and that name must not depend on which fault struck."""
@@ -128,7 +127,8 @@ class Effects:
             return point.call(args, kwargs)
 
         async def async_effect(*args: Any, **kwargs: Any) -> Any:
-            return await point.call_async(*point.visit(args, kwargs), args, kwargs)
+            event = None if key is None else str(key(*args, **kwargs))
+            return await point.call_async(event, point.kernel.visit("call", name, event, kinds), args, kwargs)
 
         wrapper = async_effect if _is_async(fn) else effect
         wrapper.__name__ = wrapper.__qualname__ = name
@@ -157,6 +157,8 @@ class Effects:
 def _is_async(fn: object) -> bool:
     if inspect.isbuiltin(fn):
         return False
+    if type(plain := getattr(fn, "__func__", fn)) is FunctionType and not plain.__dict__:
+        return bool(plain.__code__.co_flags & inspect.CO_COROUTINE)
     return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__)
 
 

@@ -25,10 +25,10 @@ class WorldFailure(Exception):
 
 def is_signal(error: BaseException) -> bool:
     """Whether an error steers the test runner, and so must pass through a world untouched."""
-    return any(
-        (cls.__name__ in _SIGNALS and cls.__module__ in _SIGNAL_MODULES) or cls.__module__ == "hypothesis.errors"
-        for cls in type(error).__mro__
-    )
+    for cls in type(error).__mro__:
+        if (cls.__name__ in _SIGNALS and cls.__module__ in _SIGNAL_MODULES) or cls.__module__ == "hypothesis.errors":
+            return True
+    return False
 
 
 def is_injected(error: BaseException, injected: Container[int]) -> bool:

@@ -8,12 +8,12 @@ from contextvars import copy_context
 from heapq import heappush
 from typing import TypeAlias
 
+from elsewhen.world import notes
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.processes import Life
 from elsewhen.world.scheduler import READY
 from elsewhen.world.sites import Site, calling_site, defining_site
 from elsewhen_spi import Record, Row, Subscription
-from elsewhen_spi.canonical import quote
 from elsewhen_spi.values import as_record
 from elsewhen_stores.corruption import corrupted
 from elsewhen_stores.draws import DELIVER_KINDS, FaultDraw
@@ -60,6 +60,8 @@ class Feeds:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._feeds: dict[str, list[Feed]] = {}
+        self.streams: set[str] = set()
+        """Those that anybody has subscribed to."""
         self._count = 0
         self._observers: dict[str, dict[object, tuple[Handler, int]]] = {}
         self._observed: deque[tuple[object, Row]] = deque()
@@ -78,6 +80,7 @@ class Feeds:
         """Subscribe the running process. A handler that `screens` returns whether the record enters its view."""
         kernel, life = self._kernel, self._kernel.current
         site = defining_site(handler) or calling_site()
+        self.streams.add(stream)
         if handler is not None and kernel.strand is not None and kernel.strand.on_loop:
             handler = kernel.event_loop().bind(handler)
         if life is None:
@@ -88,10 +91,8 @@ class Feeds:
         life.feeds.append(feed)
         life.holds += 1
         life.handling = life.handling or copy_context()
-        self._feeds[stream] = [
-            *(other for other in self._feeds.get(stream, ()) if other.active and other.life.alive),
-            feed,
-        ]
+        self._feeds[stream] = [other for other in self._feeds.get(stream, ()) if other.active and other.life.alive]
+        self._feeds[stream].append(feed)
         kernel.note(
             "Subscribed",
             {
@@ -119,6 +120,14 @@ class Feeds:
                     self._send(feed, row)
         if self._observers:
             self._show([(key, row) for row in rows for key in self._observers.get(row[0], ())])
+
+    def count_in_flight(self) -> int:
+        """Count the deliveries that are on their way, or that wait behind a busy handler."""
+        if not self._feeds:
+            return 0
+        scheduler = self._kernel.scheduler
+        lives = {feed.life for feeds in self._feeds.values() for feed in feeds if feed.life.inbox and feed.life.alive}
+        return sum(len(life.inbox) for life in lives) + scheduler.count_waiting(self._arrive)
 
     def _end(self, feed: Feed, cause: str) -> bool:
         if not (feed.active and feed.life.alive) or self._kernel.scheduler.halted:
@@ -175,7 +184,10 @@ class Feeds:
             else:
                 self._hand_over(feed, row, row, copy)
         life.busy = False
-        kernel.release(life)
+        if life.holds > 1:
+            life.holds -= 1
+        else:
+            kernel.release(life)
 
     def _strike(self, delivery: Delivery, draws: Sequence[FaultDraw]) -> None:
         kernel = self._kernel
@@ -215,13 +227,10 @@ class Feeds:
         kernel, life, handler = self._kernel, feed.life, feed.handler
         if feed.screens and handler and not kernel.call(life, handler, as_record(received), context=life.handling):
             return
-        now_ns, process = kernel.scheduler.now_ns, life.process
-        marks = ('"copy":true,' if copy else "") + ("" if received is sent else '"corrupted":true,')
-        stream, version, _, sent_ns, event_id, kind, payload, meta = received
-        meta = f'{{{marks}"meta":{meta},"sent_ns":{sent_ns},"stream":{quote(stream)},"version":{version}}}'
-        kernel.ledger.entries.append((process.view_stream, now_ns, event_id, kind, payload, meta))
+        process, delivery = life.process, (sent, received, kernel.scheduler.now_ns)
+        kernel.ledger.entries.append((notes.view, process.view_stream, delivery, copy))
         process.received += 1
-        life.view.append((sent, received, now_ns))
+        life.view.append(delivery)
         if handler is not None and not feed.screens:
             kernel.call(life, handler, as_record(received), context=life.handling)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from greenlet import getcurrent, greenlet
 
+from elsewhen.world import notes
 from elsewhen.world.ambient.presence import IN_EFFECT, here
 from elsewhen.world.ambient.state import Ambient
 from elsewhen.world.awaiting import is_unstarted
@@ -20,7 +21,7 @@ from elsewhen.world.sites import Site, awaiting_site, calling_site
 from elsewhen.world.trace import Firing, Trace
 from elsewhen.world.waits import Wait
 from elsewhen_spi import InputError, Row
-from elsewhen_spi.journal import FAULTS, WORLD
+from elsewhen_spi.journal import WORLD
 from elsewhen_stores.draws import CLOCK_KINDS, SECOND_NS, FaultDraw
 from elsewhen_stores.faults import Faults
 from elsewhen_stores.host import Host, Raises
@@ -62,7 +63,7 @@ class Kernel(Host):
 
     def note(self, kind: str, payload: dict[str, Any], stream: str = WORLD, event_id: str | None = None) -> None:
         """Add a record to the journal."""
-        self.ledger.entries.append((stream, self.scheduler.now_ns, event_id, kind, payload, "{}"))
+        self.ledger.entries.append((notes.plain, stream, self.scheduler.now_ns, event_id, kind, payload))
 
     # Fault points
 
@@ -93,7 +94,7 @@ class Kernel(Host):
         for draw in draws:
             place = calling_site() if site is None else site if isinstance(site, Site) else awaiting_site(site)
             self.trace.firings.append(Firing(draw, faults.trail.latest(), len(visits) - 1, place))
-            self.note(draw.kind, draw.to_json(), FAULTS)
+            self.ledger.entries.append((notes.fault, scheduler.now_ns, draw))
         return draws
 
     def injected(self, raises: Raises, draw: FaultDraw) -> BaseException:

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from elsewhen.world.ambient.presence import real_world
 from elsewhen.world.sites import Site, calling_site
 from elsewhen_spi import EventStore, InputError, Row, Write
-from elsewhen_spi.canonical import encode
 from elsewhen_spi.journal import is_journal
 from elsewhen_spi.values import as_event, as_write
-from elsewhen_stores import MemoryStore
-
-Note: TypeAlias = tuple[str, int, str | None, str, Any, str]
-"""A journal record to be: stream, time_ns, id, kind, payload (canonical text, or a dict to encode), meta text."""
+from elsewhen_stores.memory import ListStore, MemoryStore
 
 
 class Ledger:
     """The in-memory form. Most worlds pass and are never read, so records are built only when `store` is called."""
 
     def __init__(self) -> None:
-        self.truth: EventStore = MemoryStore()
+        self.truth: EventStore = ListStore()
         self.entries: list[Any] = []
-        """Notes, and the rows of truth between them."""
+        """Rows of truth, and between them the journal's records as `notes` describes."""
         self._rows: list[Row] = []
         self._streams: dict[str, list[Row]] = {}
 
@@ -41,12 +37,10 @@ class Ledger:
         rows, streams = self._rows, self._streams
         position = len(rows)
         for entry in self.entries:
-            if len(entry) == 6:
-                stream, time_ns, event_id, kind, payload, meta = entry
-                if type(payload) is not str:
-                    payload = encode(payload)
-            else:
+            if type(entry[0]) is str:
                 stream, _, _, time_ns, event_id, kind, payload, meta = entry
+            else:
+                stream, time_ns, event_id, kind, payload, meta = entry[0](*entry[1:])
             earlier = streams.get(stream)
             if earlier is None:
                 earlier = streams[stream] = []
@@ -93,9 +87,9 @@ class BackedLedger(Ledger):
 
     def store(self) -> EventStore:
         writes = []
-        for stream, time_ns, event_id, kind, payload, meta in self.entries:
-            event = as_event((event_id, kind, payload if type(payload) is str else encode(payload), meta))
-            writes.append(as_write((stream, (event,), None, time_ns, None)))
+        for write_out, *arguments in self.entries:
+            note = write_out(*arguments)
+            writes.append(as_write((note[0], (as_event(note[2:]),), None, note[1], None)))
         self.entries.clear()
         if writes:
             with real_world():

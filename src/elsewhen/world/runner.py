@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from elsewhen.world import notes
 from elsewhen.world.ambient.presence import here
 from elsewhen.world.ambient.randomness import forget_leftovers
 from elsewhen.world.ambient.sessions import patched
@@ -19,9 +20,10 @@ from elsewhen.world.ledger import BackedLedger, Ledger
 from elsewhen.world.runs import Run
 from elsewhen.world.scheduler import nanoseconds
 from elsewhen.world.setup import Setup
-from elsewhen.world.world import World
+from elsewhen.world.world import World, feeds_of, kernel_of
 from elsewhen_invariants import Outcome, Verdict, judge
 from elsewhen_invariants.decisions import CONSISTENT_WITH_TRUTH, consistent_with_truth
+from elsewhen_invariants.verdicts import name_of
 from elsewhen_spi import Event, EventStore
 from elsewhen_spi.journal import FORMAT, OBSERVATIONS
 from elsewhen_stores import MemoryStore
@@ -62,13 +64,14 @@ def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
     ledger = kernel.ledger
     kernel.note("Started", {"format": FORMAT, "seed": setup.seed})
     try:
-        finished = _play(setup, kernel)
+        world, broken = World(kernel), list[Verdict]()
+        finished = _play(setup, world, broken)
         error, process = kernel.failure or (None, None)
         trace = kernel.trace
         trace.end_ns, trace.pending = kernel.scheduler.now_ns, kernel.count_pending()
         failure = None if error is None else {"type": type(error).__name__, "process": process}
-        kernel.note("Stopped", {"failure": failure, "pending": trace.pending})
-        verdicts = _judge(setup, kernel) if finished else []
+        kernel.note("Stopped", {"failure": failure, "pending": trace.pending + feeds_of(world).count_in_flight()})
+        verdicts = broken + _judge(setup, kernel) if finished else []
     except BaseException:
         _close(kernel)
         ledger.discard()
@@ -93,9 +96,9 @@ def _close(kernel: Kernel) -> None:
         raise WorldFailure("watchdog", "the world was stuck in real time while closing", certain=False) from None
 
 
-def _play(setup: Setup, kernel: Kernel) -> bool:
+def _play(setup: Setup, world: World, broken: list[Verdict]) -> bool:
     """Run the subject. Return False if the world was cut short, which leaves nothing fit to judge."""
-    world = World(kernel)
+    kernel = kernel_of(world)
     try:
         move_into(kernel)
         result: Any = setup.subject(world)
@@ -104,7 +107,11 @@ def _play(setup: Setup, kernel: Kernel) -> bool:
         move_into(None)  # invariants may look at real things, in real time
         for invariant in setup.invariants:
             if observe := getattr(invariant, "observe", None):
-                observe(_WorldVantage(world, kernel))
+                try:
+                    observe(_WorldVantage(world, kernel))
+                except Exception as error:
+                    problem = f"the invariant broke while observing: it raised {type(error).__name__}: {error}"
+                    broken.append(Verdict(name_of(invariant), Outcome.UNKNOWN, (), problem, error=True))
     except Halted:
         return False
     except BaseException as error:
@@ -163,4 +170,4 @@ class _WorldVantage:
             move_into(None)
 
     def record(self, event: Event) -> None:
-        self._kernel.ledger.entries.append((OBSERVATIONS, self._kernel.scheduler.now_ns, *event))
+        self._kernel.ledger.entries.append((notes.written, OBSERVATIONS, self._kernel.scheduler.now_ns, *event))

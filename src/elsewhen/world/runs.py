@@ -6,6 +6,7 @@ from functools import cached_property
 
 import attrs
 
+from elsewhen.world import notes
 from elsewhen.world.ledger import Ledger
 from elsewhen.world.trace import Trace
 from elsewhen_invariants import Outcome, Verdict
@@ -69,7 +70,7 @@ class Run:
             failure = {"type": type(self.error).__name__, "process": self._process}
             failure |= {"outcome": told["outcome"], "message": told["explanation"]}
         ended = {"time_ns": end_ns, "failure": failure, "verdicts": verdicts, "digest": chained}
-        self._ledger.entries.append((WORLD, end_ns, None, "Ended", ended | {"seal": seal(ended)}, "{}"))
+        self._ledger.entries.append((notes.plain, WORLD, end_ns, None, "Ended", ended | {"seal": seal(ended)}))
         return self._ledger.store(), chained
 
 

@@ -128,6 +128,9 @@ class Scheduler:
         """Whether the job is still to run."""
         return entry[_JOB] is not None and (entry[_OWNER] is None or entry[_OWNER].alive)
 
+    def count_waiting(self, job: Callable[[Any], None]) -> int:
+        return sum(entry[_JOB] == job and self.is_waiting(entry) for entry in self.queue)
+
     def hasten(self, entry: Entry) -> None:
         """Run a job now instead of later."""
         self.schedule(self.now_ns, entry[_RANK], entry[_OWNER], entry[_JOB], entry[_ARGUMENT])

@@ -54,7 +54,7 @@ def is_library(file: str) -> bool:
 
 def calling_site() -> Site | None:
     """Return the innermost line of the user's on the stack."""
-    return _users_site(_callers(sys._getframe(1)))
+    return parked_site(sys._getframe(1))
 
 
 def raising_site(error: BaseException) -> Site | None:
@@ -71,7 +71,9 @@ def defining_site(function: object) -> Site | None:
 
 
 def parked_site(frame: FrameType | None) -> Site | None:
-    """Return the innermost line of the user's on another greenlet's stack."""
+    """Return the innermost line of the user's on a stack, such as another greenlet's."""
+    while frame is not None and is_ours(frame.f_code.co_filename):
+        frame = frame.f_back  # working out line numbers is slow, and ours are never wanted
     return _users_site(_callers(frame))
 
 

@@ -1,17 +1,19 @@
-"""What stands behind `world.store`: truth, on the world's clock."""
+"""`world.store`: truth, on the world's clock."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
+from elsewhen.world import notes
 from elsewhen.world.feeds import Feeds
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.scheduler import READY
-from elsewhen_spi import InvalidData, Record, Row, Subscription, Write
-from elsewhen_spi.journal import WORLD
-from elsewhen_spi.values import as_write
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_spi import Event, InvalidData, Record, Row, Subscription, Write
+from elsewhen_spi.values import SOUND_NAMES, as_record, as_write
+from elsewhen_stores.draws import APPEND_KINDS, READ_KINDS, FaultDraw
 from elsewhen_stores.host import StoreHost
+from elsewhen_stores.memory import ListStore
+from elsewhen_stores.struck import StruckStore
 
 
 class WorldBacking(StoreHost):
@@ -25,13 +27,13 @@ class WorldBacking(StoreHost):
         kernel = self._kernel
         if kernel.scheduler.closed:
             raise InvalidData("this world has ended, and its store takes no more writes")
+        timed = False
         for write in writes:
             if write.stream[0] == "$":
                 raise InvalidData(f"stream {write.stream!r}: names that begin with $ belong to the world's journal")
-            if write.time_ns is not None:
-                writes = [
-                    as_write((stream, events, version, None, token)) for stream, events, version, _, token in writes
-                ]
+            timed = timed or write.time_ns is not None
+        if timed:
+            writes = [as_write((stream, events, version, None, token)) for stream, events, version, _, token in writes]
         rows = self._truth.insert(writes, kernel.scheduler.now_ns)
         kernel.ledger.committed(rows)
         if late is not None and late.by_ns:
@@ -42,17 +44,9 @@ class WorldBacking(StoreHost):
         return rows
 
     def acknowledge(self, rows: Sequence[Row]) -> None:
-        kernel = self._kernel
-        if kernel.current is not None:
-            for stream, version, _, time_ns, event_id, kind, _, _ in rows:
-                told = {
-                    "process": kernel.current.name,
-                    "stream": stream,
-                    "version": version,
-                    "id": event_id,
-                    "kind": kind,
-                }
-                kernel.ledger.entries.append((WORLD, time_ns, None, "Acknowledged", told, "{}"))
+        if (life := self._kernel.current) is not None:
+            for row in rows:
+                self._kernel.ledger.entries.append((notes.acknowledged, life.name, row))
 
     def select(self, stream: str | None, after: int, limit: int | None) -> Sequence[Row]:
         return self._truth.select_all(after, limit) if stream is None else self._truth.select(stream, after, limit)
@@ -65,3 +59,59 @@ class WorldBacking(StoreHost):
 
     def close(self) -> None:
         """The store belongs to the world, and outlives any process that closes it."""
+
+
+class QuickStore(StruckStore):
+    """The same over truth in memory, with shortcuts for one event and for a whole stream when nothing strikes."""
+
+    def __init__(self, kernel: Kernel, feeds: Feeds, truth: ListStore) -> None:
+        super().__init__(kernel, WorldBacking(kernel, feeds), truth.capabilities)
+        self._kernel = kernel
+        self._subscribers = feeds
+        self._truth = truth
+        self._entries = kernel.ledger.entries
+
+    def append(self, stream: str, *events: Event, expected_version: int | None = None, token: int | None = None) -> int:
+        kernel = self._kernel
+        if not (
+            len(events) == 1
+            and type(event := events[0]) is Event
+            and token is None
+            and (expected_version is None or (type(expected_version) is int and 0 <= expected_version < 2**32))
+            and type(stream) is str
+            and stream in SOUND_NAMES
+            and stream[0] != "$"
+            and not kernel.scheduler.closed
+        ):
+            return super().append(stream, *events, expected_version=expected_version, token=token)
+        life = kernel.current
+        draws = () if life is None else kernel.visit("append", stream, event[1], APPEND_KINDS)
+        row = None if draws else self._truth.insert_one(stream, event, expected_version, kernel.scheduler.now_ns)
+        if row is None:
+            return self.insert_struck((as_write((stream, events, expected_version, None, None)),), draws)[0][1]
+        self._entries.append(row)
+        if stream in self._subscribers.streams:
+            self._subscribers.publish((row,))
+        if life is not None:
+            self._entries.append((notes.acknowledged, life.name, row))
+        return row[1]
+
+    def read(self, stream: str, *, after: int = 0, limit: int | None = None) -> list[Record]:
+        if (
+            limit is not None
+            or type(after) is not int
+            or after < 0
+            or type(stream) is not str
+            or stream not in SOUND_NAMES
+        ):
+            return super().read(stream, after=after, limit=limit)
+        draws = self._kernel.visit("read", stream, None, READ_KINDS)
+        rows = self.select_struck(stream, after, None, draws) if draws else self._truth.select(stream, after, None)
+        return list(map(as_record, rows)) if rows else []
+
+
+def new_store(kernel: Kernel, feeds: Feeds) -> StruckStore:
+    truth = kernel.ledger.truth
+    if isinstance(truth, ListStore):
+        return QuickStore(kernel, feeds, truth)
+    return StruckStore(kernel, WorldBacking(kernel, feeds), truth.capabilities)

@@ -15,11 +15,10 @@ from elsewhen.world.feeds import Feeds
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.rng import Rng
 from elsewhen.world.scheduler import nanoseconds
-from elsewhen.world.store import WorldBacking
+from elsewhen.world.store import new_store
 from elsewhen_spi import EventStore, InputError, Record, Unavailable
 from elsewhen_spi.values import check_name
 from elsewhen_stores.draws import SECOND_NS
-from elsewhen_stores.struck import StruckStore
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -32,10 +31,11 @@ class World:
         self._kernel = kernel
         self._feeds = Feeds(kernel)
         self._effects = Effects(kernel)
-        self.store: EventStore = StruckStore(
-            kernel, WorldBacking(kernel, self._feeds), kernel.ledger.truth.capabilities
-        )
+        self.store: EventStore = new_store(kernel, self._feeds)
         """The faulty store."""
+
+    def __repr__(self) -> str:
+        return f"<World with seed {self._kernel.seed}>"
 
     @cached_property
     def rng(self) -> Rng:

@@ -24,7 +24,10 @@ class _Collector(threading.local):
 
     running = False
 
-    def __call__(self, phase: str, info: object) -> None:
+    def before_others(self, phase: str, info: object) -> None:
+        self.running = True
+
+    def after_others(self, phase: str, info: object) -> None:
         self.running = phase == "start"
 
 

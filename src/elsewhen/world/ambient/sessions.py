@@ -56,9 +56,9 @@ class _Sessions:
             self._open += 1
             if self._open == 1:
                 self._awaited = set(_PATCHES)
-                for hooks, hook in ((gc.callbacks, collector), (sys.meta_path, self)):
-                    hooks.insert(0, hook)  # type: ignore[arg-type]
-                    self._undos.append(functools.partial(_withdraw, hooks, hook))
+                self._hook(gc.callbacks, 0, collector.before_others)
+                self._hook(gc.callbacks, len(gc.callbacks), collector.after_others)
+                self._hook(sys.meta_path, 0, self)
                 for name in _PATCHES:
                     if sys.modules.get(name) is not None:
                         self._patch(name)
@@ -78,6 +78,10 @@ class _Sessions:
         if spec is not None:
             spec.loader = _ThenPatch(spec.loader, self._patch)  # type: ignore[assignment]
         return spec
+
+    def _hook(self, hooks: list[Any], at: int, hook: object) -> None:
+        hooks.insert(at, hook)
+        self._undos.append(functools.partial(_withdraw, hooks, hook))
 
     def _patch(self, name: str) -> None:
         with self._lock:
