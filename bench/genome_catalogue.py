@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,23 +27,23 @@ class Source(NamedTuple):
     name: str
     buggy: Subject
     fixed: Subject
-    report: ew.Report
+    search: Callable[[Subject], ew.Report]
     fix: str
 
     def genome(self) -> ew.Genome:
-        genome = ew.extract(self.buggy, self.report.failures[0])
+        genome = ew.extract(self.buggy, self.search(self.buggy).failures[0])
         return attrs.evolve(genome, origin=attrs.evolve(genome.origin, subject=self.name))
 
 
 def sources() -> Iterator[Source]:
     for bug in CORPUS:
         fix = bug.fix + WIDER_FIXES.get(bug.name, "")
-        yield Source(bug.name, bug.buggy, bug.fixed, ew.minimize(bug.buggy, bug.draws), fix)
+        yield Source(bug.name, bug.buggy, bug.fixed, partial(ew.minimize, draws=bug.draws), fix)
         for kind in other_triggers(bug):
-            yield Source(f"{bug.name}_by_{kind}", bug.buggy, bug.fixed, ew.explore(bug.buggy, [kind]), fix)
+            yield Source(f"{bug.name}_by_{kind}", bug.buggy, bug.fixed, partial(ew.explore, faults=[kind]), fix)
     buggy, fixed = (ew.load_scenario(sample_path(name)) for name in ("card_fraud", "card_fraud_immune"))
     fix = "Give a report time to be corrected before it counts, or ask for a second, independent sign."
-    yield Source("late_correction", buggy, fixed, ew.explore(buggy, ["delay"]), fix)
+    yield Source("late_correction", buggy, fixed, partial(ew.explore, faults=["delay"]), fix)
 
 
 def other_triggers(bug: Bug) -> list[str]:

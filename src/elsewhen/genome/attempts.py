@@ -6,6 +6,7 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import count
+from typing import TypeAlias
 
 import attrs
 
@@ -21,6 +22,9 @@ from elsewhen.search.mechanisms import Identity
 from elsewhen.world.replay import uncontrolled_cause
 from elsewhen_invariants import Outcome
 from elsewhen_stores.draws import FaultDraw
+
+Wanted: TypeAlias = Callable[[int, FaultDraw], bool]
+"""Whether to try a draw for the step with this index."""
 
 
 class Attempt:
@@ -40,13 +44,13 @@ class Attempt:
         self._unknown: dict[str, str] = {}
         self._spoilers: dict[object, str] = {}
 
-    def run(self, budget: int, wanted: Callable[[FaultDraw], bool] | None = None) -> tuple[Survey, Identity] | None:
+    def run(self, budget: int, wanted: Wanted | None = None) -> tuple[Survey, Identity] | None:
         """Return the first world that fails by the genome's mechanism. `wanted` narrows the draws to try."""
         lab, tickets = self._lab, count()
         queue: list[tuple[int, int, int, Draws, FaultDraw, Iterator[Candidate]]] = []
 
         def offer(cost: int, before: Draws, candidates: Iterator[Candidate]) -> None:
-            candidate = next((each for each in candidates if wanted is None or wanted(each.draw)), None)
+            candidate = next((each for each in candidates if wanted is None or wanted(len(before), each.draw)), None)
             if candidate is not None:  # among equals the newest comes first, so that whole bindings come early
                 heapq.heappush(queue, (cost * candidate.cost, -next(tickets), cost, before, candidate.draw, candidates))
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import heapq
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from elsewhen.genome.deciding import Decisions
 from elsewhen.genome.genomes import Genome, Step
-from elsewhen.genome.places import calls_before, follows_from, is_during, name_of, names_in
+from elsewhen.genome.places import WRITES, follows_from, is_during, name_of, names_in
 from elsewhen.genome.vocabulary import POINTS
 from elsewhen.search.enumeration import extensions
 from elsewhen.search.shapes import shape_of
@@ -37,6 +39,8 @@ class Selector:
         self._last_of_stream = {point[:3]: place for place, point in enumerate(trace.points)}
         earlier = zip(genome.mechanism, trace.firings, strict=False)
         self._processes = {firing.point.process for step, firing in earlier if step.role == self._step.role}
+        if self._step.relation == "on_recovery_path":
+            self._processes.clear()  # another process may take the role over
         origin = genome.origin.draws[index : index + 1]
         self._hints = [draw.params for draw in origin if draw.kind == self._step.fault and draw.params]
 
@@ -47,7 +51,7 @@ class Selector:
             if self._allows(place, kind):
                 point = self._trace.points[place]
                 seen[kind, shape_of(point)] += 1
-                rows.append(self._sized(point, kind, seen[kind, shape_of(point)]))
+                rows.append(self._sized(place, kind, seen[kind, shape_of(point)]))
         return heapq.merge(*rows, key=lambda candidate: candidate.cost)
 
     def _openings(self) -> Iterator[tuple[int, str]]:
@@ -79,26 +83,39 @@ class Selector:
             case "dependency":
                 return any(self._decisions.after(point))
             case "between_effect_and_record":
-                return any(calls_before(trace.points, place, kind))
+                return point.op == "call" if kind == "crash_after" else place in self._after_a_call
             case "during_previous":
                 return is_during(trace.firings[-1], point)
             case "on_recovery_path":
                 return follows_from(trace.firings[-1], point, self._calm_names)
         return True
 
-    def _sized(self, point: Point, kind: str, rank: int) -> Iterator[Candidate]:
-        tried = []
-        for params in self._parameters(point, kind):
+    @cached_property
+    def _after_a_call(self) -> set[int]:
+        """The places that a process reaches when its last write was a call."""
+        last_write: dict[str | None, str] = {}
+        places = set()
+        for place, point in enumerate(self._trace.points):
+            if last_write.get(point.process) == "call":
+                places.add(place)
+            if point.op in WRITES:
+                last_write[point.process] = point.op
+        return places
+
+    def _sized(self, place: int, kind: str, rank: int) -> Iterator[Candidate]:
+        point, tried = self._trace.points[place], []
+        for params in self._parameters(place, kind):
             if params not in tried:
                 tried.append(params)
                 yield Candidate(rank * len(tried), point.draw(kind, params))
 
-    def _parameters(self, point: Point, kind: str) -> Iterable[Mapping[str, Any]]:
+    def _parameters(self, place: int, kind: str) -> Iterable[Mapping[str, Any]]:
+        point = self._trace.points[place]
         timing, options = self._step.timing, self._sizes.options(kind, point)
         if timing == "past_decision":
             return _just_past(point, (decision.time_ns for decision in self._decisions.after(point)))
         if timing == "past_later_message":
-            return _just_past(point, self._later_messages(point))
+            return _just_past(point, self._later_messages(place))
         if kind == "skew":
             sized = [*reversed(options), *self._hints]
             return [each for each in sized if timing is None or (each["by_ns"] < 0) == (timing == "backwards")]
@@ -107,15 +124,19 @@ class Selector:
             return [options[-1], *options, *_just_past(point, self._far_timers(point)), *self._hints]
         return [*options, *self._hints]
 
-    def _later_messages(self, point: Point) -> Iterator[int]:
+    def _later_messages(self, place: int) -> Iterator[int]:
         points = self._trace.points
-        later = points[points.index(point) + 1 :]
-        return (each.time_ns for each in later if each.op == "deliver" and each.process == point.process)
+        later = (points[at] for at in range(place + 1, len(points)))
+        return (each.time_ns for each in later if each.op == "deliver" and each.process == points[place].process)
 
     def _far_timers(self, point: Point) -> Sequence[int]:
         """Return the 4th, 8th, 16th and so on, since `Sizes` has the nearest."""
-        dues = sorted({due_ns for _, due_ns in self._trace.timers if due_ns >= point.time_ns})
-        return [dues[2**power - 1] for power in range(2, len(dues).bit_length())]
+        first = bisect_left(self._dues, point.time_ns)
+        return [self._dues[first + 2**power - 1] for power in range(2, (len(self._dues) - first).bit_length())]
+
+    @cached_property
+    def _dues(self) -> list[int]:
+        return sorted({due_ns for _, due_ns in self._trace.timers})
 
 
 def _just_past(point: Point, instants: Iterable[int]) -> Iterator[dict[str, int]]:

@@ -11,7 +11,7 @@ from elsewhen.genome.genomes import Genome
 from elsewhen.genome.harms import harm_of
 from elsewhen.genome.labs import Lab
 from elsewhen.genome.preconditions import unmet_preconditions
-from elsewhen.genome.results import Challenge
+from elsewhen.genome.results import Challenge, headline
 from elsewhen.search.determinism import NotDeterministic
 from elsewhen.search.reports import counted
 from elsewhen.world.runner import session
@@ -68,9 +68,11 @@ def try_genomes(genomes: Sequence[Genome], setup: Setup, budget: int) -> list[Ch
 def _try(genome: Genome, lab: Lab, budget: int, name: str) -> Challenge:
     calm = lab.calm
     # A check that fails anyway can hide the genome's failure behind its own.
-    masks = [f"the calm world already fails {each.invariant}: {each.explanation}" for each in calm.failures.values()]
+    masks = [f"the calm world already fails ({headline(each)})" for each in calm.failures.values()]
     unmet = unmet_preconditions(genome, calm, lab.decisions)
-    if unmet or (calm.run.error is not None and len(calm.run.verdicts) == 1):
+    if calm.run.error is not None and len(calm.run.verdicts) == 1:  # it leaves no check that could tell
+        return Challenge(genome, name, unmet=tuple(unmet), doubts=tuple(masks or [headline(calm.run.verdicts[0])]))
+    if unmet:
         return Challenge(genome, name, unmet=tuple(unmet), doubts=tuple(masks))
     attempt = Attempt(genome, lab)
     found = attempt.run(budget)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from elsewhen.genome.inquiries import Inquiry
@@ -26,7 +27,9 @@ class Decisions:
 
     def after(self, point: Point) -> Iterator[Decision]:
         """Yield the decisions that its process makes from the instant of a delivery on, the nearest first."""
-        return (each for each in self._made.get(point.process, ()) if each.known and each.time_ns >= point.time_ns)
+        made = self._made.get(point.process, [])
+        first = bisect_left(made, point.time_ns, key=lambda decision: decision.time_ns)
+        return (made[at] for at in range(first, len(made)) if made[at].known)
 
     def is_correction(self, point: Point) -> bool:
         if point[:5] not in self._corrections:

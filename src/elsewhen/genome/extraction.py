@@ -26,6 +26,7 @@ from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, set_up,
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_spi import EventStore, InputError, digest
 from elsewhen_spi.canonical import encode
+from elsewhen_stores.draws import FaultDraw
 
 _GIT_SECONDS = 5
 
@@ -98,12 +99,18 @@ def _extract(lab: Lab, failing: Survey, identity: Identity, commit: str | None) 
     origin = Origin(name, run.seed, verdict.invariant, run.digest, run.draws, draws_hash, commit)
     struck = {firing.point.event for firing in failing.trace.firings if firing.point.row is not None}
     shape = WitnessShape(len(verdict.witness), len(struck.intersection(verdict.witness)))
-    places = {(draw.kind, name_of(draw)) for draw in run.draws}
+
+    def is_the_same(index: int, draw: FaultDraw) -> bool:
+        return draw == run.draws[index]
+
+    def is_at_its_point(index: int, draw: FaultDraw) -> bool:
+        return name_of(draw) == name_of(run.draws[index])
+
     for said in _ever_plainer(describe(lab.calm, failing, verdict)):
         genome = attrs.evolve(said, witness_shape=shape, origin=origin)
         if unmet_preconditions(genome, lab.calm, lab.decisions):
             continue
-        if Attempt(genome, lab).run(BUDGET, lambda draw: (draw.kind, name_of(draw)) in places):
+        if any(Attempt(genome, lab).run(BUDGET, wanted) for wanted in (is_the_same, is_at_its_point)):
             return genome
     raise InputError(f"no genome reproduces this failure on {name} itself, so none could be trusted elsewhere")
 

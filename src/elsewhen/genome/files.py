@@ -49,11 +49,11 @@ def is_genome(root: Node) -> bool:
 
 
 def read_genome(root: Node) -> Genome:
+    if not is_genome(root):
+        raise root.error("this is not a genome, which has a 'mechanism'; `elsewhen genome extract` writes one")
     fields = root.as_mapping()
     if "violated_invariant" in fields:
         return read_worldline_genome(root)
-    if not is_genome(root):
-        raise root.error("this is not a genome, which has a 'mechanism'; `elsewhen genome extract` writes one")
     if "version" not in fields:
         raise root.error("the key 'version' is missing")
     if (version := fields["version"].as_int()) != FORMAT:

@@ -25,7 +25,7 @@ class Step:
     fault: str
     point: str = "any"
     role: str = "A"
-    """Steps with one role strike one process. Steps with different roles may or may not."""
+    """Steps with one role strike one process, or another that takes over its recovery."""
     relation: str | None = None
     position: Literal["last"] | None = None
     timing: str | None = None

@@ -24,10 +24,13 @@ def harm_of(calm: Survey, failing: Survey, verdict: Verdict) -> Harm:
     struck = {work_at(firing.point) for firing in firings}
     lost = any(work.item is None for work in calm.work - failing.work)
     copied = any(firing.draw.kind == "duplicate" for firing in firings)
-    if copied or any(work in struck or (work.is_call and work.sort in failing.effects) for work in repeated):
-        return Harm(("done_twice", "wrong_outcome") if lost else ("done_twice",))
-    if repeated:  # perhaps only bookkeeping, such as a record of each start, or one more poll
-        return Harm(("wrong_outcome", "done_twice") if lost else ("done_twice",))
+    if (copied or repeated) and not lost:
+        return Harm(("done_twice",))
+    if copied or repeated:
+        # A repeat may be mere bookkeeping, or part of a recovery from an earlier fault that did no harm by itself.
+        pointed = copied or any(work in struck or (work.is_call and work.sort in failing.effects) for work in repeated)
+        is_the_harm = pointed and (len(firings) == 1 or failing.was_cut_short)
+        return Harm(("done_twice", "wrong_outcome") if is_the_harm else ("wrong_outcome", "done_twice"))
     unkeyed = any(work and work.item is None and work.sort not in failing.idempotent for work in struck)
     return Harm(("wrong_outcome",), unkeyed and not lost)
 

@@ -9,6 +9,7 @@ import attrs
 
 from elsewhen.genome.genomes import Genome
 from elsewhen.search.reports import Failure, counted
+from elsewhen_invariants import Verdict
 from elsewhen_stores.draws import FaultDraw
 
 
@@ -121,6 +122,6 @@ class Challenge:
         return f"The challenge could not tell: it says nothing about {self.subject}."
 
 
-def headline(failure: Failure) -> str:
+def headline(failure: Failure | Verdict) -> str:
     said = failure.explanation.strip().partition("\n")[0]
     return said if failure.invariant in ("assertion", "exception") else f"{failure.invariant}: {said}"

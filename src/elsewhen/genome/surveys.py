@@ -68,6 +68,12 @@ class Survey:
             if record.payload["option"] != record.payload["truth_option"]
         ]
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether an error in a process ended the world, so that work is missing for that reason alone."""
+        failure = next(record for record in self._stream(WORLD) if record.kind == "Stopped").payload["failure"]
+        return failure is not None and failure["process"] is not None
+
     def received(self, point: Point) -> bool:
         """Whether the message at a point reached its process, then or later."""
         return any(
