@@ -170,6 +170,12 @@ def test_random_strikes_two_points_in_a_hundred():
     assert 0.016 < len(draws) / (500 * 40) < 0.024
 
 
+def test_a_list_to_try_first_must_fit_the_kinds():
+    hooks = Hooks(first=[(FaultDraw("crash_after", op="call"),)])
+    assert prepare(charging(), faults=["crash_after"], budget=1).run(hooks).failures[0].found_at == 1
+    assert prepare(charging(), faults=["delay"], budget=5).run(hooks).ok
+
+
 def test_ctrl_c_carries_what_was_found():
     def interrupt(worlds, failures):
         if failures:

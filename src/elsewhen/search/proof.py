@@ -57,8 +57,8 @@ class Proof:
         self._spoilt_at = min(length, self._spoilt_at or length)
         self.exhausted = min(self.exhausted, length - 1)
 
-    def singles_within(self, limit: int) -> bool:
-        return sum(1 for _ in islice(self._enumeration.singles(), limit + 1)) <= limit
+    def count_singles(self, limit: int) -> int:
+        return sum(1 for _ in islice(self._enumeration.singles(), limit))
 
     def _peek(self) -> Draws | None:
         """Return the next list that has not been run, without taking it."""

@@ -42,7 +42,7 @@ class Hooks:
     """For the command line and the pytest plugin."""
 
     first: Sequence[Draws] = ()
-    """Lists to try before any other. One that no longer fits is harmless."""
+    """Lists to try before any other. One that no longer fits the subject or the settings is harmless."""
     only_first: bool = False
     progress: Callable[[int, int], object] | None = None
     """Called after each world with the counts of worlds and failures."""
@@ -110,6 +110,10 @@ class Search:
                 self._causes.append(calm.run.verdicts[0].explanation)
             return  # it breaks with no help, and there is no other invariant to search for
         for draws in hooks.first[: settings.budget]:
+            if not hooks.only_first and (
+                len(draws) > settings.max_faults or any(draw.kind not in settings.rates for draw in draws)
+            ):
+                continue
             self._absorb(prober.probe(Plan(draws)), calm, findings, hooks)
         if hooks.only_first or not self._evidence.has_fault_points:
             return

@@ -22,7 +22,7 @@ from elsewhen.world.trace import Trace
 
 _FIRST_SWARM = 30
 _BRANCHING_WORLDS, _BRANCHING_EVERY = 64, 8
-_SAMPLED_SHARE = 0.6
+_CAUTION = 1.5
 
 
 class Strategy:
@@ -32,21 +32,23 @@ class Strategy:
         self._chance = random.Random(f"random {seed}").random
         self._swarm = Swarm(calm, terrain, seed, settings.max_faults) if settings.strategy == "auto" else None
         self._hints = [] if self._swarm is None else decision_hints(calm, settings.rates)
-        self._worth: dict[int, bool] = {}
+        self._singles = 0
+        self._proved_last = False
 
     def is_proving_singles(self, worlds: int) -> bool:
-        return self._proof.length == 1 and self._is_proving(worlds)
+        return self._proof.length == 1 and self._slack(worlds) >= 0
 
-    def _is_proving(self, worlds: int) -> bool:
-        """Whether the rest of the budget can finish the present length; if not, swarm is the better buy."""
+    def _slack(self, worlds: int) -> float:
+        """Return the budget that would be left after the present length. Below 0, swarm is the better buy."""
         proof, left = self._proof, self._settings.budget - worlds
-        if proof.length not in self._worth and not proof.finished:
-            if proof.length == 1:
-                self._worth[1] = proof.singles_within(left)
-            else:
-                estimate = proof.counts[-2] * proof.counts[1] / proof.length
-                self._worth[proof.length] = estimate <= _SAMPLED_SHARE * left
-        return self._worth.get(proof.length, False)
+        if proof.finished:
+            return -1
+        if proof.length == 1:
+            self._singles = self._singles or proof.count_singles(self._settings.budget + 1)
+            return left - (self._singles - proof.counts[1])
+        # Recovery paths add points, so leave room for this estimate to be low.
+        estimate = _CAUTION * proof.counts[-2] * proof.counts[1] / proof.length
+        return left - max(estimate - proof.counts[-1], 0) if proof.counts[-1] < 2 * estimate else -1
 
     def batch(self, worlds: int, size: int, known: Sequence[Sequence[Step]], polling_ns: int | None) -> list[Plan]:
         """Return the next worlds, or none when there is no list left to try."""
@@ -58,10 +60,11 @@ class Strategy:
         plans = [Plan((hint,)) for hint in hints]
         for plan in plans:
             self._proof.tried.add(list_key(plan.listed))
-        if not plans and self._settings.max_faults == 1 and self._is_proving(worlds):
-            plans = self._enumerated(size)
-        if not plans and worlds >= _FIRST_SWARM and self._is_proving(worlds):
-            plans = self._proof.take(size)
+        if not plans and (worlds >= _FIRST_SWARM or self._settings.max_faults == 1):
+            # The two take turns, as far as the budget can afford it.
+            slack = self._slack(worlds)
+            self._proved_last = slack >= 0 and (slack < size or not self._proved_last or self._settings.max_faults == 1)
+            plans = self._proof.take(size) if self._proved_last else []
         plans = plans or list(islice(self._swarmed(self._swarm, known, polling_ns), size)) or self._enumerated(size)
         for plan in plans:
             if plan.rest is None:
