@@ -122,6 +122,30 @@ def transcoder(world, *, safe):
     assert finished == {"intro", "talk"}
 
 
+def pipeline(world, *, safe):
+    """Saves each result in a background task, and calls the stage finished without waiting for it."""
+    finished, redone = set(), []
+    run = world.effect("run", lambda stage: redone.extend(finished & {stage}), key=str)
+
+    async def save(stage):
+        world.store.append(stage, ew.Event("Result"))
+
+    async def main():
+        saves = []
+        for stage in ("fetch", "parse"):
+            if not world.store.read(stage):
+                run(stage)
+                saves.append(asyncio.create_task(save(stage)))
+                await (saves[-1] if safe else asyncio.sleep(0.1))
+            world.store.append("progress", ew.Event("Finished"))
+            finished.add(stage)
+        await asyncio.gather(*saves)
+
+    world.spawn("pipeline", main)
+    world.run()
+    assert not redone
+
+
 def deciding(events, rule):
     """A subject that gets one event a second, and decides after them all."""
 

@@ -52,6 +52,13 @@ def test_a_two_fault_genome_carries_over():
     assert ew.extract(buggy, result.failure) == known("recovery_gives_up")
 
 
+def test_a_race_between_two_processes_carries_over_to_two_tasks():
+    buggy, fixed = twins(systems.pipeline)
+    result = ew.challenge(known("writes_race_checkpoint"), buggy, [fixed])
+    assert result.ok, result
+    assert ew.extract(buggy, result.failure) == known("writes_race_checkpoint")
+
+
 def test_a_longer_genome_does_not_take_credit_for_a_shorter_bug():
     result = ew.challenge(known("recovery_gives_up"), systems.forgetful_mailer)
     assert result.outcome == "not_reproduced"

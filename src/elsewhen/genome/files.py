@@ -12,7 +12,6 @@ from elsewhen.genome.worldline import read_worldline_genome
 from elsewhen_spi import InputError
 from elsewhen_spi.files.documents import Node, load_document
 from elsewhen_spi.files.output import write_atomically
-from elsewhen_spi.files.structure import structure
 from elsewhen_spi.files.text import PathLike
 
 FORMAT = 1
@@ -49,6 +48,8 @@ def is_genome(root: Node) -> bool:
 
 
 def read_genome(root: Node) -> Genome:
+    from elsewhen_spi.files.structure import structure  # a search that passes should not pay for cattrs
+
     if not is_genome(root):
         raise root.error("this is not a genome, which has a 'mechanism'; `elsewhen genome extract` writes one")
     fields = root.as_mapping()

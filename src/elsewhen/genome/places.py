@@ -34,7 +34,7 @@ def calls_before(points: Sequence[Point], place: int, kind: str) -> Iterator[Poi
 
 
 def is_during(earlier: Firing, point: Point) -> bool:
-    return earlier.draw.kind in _LASTING and point.time_ns < earlier.point.time_ns + earlier.draw.by_ns
+    return earlier.draw.kind in _LASTING and point.time_ns <= earlier.point.time_ns + earlier.draw.by_ns
 
 
 def follows_from(earlier: Firing, point: Point, calm_names: Container[tuple[object, ...]]) -> bool:
