@@ -1,5 +1,6 @@
 """Each page's Python blocks, joined in order, are a test module."""
 
+import os
 import re
 import subprocess
 import sys
@@ -28,3 +29,15 @@ def test_the_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readmes_bug_is_found_and_told_as_shown(tmp_path):
+    code, shown = re.findall(r"^```(?:py|text)\n(.*?)^```", (ROOT / "README.md").read_text(), re.DOTALL | re.MULTILINE)
+    (tmp_path / "test_orders.py").write_text(code)
+    # pytest words an assertion differently when it believes that it is in CI.
+    environment = {name: value for name, value in os.environ.items() if name not in ("CI", "BUILD_NUMBER")}
+    ran = subprocess.run(
+        [sys.executable, "-m", "pytest"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert ran.returncode == 1
+    assert [line for line in shown.splitlines() if line not in ran.stdout.splitlines()] == []
