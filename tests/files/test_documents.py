@@ -54,7 +54,6 @@ def test_yaml_reads_as_pyyaml_wrote_it(value, flow):
         "---\n---\na: [1, 2]\n---\n# the end\n",
         "a:   \n  - 1  \n\t\n  - 2\n\n\n",
         '{\n\t"a":\t[1,\t2]\n}',
-        "a: [1, 2]\n\x1a",
     ],
 )
 def test_harmless_differences_give_the_same_value(text):
@@ -82,8 +81,8 @@ def test_merges_follow_yaml():
 @pytest.mark.parametrize("name", ["f.yaml", "f.json"])
 def test_lines_are_kept(name):
     document = parse_document('{\n"a":\n  [1,\n   {"b": 2}]\n}', name, syntax=name[2:])
-    assert [document.line(), document.line("a"), document.line("a", 0), document.line("a", 1, "b")] == [1, 2, 3, 4]
-    assert str(document.error("bad", "a", 1, "absent")) == f"{name}:4: bad"
+    assert [document.root.find(*steps).line for steps in ((), ("a",), ("a", 0), ("a", 1, "b"))] == [1, 2, 3, 4]
+    assert str(document.root.find("a", 1, "absent").error("bad")) == f"{name}:4: bad"
 
 
 @pytest.mark.usefixtures("either_parser")
@@ -106,6 +105,7 @@ def test_lines_are_kept(name):
         ("a: 1\nb: “x: y”", 2, "curly quote"),
         ("a: 1\nb: note: this", 2, "in quotes"),
         ('a: 1\nb: "C:\\Users"', 2, "single quotes"),
+        ("a: 1\nb: [*]", 2, "a bare * starts an alias"),
         ("a: 1\nb: \x07", 2, "U+0007"),
         ("a: 1\nb: .nan", 2, "not a finite number"),
         ("a: 1\nb: {price: 1,50}", 2, "the comma in 1,50"),

@@ -52,3 +52,7 @@ def test_the_limit_is_inclusive(tmp_path):
 def test_a_path_that_cannot_be_read_is_named(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         read_text(tmp_path / name)
+
+
+def test_the_end_of_file_mark_is_dropped():
+    assert decode_text(b"a: 1\r\n\x1a") == "a: 1\n"

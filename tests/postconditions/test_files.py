@@ -32,6 +32,14 @@ NEWEST = {
     "different zones": ("t,v\n2024-05-01T10:00Z,7\n2024-05-01T11:00+02:00,0\n", 7),
     "no zones": ("t,v\n2024-05-02 10:00,7\n2024-05-01 10:00,0\n", 7),
     "row of units": ("t,v\ns,volt\n1,0\n2,7\n", 7),
+    "row of units above one reading": ("t,v\ns,volt\n2,7\n", 7),
+    "bad date in the past": ("t,v\n1970-1-1,0\n1,0\n2,7\n", 7),
+    "padded title that is the column's name": ("v,\nu,v\n1,7\n", 7),
+    "wide title and no timestamp column": ("Rig 4, May\nu,v\n1,7\n", 7),
+    "one column and an empty row": ("v\n7\n;;\n", 7),
+    "joined files": ("\ufeffu,v\n1,7\n\ufeffu,v\n", 7),
+    "end-of-file mark": ("t,v\n1,7\n\x1a", 7),
+    "three decimals and no decimal comma": ("u;v\n1.5;1.234\n", 1.234),
     "no such timestamp column": ("u,v\n2,0\n1,7\n", 7),
 }
 
@@ -46,7 +54,12 @@ AMBIGUOUS = {
     't,v\n1,"1,234"\n': "may be 1.234 or 1234",
     "v\n1,5\n": "line 2 has 2 cells and the header has 1",
     't,v,w\n1,0,"open\n2,9,x\n': "never closed",
-    "name,state\nv,1\nw,2\n": "no header row names",
+    "name,state\nv,1\nw,2\n": "may be data",
+    "name,state\nv,on\nw,2\n": "line 2 holds",
+    "t,v\n9,9,9\nt,v\n1,0\n": "line 2 has 3 cells",
+    "t,w\n1,2\n": "no header row names",
+    "u;v\n1,5;999\n2,5;1.234\n": "may be 1.234 or 1234",
+    "t,v\n2024-05-02 9:00,9\n2024-05-01 23:00,0\n": "newest row is not known",
     "t,v, v\n1,0,0\n": "two columns the same name",
     "t,v\n02/05/2024,9\n01/05/2024,0\n": "newest row is not known",
     "t,v\n1,0\nsoon,9\n": "newest row is not known",
@@ -104,6 +117,13 @@ def test_a_phrase_that_an_encoding_may_hide_is_never_absent(tmp_path, data, phra
 )
 def test_ne_passes_on_a_real_difference(tmp_path, value, data, status):
     assert status_of(tmp_path, field("ne", value), data=data) == status
+
+
+@pytest.mark.parametrize(("check", "text"), [(column, "t;v\n1;{}\n"), (field, '{{"v": "{}"}}')], ids=["metric", "json"])
+def test_ne_does_not_pass_on_a_wrongly_guessed_code_page(tmp_path, check, text):
+    assert status_of(tmp_path, check("ne", "сбой"), data=text.format("сбой").encode("cp1251")) == "UNKNOWN"
+    assert status_of(tmp_path, check("ne", "сбой"), data=text.format("café").encode()) == "PASS"
+    assert status_of(tmp_path, check("ne", "thé"), data=text.format("café").encode("cp1252")) == "PASS"
 
 
 def test_an_unquoted_off_is_explained(tmp_path):

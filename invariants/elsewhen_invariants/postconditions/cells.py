@@ -17,10 +17,11 @@ _STYLES = {
 }
 
 
-def read_cell(text: str, column: Iterable[str]) -> Seen:
+def read_cell(text: str, column: Iterable[str], table: Iterable[str]) -> Seen:
     """Return the cell's plain `value`, and its `number` or a `doubt` where it is written in a local style.
 
-    `1,234` is a different number in each style, so the other cells of its column must settle which is in use.
+    `1,234` is a different number in each style, so the other cells of its column must settle which is in use. Where
+    they do not, `1.234` is what it seems, unless another cell of the `table` has a decimal comma.
     """
     seen: Seen = {"value": _plain(text)}
     readings = _readings(text)
@@ -28,7 +29,7 @@ def read_cell(text: str, column: Iterable[str]) -> Seen:
         styles = {style for other in map(_readings, column) if len(other) == 1 for style in other}
         if len(styles) == 1:
             readings = {style: readings[style] for style in styles}
-        elif not styles and "," not in text:
+        elif not styles and "," not in text and not any(map(_has_decimal_comma, table)):
             return seen
     numbers = sorted(set(readings.values()))
     if len(numbers) > 1:
@@ -36,6 +37,10 @@ def read_cell(text: str, column: Iterable[str]) -> Seen:
     elif numbers and numbers[0] != seen["value"]:
         seen["number"] = numbers[0]
     return seen
+
+
+def _has_decimal_comma(text: str) -> bool:
+    return "," in text and list(_readings(text)) == [","]
 
 
 def _plain(text: str) -> bool | float | str:

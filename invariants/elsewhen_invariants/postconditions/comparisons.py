@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import operator
 import unicodedata
 from collections.abc import Iterable
@@ -55,6 +56,12 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _may_be_garbled(observed: Any, wanted: Any) -> bool:
+    """Tell whether `wanted` has letters that Windows-1252 lacks, and `observed` has bytes that could stand for them."""
+    found, letters = (json.dumps(value, ensure_ascii=False) for value in (observed, wanted))
+    return not found.isascii() and letters.encode("cp1252", "ignore").decode("cp1252") != letters
+
+
 def all_of(answers: Iterable[bool | None]) -> bool | None:
     """Combine answers, of which False outranks None and None outranks True."""
     seen = set(answers)
@@ -99,13 +106,16 @@ class Comparison(NamedTuple):
     def is_about_numbers(self) -> bool:
         return any(map(is_number, self.operands.get("values", self.operands.values())))
 
-    def assess(self, subject: str, observed: Any) -> Finding:
-        """Compare `observed`, which the summary calls `subject`."""
+    def assess(self, subject: str, observed: Any, *, legacy_encoding: bool = False) -> Finding:
+        """Compare `observed`, which the summary calls `subject`, and whose code page may have been guessed."""
         fact = f"{subject} is {shown(observed)}"
         try:
             holds = self._holds(observed)
         except CannotTell as cause:
             return Finding(Outcome.UNKNOWN, f"{fact}, {cause}", observed)
+        if legacy_encoding and self.operator == "ne" and holds and _may_be_garbled(observed, self.expected):
+            doubt = f"which may be {shown(self.expected)} in another code page; save the file as UTF-8"
+            return Finding(Outcome.UNKNOWN, f"{fact}, {doubt}", observed)
         if holds:
             return Finding(Outcome.PASS, fact, observed)
         hint = f" ({self._mismatch(observed)})" if holds is None else ""

@@ -10,7 +10,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from elsewhen_invariants.postconditions.findings import CannotTell
+from elsewhen_invariants.postconditions.findings import CannotTell, Seen
 from elsewhen_invariants.verdicts import Vantage
 from elsewhen_spi import EventStore, InputError
 from elsewhen_spi.files.text import decode_text, describe_size
@@ -84,6 +84,12 @@ def read_limited(path: Path, limit: int) -> bytes:
     if len(data) > limit:
         raise CannotTell(f"the file is larger than max_read_bytes, which is {describe_size(limit)}")
     return bytes(data)
+
+
+def encoding_doubt(data: bytes) -> Seen:
+    """Note that a file is not Unicode, so that Windows-1252 is only a guess at its code page."""
+    is_unicode = b"\0" in data or data.decode(errors="replace").encode() == data
+    return {} if is_unicode else {"legacy_encoding": True}
 
 
 def decoded(data: bytes) -> str:

@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import chain, islice
 from typing import NamedTuple
@@ -18,21 +19,30 @@ from elsewhen_invariants.postconditions.timestamps import read_timestamp
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 20
 _END = "\uffff"  # read as one more line: it goes missing only if a quote is left open
-_BARE_CR = re.compile(r"\r(?!\r*(?:\n|\Z))")
+_BARE_CR = re.compile(r"\r[^\r\n]")
+_DIGIT = re.compile(r"\d")
+_NUMBER_START = re.compile(r"[-+\u2212]?[.,]?\d")
 
 
 class _Header(NamedTuple):
     delimiter: str
     line: int
     names: list[str]
+    doubtful: bool
+    """It may be a row of data that happens to hold the column's name."""
+
+    @property
+    def width(self) -> int:
+        return sum(map(bool, self.names))
 
 
 def newest_reading(text: str, column: str, timestamp_column: str | None) -> Seen:
     """Return the cell under `column` in the newest row, and that row's `timestamp` if the file has one."""
-    text = text.lstrip("\ufeff")
+    text = text.replace("\ufeff", "")  # files that were joined keep a mark before each header
     column, stamp_column = _name(column), timestamp_column and _name(timestamp_column)
     problems = []
-    for header in _headers(text, column, stamp_column):
+    # The widest comes first, since a padded title may be the column's own name.
+    for header in sorted(_headers(text, column, stamp_column), key=lambda header: (header.doubtful, -header.width)):
         try:
             cells, stamps = _columns(text, header, column, stamp_column)
         except CannotTell as problem:
@@ -42,7 +52,9 @@ def newest_reading(text: str, column: str, timestamp_column: str | None) -> Seen
         cell = cells[row]
         if cell is None:
             raise CannotTell(f"the newest row ends before the column {shown(column)}")
-        return read_cell(cell, set(filter(None, cells))) | ({"timestamp": stamps[row]} if stamps else {})
+        table = (other for _, others in _rows(text, header.delimiter) for other in others)
+        reading = read_cell(cell, set(filter(None, cells)), () if header.delimiter == "," else table)
+        return reading | ({"timestamp": stamps[row]} if stamps else {})
     if problems:
         raise problems[0]
     if _BARE_CR.search(text):
@@ -64,7 +76,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
             if row == [_END]:
                 return
             cells = [cell.strip() for cell in row]
-            if any(cells):
+            if "".join(cells).strip(_DELIMITERS):  # a lone column does not show which delimiter pads its empty rows
                 yield reader.line_num, cells
     except csv.Error as error:
         too_long = f"a cell is longer than {csv.field_size_limit()} characters"
@@ -74,24 +86,36 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _headers(text: str, column: str, stamp_column: str | None) -> Iterator[_Header]:
-    """Yield each way to read a row near the top as a header with `column` in it, the plainest first."""
+    """Yield each way to read a row near the top as a header with `column` in it."""
     for delimiter in _DELIMITERS:
+        rows: list[tuple[int, list[str]]] = []
+        with suppress(CannotTell):  # it is met again, and reported, if a header is found above it
+            rows.extend(islice(_rows(text, delimiter), _MAX_TITLE_ROWS + 2))
         widest_above = 0
-        try:
-            for line, cells in islice(_rows(text, delimiter), _MAX_TITLE_ROWS + 1):
-                names = list(map(_name, cells))
-                width = sum(map(bool, names))
-                # Below a row as wide as itself, this is more likely data that happens to hold the column's name.
-                under_titles = widest_above < max(width, 2) or (stamp_column != column and stamp_column in names)
-                if column in names and under_titles and (delimiter == "," or len(names) > 1):
-                    yield _Header(delimiter, line, names)
-                widest_above = max(widest_above, width)
-        except CannotTell:
-            continue
+        for index, (line, cells) in enumerate(rows[: _MAX_TITLE_ROWS + 1], 1):
+            names = list(map(_name, cells))
+            width = sum(map(bool, names))
+            is_repeat = any(cells == above for _, above in rows[: index - 1])
+            if column in names and (delimiter == "," or len(names) > 1) and not is_repeat:
+                # Below a row as wide as itself, it takes more to show that this is a header.
+                evident = (
+                    widest_above < max(width, 2)
+                    or (stamp_column != column and stamp_column in names)
+                    or (index < len(rows) and _names_numbers(names, rows[index][1], names.index(column)))
+                )
+                yield _Header(delimiter, line, names, not evident)
+            widest_above = max(widest_above, width)
+
+
+def _names_numbers(names: list[str], below: list[str], place: int) -> bool:
+    """Tell whether a row of words stands above a number at `place`."""
+    return place < len(below) and bool(_NUMBER_START.match(below[place])) and not any(map(_NUMBER_START.match, names))
 
 
 def _columns(text: str, header: _Header, column: str, stamp_column: str | None) -> tuple[list[str | None], list[str]]:
     """Return each data row's cell, or None where the row is too short, and the rows' timestamps if there are any."""
+    if header.doubtful:
+        raise CannotTell(f"line {header.line} holds {shown(column)} but may be data; if it is the header, put it first")
     names = list(filter(None, header.names))
     if len(set(names)) < len(names):
         raise CannotTell(f"line {header.line}: the header gives two columns the same name")
@@ -121,18 +145,18 @@ def _newest(stamps: list[str]) -> int:
     """Return the index of the newest row. Among equals it is the one written last."""
     last = len(stamps) - 1
     moments: dict[int, datetime] = {}
-    problem = None
+    problem, misdated = None, False
     for row, stamp in enumerate(stamps):
         try:
             moments[row] = read_timestamp(stamp)
         except CannotTell as error:
-            problem = error
+            problem, misdated = error, misdated or bool(_DIGIT.search(stamp))
     if len({moment.tzinfo is None for moment in moments.values()}) > 1:
         raise CannotTell("some timestamps have no time zone and others do, so the newest row is not known")
     rows = list(moments)
     newest_first = bool(rows) and moments[rows[0]] > moments[rows[-1]]
     newest = max(rows if newest_first else reversed(rows), key=moments.__getitem__, default=0)
-    # An unreadable row is harmless only in the past of a file that runs from old to new.
-    if problem is not None and newest != last:
+    # An unreadable row is harmless only in the past of a file that runs from old to new. One date shows no direction.
+    if problem is not None and (newest != last or (misdated and last > 0 and len(set(moments.values())) < 2)):
         raise CannotTell(f"{problem}, so the newest row is not known")
     return newest

@@ -26,14 +26,6 @@ class Document(NamedTuple):
         """A fresh copy, as plain JSON values."""
         return self.root.as_json()
 
-    def line(self, *steps: str | int) -> int:
-        """Return the line of the value that these keys and indexes lead to, or of the nearest one above it."""
-        return self.root.find(*steps).line
-
-    def error(self, cause: str, *steps: str | int) -> InputError:
-        """Return an error that points at that line."""
-        return self.root.find(*steps).error(cause)
-
 
 def load_document(
     path: PathLike, *, limit: int = MAX_FILE_BYTES, syntax: Syntax | None = None, json_only: bool = False
@@ -53,7 +45,6 @@ def parse_document(
     name = None if path is None else os.fspath(path)
     if syntax is None and name is not None and name.lower().endswith(".json"):
         syntax = "json"
-    text = text.removesuffix("\x1a")  # the end-of-file mark of old Windows tools
     if text.startswith("```"):
         raise InputError("this is a Markdown code fence; delete the lines that begin with ```", name, 1)
     root = _parse(text, name, syntax, json_only) if text.strip() else None

@@ -55,7 +55,7 @@ def decode_text(data: bytes, path: PathLike | None = None, *, keep_newlines: boo
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
         text = _decode_legacy(data, path, error, encoding)
-    text = text.lstrip("\ufeff")
+    text = text.lstrip("\ufeff").removesuffix("\x1a")  # the second is the end-of-file mark of old Windows tools
     lines = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in lines:
         line = lines.count("\n", 0, lines.index("\0")) + 1

@@ -153,6 +153,8 @@ def _explain(error: yaml.YAMLError, lines: list[str], path: str | None) -> Input
         cause += hint
     elif cause.startswith("mapping values are not allowed"):
         cause += "; check the indentation, and put text that holds ': ' in quotes"
+    elif "alias" in str(error.context):
+        cause = "a bare * starts an alias; put it in quotes"
     elif "nesting depth" in cause:  # newer parsers stop by themselves, while still looking ahead
         cause = TOO_DEEP
     elif "escape" in cause or "hexdecimal" in cause:

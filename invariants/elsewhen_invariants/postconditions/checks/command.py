@@ -9,9 +9,7 @@ import attrs
 from elsewhen_invariants.postconditions import processes
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, Seen, failed, unless_any
-from elsewhen_invariants.postconditions.surroundings import (
-    Surroundings,
-)
+from elsewhen_invariants.postconditions.surroundings import Surroundings
 
 _PHRASES = ("stdout_contains", "stderr_contains")
 

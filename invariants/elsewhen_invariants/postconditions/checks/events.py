@@ -11,11 +11,7 @@ from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, Seen, failed
 from elsewhen_invariants.postconditions.json_data import pick
 from elsewhen_invariants.postconditions.selections import Selection
-from elsewhen_invariants.postconditions.surroundings import (
-    Surroundings,
-    kind_of,
-    require_regular,
-)
+from elsewhen_invariants.postconditions.surroundings import Surroundings, kind_of, require_regular
 from elsewhen_invariants.postconditions.timestamps import staleness
 from elsewhen_spi import EventStore, InputError, InvalidData, StoreError
 

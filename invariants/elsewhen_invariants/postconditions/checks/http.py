@@ -12,9 +12,7 @@ from elsewhen_invariants.postconditions.comparisons import COMPARISON_KEYS, Comp
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import CannotTell, Finding, Seen, failed, shown, unless_any
 from elsewhen_invariants.postconditions.json_data import parse_json, pick
-from elsewhen_invariants.postconditions.surroundings import (
-    Surroundings,
-)
+from elsewhen_invariants.postconditions.surroundings import Surroundings
 from elsewhen_invariants.verdicts import Outcome
 
 _MAX_BODY_BYTES = 2**20

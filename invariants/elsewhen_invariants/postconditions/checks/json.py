@@ -13,6 +13,7 @@ from elsewhen_invariants.postconditions.json_data import parse_json, pick
 from elsewhen_invariants.postconditions.surroundings import (
     Surroundings,
     decoded,
+    encoding_doubt,
     kind_of,
     read_limited,
 )
@@ -39,14 +40,15 @@ class JsonProbe:
         path = surroundings.locate(self.path)
         if kind_of(path) == "missing":
             return {"missing": True}
-        return pick(parse_json(decoded(read_limited(path, self.max_read_bytes))), self.field)
+        data = read_limited(path, self.max_read_bytes)
+        return pick(parse_json(decoded(data)), self.field) | encoding_doubt(data)
 
     def assess(self, seen: Seen, now: float) -> Finding:
         if "missing" in seen:
             return failed(f"{self.path} does not exist")
         if "value" not in seen:
             return failed(f"{self.path} has no field {self.field}")
-        return self.comparison.assess(self.field, seen["value"])
+        return self.comparison.assess(self.field, seen["value"], legacy_encoding="legacy_encoding" in seen)
 
     def expected(self) -> Any:
         return self.comparison.expected

@@ -13,6 +13,7 @@ from elsewhen_invariants.postconditions.json_data import parse_json, pick
 from elsewhen_invariants.postconditions.surroundings import (
     Surroundings,
     decoded,
+    encoding_doubt,
     kind_of,
     read_limited,
 )
@@ -60,7 +61,10 @@ class MetricProbe:
         path = surroundings.locate(self.path)
         if kind_of(path) == "missing":
             return {"missing": True}
-        text = decoded(read_limited(path, self.max_read_bytes))
+        data = read_limited(path, self.max_read_bytes)
+        return self._reading(decoded(data)) | encoding_doubt(data)
+
+    def _reading(self, text: str) -> Seen:
         if self.source_type == "csv":
             return newest_reading(text, self.name, self.timestamp_name)
         document = parse_json(text)
@@ -85,7 +89,7 @@ class MetricProbe:
         is_empty_cell = self.source_type == "csv" and value == ""
         if is_empty_cell and self.comparison.operator == "ne" and self.comparison.expected != "":
             raise CannotTell(f"the newest cell under {self.name} is empty, which is no reading")
-        return self.comparison.assess(self.name, value)
+        return self.comparison.assess(self.name, value, legacy_encoding="legacy_encoding" in seen)
 
     def expected(self) -> Any:
         return self.comparison.expected

@@ -9,9 +9,7 @@ import attrs
 from elsewhen_invariants.postconditions import network
 from elsewhen_invariants.postconditions.entries import Entry
 from elsewhen_invariants.postconditions.findings import Finding, Seen
-from elsewhen_invariants.postconditions.surroundings import (
-    Surroundings,
-)
+from elsewhen_invariants.postconditions.surroundings import Surroundings
 from elsewhen_invariants.verdicts import Outcome
 
 
