@@ -92,6 +92,7 @@ def test_an_option_is_the_text_that_was_typed(tmp_path):
         (declaration("always", "field: priority", "max: .nan"), 6, "not a finite number"),
         (declaration("always", "field: priority", "max: 0", "min: 1"), 7, "above max"),
         (declaration("absence", "match:", "  lable: x"), 6, "did you mean 'label'"),
+        (declaration("absence", "match: {payload: {level: 2,5}}"), 5, "the comma in 2,5"),
         (declaration("absence", "match: {}", "scope: decision"), 6, "did you mean 'decisions'"),
         (declaration("epistemic", "label: secret"), 5, "takes no label"),
         (declaration("epistemic", "rule: label_isolation", "role: a"), 5, "needs a role and a label"),

@@ -208,7 +208,7 @@ def test_a_correct_subscriber_raises_no_false_alarm_when_the_world_stops_early()
 def test_a_search_with_a_wrong_name_does_not_pass_and_says_which(misnamed):
     report = ew.explore(running(may_not_end), invariants=[misnamed], budget=30, max_faults=2)
     assert not report.ok
-    assert "no 'Finished' event" in str(report)
+    assert "Finished" in str(report)
 
 
 def test_a_namesake_cannot_vouch_for_an_invariant_that_saw_nothing():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import elsewhen as ew
 from elsewhen.scenario.durations import read_offset
 from elsewhen_spi.files.documents import parse_document
-from tests.scenario.building import inject, options, write
+from tests.scenario.building import inject, load, options, rule, write
 
 CLEAN = """\
 id: tiny
@@ -82,7 +82,7 @@ def test_times(typed, time_ns):
 
 
 @pytest.mark.parametrize(
-    "typed", ["true", "1.5", "'1.5'", "1,5s", "12:30", "0100", "1e9", "5 min", ".inf", "[1]", "9999999h"]
+    "typed", ["true", "1.5", "'1.5'", "1,5s", "12:30", "0100", "+0100", "1e9", "5 min", ".inf", "[1]", "9999999h"]
 )
 def test_what_is_not_plainly_a_time_is_refused(typed):
     with pytest.raises(ew.InputError, match="nanoseconds"):
@@ -118,6 +118,12 @@ SECOND_ACTOR = "  - {id: %s, role: desk, decision_rules: [{id: %s, at_ns: 0, win
         ("country: 'NO'", "country: NO", 18, "YAML reads NO as False"),
         ("level: 2,", "level: '2,5',", 18, "has a comma"),
         ("level: 2,", "level: 2,5,", 18, "the comma in 2,5"),
+        ("level: 2,", "level: 2e3,", 18, "YAML reads 2e3 as text"),
+        ("level: 2,", "level: -.5,", 18, "YAML reads -.5 as text"),
+        ("level: 2,", "level: \u22122,", 18, "as text"),
+        ("level: 2,", "level: 090,", 18, "YAML reads 090 as text"),
+        ("level: 2,", "level: 045,", 18, "YAML reads 045 as 37"),
+        ("level: 2,", "level: 2:30,", 18, "YAML reads 2:30 as 150"),
         ("level: 2,", "level: .nan,", 18, "not a finite number"),
         ("id: 007", "id: report-002", 20, "inject id 'report-002' is repeated"),
         ("corrects: 007", "corrects: 008", 19, "payload.corrects names an unknown event '008'"),
@@ -138,8 +144,37 @@ def test_each_fault_is_reported_at_its_line(tmp_path, old, new, line, cause):
     assert (caught.value.path, caught.value.line) == (str(tmp_path / "tiny.yaml"), line)
 
 
-def test_a_filter_on_a_field_that_is_simply_absent_loads(tmp_path):
-    assert ew.replay(load_text(tmp_path, CLEAN.replace("payload.level >", "payload.urgency >")), []).ok
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("payload.level >", "payload.urgency >"),
+        ("payload.level >", "payload.level.x >"),
+        ("level: 2,", "level: '2',"),
+        ("level: 2,", "level: 02,"),
+    ],
+)
+def test_what_is_no_slip_loads(tmp_path, old, new):
+    assert old in CLEAN
+    assert ew.replay(load_text(tmp_path, CLEAN.replace(old, new)), []).ok
+
+
+@pytest.mark.parametrize(
+    ("asked", "injected", "outcome"),
+    [
+        ("reprt", "report", "UNKNOWN"),
+        ("Report", "report", "UNKNOWN"),
+        ("report ", "report", "UNKNOWN"),
+        ("storm", "report", "PASS"),
+        ("nreport", "report", "PASS"),
+        ("report2", "report", "PASS"),
+        ("door_locked", "door_unlocked", "PASS"),
+    ],
+)
+def test_a_search_does_not_pass_on_a_misspelt_kind(tmp_path, asked, injected, outcome):
+    subject = load(tmp_path, [inject("a", 1, injected)], [rule(f"exists(kind='{asked}')")])
+    report = ew.explore(subject, faults=["drop"], budget=5)
+    assert (report.outcome, "did you mean" in report.summary) == (outcome, outcome == "UNKNOWN")
+    assert ew.replay(subject, []).ok
 
 
 @given(st.integers(0, len(CLEAN)), st.integers(0, 12), st.sampled_from(["", "-", "[]", "~", ": ", "\n", "9" * 30, "*"]))
@@ -193,3 +228,12 @@ def test_a_function_is_checked_even_if_the_file_does_not_list_it(tmp_path):
 
     subject = ew.load_scenario(write(tmp_path, [inject("a", 1)]), invariants=[never])
     assert outcomes(subject) == dict.fromkeys(BUILT_IN, "PASS") | {"never": "FAIL"}
+
+
+def test_a_source_from_which_nothing_is_listed_runs_whole(tmp_path):
+    library, extra = declare(tmp_path / "library", "cap", 9), declare(tmp_path / "extra", "tight", 1)
+    declare(library, "unlisted", 1)
+    path = write(tmp_path, [inject("a", 1, level=5)], invariants=["cap"])
+    assert outcomes(ew.load_scenario(path, invariants=[library, extra])) == {"cap": "PASS", "tight": "FAIL"}
+    with pytest.raises(ew.InputError, match="replaces the folder"):
+        ew.load_scenario(path, invariants=extra)

@@ -23,7 +23,7 @@ _EQUALITIES: dict[str, Callable[[Node], Any]] = {
     "label": read_name,
     "quality": read_number,
     "corrupted": Node.as_bool,
-    "payload": lambda node: {path: value.as_json() for path, value in node.as_mapping().items()},
+    "payload": lambda node: node.as_mapping() and node.as_json(),
 }
 
 

@@ -27,7 +27,7 @@ def read_offset(node: Node) -> int:
     elif type(value) is int or (type(value) is float and value.is_integer()):
         time_ns = int(value)
         # YAML 1.1 reads 12:30 in base 60 and 0100 in base 8. Nobody means either as nanoseconds.
-        if ":" in text or (text.isdigit() and int(text) != time_ns):
+        if ":" in text or (text.lstrip("+-").isdigit() and int(text) != time_ns):
             raise node.mismatch(_WANTED)
     else:
         raise node.mismatch(_WANTED)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,20 +19,24 @@ Sources: TypeAlias = PathLike | Iterable[PathLike | Invariant]
 
 FOLDER = "invariants"
 
+_UNDECLARED = f" (or declare it in a folder {FOLDER}/ beside this file or its folder, or pass --invariants)"
+_REPLACED = f" (--invariants replaces the folder {FOLDER}/, so name every file that declares a listed id)"
+
 
 def select_invariants(listed: Sequence[Node], path: PathLike, sources: Sources | None) -> tuple[Invariant, ...]:
     """Return what the scenario at `path` is held to, by id. A declaration replaces a built-in of the same id."""
     ids = [node.as_text() for node in listed]
-    given = None if sources is None else _as_list(sources)
-    declared = _from_nearby(path, ids) if given is None else _from_given(given)
+    groups = [] if sources is None else list(map(_read_source, _as_list(sources)))
+    declared = _from_nearby(path, ids) if sources is None else _by_name(groups)
     known: dict[str, Invariant] = {**BUILT_IN, **declared}
     for node, name in zip(listed, ids, strict=True):
         if name not in known:
-            advice = f"declare it in a folder {FOLDER}/ beside this file or its folder, or pass --invariants"
-            raise node.error(unknown("invariant", name, known) + ("" if declared else f" (or {advice})"))
-    # A file is a library to choose from, but a function that was handed over is meant to run.
-    functions = [name_of(source) for source in given or () if callable(source)]
-    return tuple(known[name] for name in sorted({*(ids or BUILT_IN), *functions}))
+            advice = _REPLACED if groups else "" if declared else _UNDECLARED
+            raise node.error(unknown("invariant", name, known) + advice)
+    picked = set(ids or BUILT_IN)
+    # A source is a library to choose from. If nothing in it is chosen, it was handed over to be run whole.
+    whole = [name for group in groups if picked.isdisjoint(map(name_of, group)) for name in map(name_of, group)]
+    return tuple(known[name] for name in sorted({*picked, *whole}))
 
 
 def _as_list(sources: Sources) -> list[PathLike | Invariant]:
@@ -49,13 +54,18 @@ def _from_nearby(path: PathLike, ids: Sequence[str]) -> dict[str, Invariant]:
     return declared
 
 
-def _from_given(sources: Iterable[PathLike | Invariant]) -> dict[str, Invariant]:
+def _read_source(source: PathLike | Invariant) -> Sequence[Invariant]:
+    if callable(source):
+        return [source]
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"invariants takes files, folders and functions, not {source!r}")
+    return load_invariants(source)
+
+
+def _by_name(groups: Iterable[Sequence[Invariant]]) -> dict[str, Invariant]:
     declared: dict[str, Invariant] = {}
-    for source in sources:
-        if not isinstance(source, str | os.PathLike) and not callable(source):
-            raise InputError(f"invariants takes files, folders and functions, not {source!r}")
-        for invariant in [source] if callable(source) else load_invariants(source):
-            if (name := name_of(invariant)) in declared:
-                raise InputError(f"two invariants are both named {shown(name)}")
-            declared[name] = invariant
+    for invariant in chain.from_iterable(groups):
+        if (name := name_of(invariant)) in declared:
+            raise InputError(f"two invariants are both named {shown(name)}")
+        declared[name] = invariant
     return declared

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from elsewhen.scenario.delivery import plan_arrivals
 from elsewhen.scenario.facts import fact_of
 from elsewhen.scenario.rules import compile_rule
+from elsewhen.scenario.slips import misspelt_kinds
 from elsewhen.scenario.spec import Inject, Rule, Spec
 from elsewhen.world import World, feeds_of, kernel_of
 from elsewhen.world.decisions import decide
@@ -67,6 +68,7 @@ class Scenario:
         self._turns: dict[str, dict[int, Turn]] = {role.id: {} for role in spec.roles}
         for ticket, (actor, rule) in enumerate(rules, -len(rules)):
             self._turns[actor.role][ticket] = Turn(actor.id, rule, compile_rule(rule, events, facts))
+        self._never_met = tuple(misspelt_kinds(spec))
         self._calm_steps = len(self._writes) + len(spec.roles) * (1 + 2 * len(events)) + len(rules)
 
     def __call__(self, world: World) -> None:
@@ -85,6 +87,8 @@ class Scenario:
         for name in cast:
             if name not in self.arrivals:
                 raise InputError(f"scenario {self.name} has an {unknown('role', name, self.arrivals)}")
+        for label in self._never_met:
+            world.sometimes(label, False)
         kernel = kernel_of(world)
         # max_steps is there to stop endless loops, which a long file is not.
         kernel.scheduler.steps_left += self._calm_steps
