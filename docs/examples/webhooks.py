@@ -12,9 +12,7 @@ def webhook(record):
 
 def subject_for(upsert):
     def build(world):
-        app = create_app(ew.sql(world, ew.fresh_database(world, SCHEMA)), upsert)
-        app.config["PROPAGATE_EXCEPTIONS"] = True  # so that a bug is a failure, and not just a 500
-        return app
+        return create_app(ew.sql(world, ew.fresh_database(world, SCHEMA)), upsert)
 
     service = ew.Service(
         build,

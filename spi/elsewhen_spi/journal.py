@@ -15,6 +15,7 @@ EFFECTS = "$effects"
 DECISIONS = "$decisions"
 OBSERVATIONS = "$observations"
 EXCHANGES = "$exchanges"
+STATEMENTS = "$statements"
 VIEW_PREFIX = "$view/"
 
 

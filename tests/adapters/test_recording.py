@@ -110,6 +110,17 @@ def test_traffic_recorded_under_uvicorn_gives_the_same_failure(tmp_path):
         {"content": f'{{"password": "{SECRET}', "headers": {"Content-Type": "application/json"}},
         {"data": {"user": "a", "user[password]": SECRET, "payload": json.dumps({"token": SECRET})}},
         {"data": {"pwd": SECRET}, "files": {"avatar": b"\xff", "meta": json.dumps({"token": SECRET}).encode()}},
+        {"json": {"payload": json.dumps({"password": SECRET})}, "headers": {"X-Context": json.dumps({"pw": SECRET})}},
+        {"json": [{"Key": "DB_PASSWORD", "Value": SECRET}, {"headers": [["x-api-key", SECRET]]}, {JWT: 1}]},
+        {"json": {"query": f'mutation {{ login(user: "a", password: "x \\" {SECRET}") }}'}},
+        {"json": [f"sent bearer {SECRET}9 to it", f"Server=x;Password={SECRET};", f"host=x password='a&{SECRET}'"]},
+        {"json": [f"http://localhost/#access_token={SECRET}", f"postgres://app:p@{SECRET}@localhost/db"]},
+        {"json": [f"sk_live_{SECRET}0123456789abcdef", f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}"]},
+        {"url": f"/a;token={SECRET}/b?c=1;token={SECRET}", "headers": {"Baggage": f"user=a,api_key={SECRET}"}},
+        {"params": {"filters": json.dumps([{"token": SECRET}])}},
+        {"content": f"user: a\npassword: two {SECRET}\n", "headers": {"Content-Type": "application/yaml"}},
+        {"content": f"<a token='{SECRET}'><wsse:Password>{SECRET}</wsse:Password></a>"},
+        {"files": {"settings": f"DEBUG=1\nAPI_KEY={SECRET}".encode()}},
     ],
 )
 def test_credentials_are_redacted_but_reach_the_application(request_):
@@ -128,6 +139,21 @@ def test_what_is_no_credential_is_kept_byte_for_byte():
     fields = recorded(request).read("requests")[0].payload
     assert (fields["format"], fields["target"], fields["body"], fields["status"]) == (1, request["url"], body, 200)
     assert ["idempotency-key", "k"] in fields["headers"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the bearer carries it",
+        "session:17",
+        "http://auth.localhost:80/a?b=c",
+        "[draft] status: ok, code=7",
+        '{"name": "colour",  "value": "red"}',
+    ],
+)
+def test_text_that_only_looks_like_a_credential_is_kept(text):
+    (record,) = recorded({"json": [text]}).read("requests")
+    assert json.loads(record.payload["body"]) == [text]
 
 
 def test_pseudonyms_keep_sessions_apart_and_names_can_be_added_or_kept():

@@ -1,4 +1,5 @@
 import asyncio
+import sqlite3
 import time
 from contextlib import asynccontextmanager
 
@@ -35,7 +36,6 @@ def asgi_tally(hook=lambda: None):
 
 def wsgi_tally(hook=lambda: None):
     app, amounts = flask.Flask("tally"), []
-    app.testing = True
 
     @app.post("/add")
     def add():
@@ -116,6 +116,34 @@ def test_a_sender_backs_off_and_then_gives_up(tally):
     run = ew.replay(fed(lambda: tally(lambda: 503), amounts=[1]))
     assert [record.time_ns // SECOND for record in run.store.read("$exchanges")] == [0, 1, 3, 7, 15, 31, 40]
     assert view(run) == []
+
+
+def test_a_sender_outlasts_a_pause_in_the_service_behind(tally):
+    def front(world):
+        behind = ew.Service(asgi_tally).start(world, "behind")
+        return tally(lambda: behind.client().get("/total").raise_for_status() and None)
+
+    pause = ew.FaultDraw("pause", process="behind", op="resume", params={"by_ns": 200 * SECOND})
+
+    def subject(world):
+        ew.Service(front, routes={"Added": "POST /add"}).start(world, "till", streams=["sales"])
+        world.store.append("sales", ew.Event("Added", {"amount": 1}, id="sale"))
+        world.run()
+
+    run = ew.replay(subject, [pause])
+    assert (run.ok, view(run)) == (True, ["sale"])
+
+
+def test_a_decision_is_asked_again_while_the_service_behind_is_paused():
+    def front(world):
+        behind, app = ew.Service(asgi_tally).start(world, "behind"), FastAPI()
+        app.get("/total")(lambda: behind.client().get("/total").json())
+        return app
+
+    service = ew.Service(front, decision="GET /total")
+    pause = ew.FaultDraw("pause", process="behind", op="resume", params={"by_ns": 60 * SECOND})
+    run = ew.replay(lambda world: service.start(world, "till").decide(), [pause])
+    assert (run.ok, decision(run)) == (True, (0, 0, []))
 
 
 def test_a_handlers_own_error_fails_the_world(tally):
@@ -271,6 +299,20 @@ def cast(role, *kinds):
     return ew.with_services(ew.load_scenario(sample_path("cold_chain")), {role: service})
 
 
+@pytest.mark.parametrize("opened_by", ["the subject", "the application"])
+def test_a_twin_that_shares_the_first_worlds_database_is_refused(opened_by):
+    def subject(world):
+        path = ew.fresh_database(world, "CREATE TABLE t (n)")
+        db = ew.sql(world, path)
+
+        def hook():
+            (db if opened_by == "the subject" else sqlite3.connect(path)).execute("SELECT n FROM t")
+
+        fed(lambda: asgi_tally(hook))(world)
+
+    assert "touched the first world" in ew.replay(subject).error.cause
+
+
 # Clients
 
 
@@ -313,6 +355,22 @@ def test_a_client_raises_httpxs_own_errors_and_they_count_as_injected(tally, add
     run, raised = called(hooked(tally), add, [draw])
     assert (run.ok, type(raised), statuses(run)) == (True, error, [journalled])
     assert raised.request.url.path == "/add"
+
+
+@pytest.mark.parametrize(
+    ("status", "draws", "ok"),
+    [
+        (None, [ew.FaultDraw("reject", target="hook")], True),
+        (503, [], False),
+        (404, [ew.FaultDraw("pause", target="hook", params={"by_ns": 1})], False),
+    ],
+)
+def test_raise_for_status_counts_as_injected_only_for_a_servers_error_after_a_fault(tally, status, draws, ok):
+    def add(till):
+        till.client().post("/add", json={"amount": 1}).raise_for_status()
+
+    run, raised = called(lambda world: tally(world.effect("hook", lambda: status)), add, draws)
+    assert (run.ok, type(raised)) == (ok, httpx.HTTPStatusError)
 
 
 def test_a_service_that_is_down_refuses_connections():

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import sqlite3
 import subprocess
@@ -347,6 +348,176 @@ def test_what_is_no_database_is_refused(database, cause):
     error = ew.replay(lambda world: ew.sql(world, database)).error
     assert isinstance(error, ew.InputError)
     assert cause in str(error)
+
+
+@pytest.mark.parametrize(
+    "connect",
+    [
+        lambda path: sqlite3.connect(path),
+        lambda path: sqlite3.connect(database=f"file:{path}?mode=rw", uri=True),
+        lambda path: create_engine(f"sqlite:///{path}").raw_connection().driver_connection,
+    ],
+)
+def test_a_connection_that_the_application_opens_itself_is_under_the_world(connect):
+    real = sqlite3.connect
+
+    def subject(world):
+        path = ew.fresh_database(world, SCHEMA, name="shop")
+        world.spawn("a", lambda: write(world, connect(path)))
+        world.run()
+
+    run = ew.replay(subject, [ew.FaultDraw("crash", target="shop", event="COMMIT t")])
+    assert run.ok
+    assert sqlite3.connect is sqlite3.dbapi2.connect is real
+
+
+def test_other_files_and_what_an_effect_opens_are_left_alone(tmp_path):
+    def subject(world):
+        path = ew.fresh_database(world, SCHEMA)
+        for db in (sqlite3.connect(tmp_path / "other"), world.effect("open", sqlite3.connect)(path)):
+            assert type(db) is sqlite3.Connection
+            db.close()
+
+    assert ew.replay(subject).ok
+
+
+class Ledger(sqlite3.Connection):
+    def add(self):
+        self.execute(INSERT)
+
+
+@pytest.mark.parametrize("go_round", [lambda real, db: real.execute(INSERT), lambda real, db: db.add()])
+@pytest.mark.parametrize("then", ["close", "commit", "rollback"])
+def test_a_write_that_goes_round_the_stand_in_is_no_pass(go_round, then):
+    def subject(world):
+        real = sqlite3.connect(":memory:", factory=Ledger)
+        db = ew.sql(world, real).execute(SCHEMA).connection
+        go_round(real, db)
+        getattr(db, then)()
+
+    run = ew.replay(subject)
+    assert run.outcome == "UNKNOWN"
+    assert "went round the connection" in run.verdicts[-1].explanation
+
+
+def test_a_connection_whose_own_execute_would_be_skipped_is_refused():
+    class Logging(sqlite3.Connection):
+        def execute(self, *args):
+            return super().execute(*args)
+
+    error = ew.replay(lambda world: ew.sql(world, sqlite3.connect(":memory:", factory=Logging))).error
+    assert "Logging overrides execute" in error.cause
+
+
+def test_a_template_can_be_backed_up_into_a_fresh_database():
+    def subject(world):
+        db = ew.sql(world, ew.fresh_database(world))
+        ew.sql(world, ":memory:").executescript(f"{SCHEMA}; {INSERT}").connection.backup(db)
+        assert db.execute("SELECT n FROM t").fetchall() == [(1,)]
+
+    assert ew.replay(subject).ok
+
+
+def test_the_commit_of_a_batch_that_failed_part_way_is_a_point():
+    def program(world, db):
+        with pytest.raises(sqlite3.IntegrityError):
+            db.executemany("INSERT INTO t VALUES (?)", [[1], [1]])
+        db.commit()
+
+    run, rows = play(program, draws=[at("crash", "COMMIT t")], schema="CREATE TABLE t (n UNIQUE)")
+    assert (run.ok, rows) == (True, [])
+
+
+def test_no_task_gets_in_between_the_statements_of_another():
+    order = []
+
+    async def program(world, db):
+        async def second():
+            await asyncio.sleep(1)
+            order.append(db.in_transaction)
+
+        waiting = asyncio.create_task(second())
+        await asyncio.sleep(0)
+        write(world, db)
+        await waiting
+
+    run, _ = play(program, draws=[at("pause", "COMMIT t", params=MINUTE)])
+    assert (run.ok, order) == (True, [False])
+
+
+def test_a_task_that_blocks_the_loop_of_the_locks_holder_times_out_even_under_a_pause():
+    def subject(world):
+        path = ew.fresh_database(world, SCHEMA)
+
+        async def holder():
+            with ew.sql(world, path) as db:
+                db.execute(INSERT)
+                await asyncio.sleep(0)
+
+        async def both():
+            holding = asyncio.create_task(holder())
+            await asyncio.sleep(1)
+            write(world, ew.sql(world, path))
+            await holding
+
+        world.spawn("a", both)
+        world.run()
+
+    run = ew.replay(subject, [ew.FaultDraw("pause", op="resume", target="holder#0", nth=1, params=MINUTE)])
+    assert "database is locked" in run.verdicts[0].explanation
+
+
+def test_a_pause_of_a_year_in_the_holder_takes_few_steps():
+    run, rows = play(hold(4), write, draws=[at("pause", "COMMIT t", process="a", params={"by_ns": 3 * 10**16})])
+    assert (run.ok, rows) == (True, [1, 1])
+
+
+@pytest.mark.parametrize(("seconds", "by_ns", "ok"), [(0, 60 * 10**9, True), (60, 1, False)])
+def test_a_pool_that_runs_dry_is_a_failure_unless_a_pause_holds_it_up(seconds, by_ns, ok):
+    def subject(world):
+        url = f"sqlite:///{ew.fresh_database(world, SCHEMA)}"
+        engine = ew.sql(world, create_engine(url, pool_size=1, max_overflow=0))
+
+        def worker(after):
+            world.sleep(after)
+            with engine.begin() as connection:
+                connection.execute(text(INSERT))
+                world.sleep(seconds)
+
+        world.spawn("a", worker, 0)
+        world.spawn("b", worker, 1)
+        world.run()
+
+    assert (
+        ew.replay(subject, [at("pause", "COMMIT t" if ok else "INSERT t", process="a", params={"by_ns": by_ns})]).ok
+        is ok
+    )
+
+
+def test_the_schemas_clock_and_randomness_are_the_worlds():
+    def program(world, db):
+        pass
+
+    schema = f"{SCHEMA}; INSERT INTO t VALUES (random()), (strftime('%Y'))"
+    first, second = (play(program, schema=schema)[1] for _ in range(2))
+    assert first == second
+    assert first[1] == 1970
+
+
+def test_a_schema_that_does_not_run_is_refused():
+    assert "syntax error" in ew.replay(lambda world: ew.fresh_database(world, "CREATE TABEL t")).error.cause
+
+
+def test_the_bodys_tidying_of_a_lasting_database_is_not_in_the_digest(tmp_path):
+    def subject(world):
+        db = ew.sql(world, tmp_path / "db")
+        if db.execute("SELECT * FROM sqlite_master").fetchall():
+            db.execute("DROP TABLE t")
+        db.execute(SCHEMA)
+        world.spawn("a", write, world, db)
+        world.run()
+
+    assert ew.replay(subject).digest == ew.replay(subject).digest
 
 
 def test_no_driver_loads_until_it_is_used():

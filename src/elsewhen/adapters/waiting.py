@@ -45,6 +45,15 @@ class Waiters:
                 timer.cancel()
 
 
+def stall(kernel: Kernel, duration_ns: int) -> None:
+    """Pause the running task and, as a blocking call does, all else on its event loop."""
+    life = kernel.current
+    if life is not None and duration_ns:
+        life.frozen = []
+        kernel.stand_still(duration_ns, life.waker)
+        kernel.scheduler.thaw(life)
+
+
 def let_the_instant_pass(kernel: Kernel) -> None:
     """Block until all else that is due at this instant has happened."""
     wait = Wait(kernel)

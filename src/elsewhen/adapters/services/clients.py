@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from functools import partial
+from typing import Any
 
 import httpx
 
+from elsewhen.adapters.blame import blamed_on_faults
 from elsewhen.adapters.services.exchanges import Exchange
 from elsewhen.adapters.services.instances import Instance
 from elsewhen.adapters.services.messages import request_of
@@ -90,17 +91,17 @@ class _Call(httpx.SyncByteStream, httpx.AsyncByteStream):
             exchange.abandon()
         kernel.after(later, self._timed_out)
         if exchange.status is None:
-            hung_up = partial(self._broken, "Server disconnected without sending a response.")
-            raise self._mishap(self._refused if exchange.error == "refused" else hung_up)
+            hung_up = self._broken("Server disconnected without sending a response.")
+            raise blamed_on_faults(kernel, self._refused() if exchange.error == "refused" else hung_up)
 
     def response(self) -> httpx.Response:
         assert self._exchange is not None and self._exchange.status is not None
-        return httpx.Response(self._exchange.status, headers=self._exchange.headers, stream=self)
+        return _Response(self._kernel, self._exchange.status, headers=self._exchange.headers, stream=self)
 
     def wait(self, waiters: Waiters) -> None:
         if not waiters.wait(self._timeout_ns):
             self.close()
-            raise self._mishap(self._timed_out)
+            raise blamed_on_faults(self._kernel, self._timed_out())
 
     async def wait_async(self, waiters: Waiters) -> None:
         woken = False
@@ -110,7 +111,7 @@ class _Call(httpx.SyncByteStream, httpx.AsyncByteStream):
             if not woken:
                 self.close()
         if not woken:
-            raise self._mishap(self._timed_out)
+            raise blamed_on_faults(self._kernel, self._timed_out())
 
     def __iter__(self) -> Iterator[bytes]:
         for step in self._read():
@@ -143,12 +144,8 @@ class _Call(httpx.SyncByteStream, httpx.AsyncByteStream):
             else:
                 yield exchange.changed
         if exchange.error is not None:
-            raise self._mishap(partial(self._broken, "peer closed connection without sending complete message body"))
-
-    def _mishap(self, raises: Callable[[], BaseException]) -> BaseException:
-        """After a fault, this is one more of its effects. In a calm world it is the program's own doing."""
-        firings = self._kernel.trace.firings
-        return self._kernel.injected(raises, firings[-1].draw) if firings else raises()
+            cut_short = self._broken("peer closed connection without sending complete message body")
+            raise blamed_on_faults(self._kernel, cut_short)
 
     def _refused(self) -> httpx.ConnectError:
         return httpx.ConnectError("Connection refused", request=self._request)
@@ -158,6 +155,22 @@ class _Call(httpx.SyncByteStream, httpx.AsyncByteStream):
 
     def _broken(self, message: str) -> httpx.RemoteProtocolError:
         return httpx.RemoteProtocolError(message, request=self._request)
+
+
+class _Response(httpx.Response):
+    """A server's error can be a fault's doing, just as a refused connection can."""
+
+    def __init__(self, kernel: Kernel, status: int, **parts: Any) -> None:
+        super().__init__(status, **parts)
+        self._kernel = kernel
+
+    def raise_for_status(self) -> httpx.Response:
+        try:
+            return super().raise_for_status()
+        except httpx.HTTPStatusError as error:
+            if self.is_server_error:
+                blamed_on_faults(self._kernel, error)
+            raise
 
 
 class Transport(httpx.BaseTransport):

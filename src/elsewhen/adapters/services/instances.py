@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from typing import Any, NamedTuple, Protocol
 
+from elsewhen.adapters.blame import count_blamed
 from elsewhen.adapters.services.asgi import AsgiServer
 from elsewhen.adapters.services.exchanges import Exchange
 from elsewhen.adapters.services.messages import response_of
@@ -20,7 +21,7 @@ from elsewhen.world.scheduler import READY
 from elsewhen_spi import InputError, Record
 from elsewhen_stores.draws import SECOND_NS
 
-MOST_RESENDS = 5
+_MOST_RESENDS = 5
 STEPS_PER_REQUEST = 100
 """What a long input adds to `max_steps`, which is there to stop endless loops."""
 
@@ -50,6 +51,8 @@ class Instance:
         self._wiring = wiring
         self._in_hand: dict[Exchange, None] = {}
         self._resends: Counter[int] = Counter()
+        self._refusals: Counter[int] = Counter()
+        """By position, the attempts that failed through no fault."""
         self.life.process.skew_ns = self.life.process.skew_ns or wiring.epoch_ns  # a restart keeps its clock
         self.life.holds += 1
         self.life.exits.append(self._hang_up)
@@ -73,10 +76,11 @@ class Instance:
 
     def deliver(self, record: Record, request: Request) -> bool:
         """Send an event's request, and say whether it was accepted. If told to try later, a sender does."""
-        exchange, struck = self._send(request, record.id)
-        if _invites_a_retry(exchange) and self._resends[record.position] < MOST_RESENDS:
-            self._resend(record, SECOND_NS << self._resends[record.position])
+        exchange, struck, hindered = self._send(request, record.id)
+        if _invites_a_retry(exchange) and self._refusals[record.position] < _MOST_RESENDS:
+            self._resend(record, SECOND_NS << min(self._resends[record.position], _MOST_RESENDS - 1))
             self._resends[record.position] += not struck
+            self._refusals[record.position] += not (struck or hindered)
         return exchange.accepted
 
     def ask(self, question: Request) -> Answer:
@@ -85,20 +89,22 @@ class Instance:
         while True:
             let_the_instant_pass(self._kernel)
             asked_ns = scheduler.now_ns
-            exchange, struck = self._send(question, None)
-            if not (struck and (_invites_a_retry(exchange) or (question.is_safe and scheduler.now_ns > asked_ns))):
+            exchange, struck, hindered = self._send(question, None)
+            if hindered and not struck and _invites_a_retry(exchange):
+                self._kernel.sleep(SECOND_NS)  # what it depends on is still down
+            elif not (struck and (_invites_a_retry(exchange) or (question.is_safe and scheduler.now_ns > asked_ns))):
                 break
         if not exchange.accepted:
             return Answer(f"HTTP {exchange.status}", asked_ns, False)
         return Answer(self._wiring.option_in(response_of(exchange)), asked_ns, True)
 
-    def _send(self, request: Request, event: str | None) -> tuple[Exchange, bool]:
-        """Return the finished exchange, and whether a fault struck meanwhile."""
+    def _send(self, request: Request, event: str | None) -> tuple[Exchange, bool, bool]:
+        """Return the finished exchange, whether a fault struck meanwhile, and whether one caused an error."""
         firings = self._kernel.trace.firings
-        before = len(firings)
+        fired, blamed = len(firings), count_blamed(self._kernel)
         exchange = self.submit(request, event=event)
         exchange.wait()
-        return exchange, len(firings) > before
+        return exchange, len(firings) > fired, count_blamed(self._kernel) > blamed
 
     def _resend(self, record: Record, after_ns: int) -> None:
         kernel, life = self._kernel, self.life

@@ -11,13 +11,17 @@ from urllib.parse import unquote
 from elsewhen.adapters.services.exchanges import Exchange
 from elsewhen.adapters.services.routes import Request
 
+_ERRORS = "elsewhen.errors"
+
 
 class WsgiServer:
     def __init__(self, app: Callable[..., Any]) -> None:
         self._app = app
 
     def start(self) -> None:
-        """WSGI has no lifespan."""
+        """WSGI has no lifespan. Flask turns a handler's error into a 500, and tells only those who listen."""
+        if flask := sys.modules.get("flask"):
+            flask.got_request_exception.connect(_keep_flasks_error)
 
     def serve(self, exchange: Exchange) -> None:
         head: list[Any] = []
@@ -34,7 +38,8 @@ class WsgiServer:
             head[:] = int(status[:3]), [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
             return write
 
-        body = self._app(_environ(exchange.request), start_response)
+        errors: list[Exception] = []
+        body = self._app({**_environ(exchange.request), _ERRORS: errors}, start_response)
         try:
             for chunk in body:
                 if exchange.abandoned and exchange.status is not None:  # a server learns of it only by writing
@@ -49,6 +54,13 @@ class WsgiServer:
             _close(body)
             raise
         _close(body)
+        if errors:
+            raise errors[0]
+
+
+def _keep_flasks_error(app: object, exception: Exception, **_: object) -> None:
+    """Raising it here would skip the application's own error page, and its `after_request` functions."""
+    sys.modules["flask"].request.environ.get(_ERRORS, []).append(exception)
 
 
 def _close(body: object) -> None:

@@ -63,6 +63,9 @@ class Connection(_StandIn):
     def close(self) -> None:
         self._link.close()
 
+    def backup(self, target: Any, **options: Any) -> None:
+        self._real.backup(target._real if type(target) is Connection else target, **options)
+
     def __enter__(self) -> Self:
         return self
 
@@ -75,6 +78,11 @@ class Connection(_StandIn):
         except sqlite3.Error:
             self.rollback()
             raise
+
+
+def link_of(connection: Connection) -> Link:
+    """A function, since the application can reach every attribute of a stand-in."""
+    return connection._link
 
 
 class Cursor(_StandIn):

@@ -7,9 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Engine, QueuePool, event
+from sqlalchemy import Engine, Pool, QueuePool, event, exc
 
+from elsewhen.adapters.blame import blamed_on_faults
 from elsewhen.adapters.sql.connection import Connection
+from elsewhen.world.ambient.patching import Patch, wrapped
+from elsewhen.world.ambient.presence import here
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.processes import Life
 from elsewhen_spi import InputError
@@ -38,6 +41,25 @@ def adopt_engine(kernel: Kernel, engine: Engine, adopt: Callable[[Any], Connecti
     for name, listener in listeners.items():
         event.listen(engine, name, listener)
         kernel.resources.callback(event.remove, engine, name, listener)
+
+
+def pool_patch() -> Patch:
+    """A pool that ran dry behind a pause is the pause's doing. One that runs dry otherwise has a leak."""
+
+    def excusing(connect: Callable[[Pool], Any]) -> Callable[[Pool], Any]:
+        def lend(pool: Pool) -> Any:
+            kernel = here.kernel
+            held_up = kernel is not None and kernel.count_pending() > 0
+            try:
+                return connect(pool)
+            except exc.TimeoutError as error:
+                if kernel is not None and (held_up or kernel.count_pending()):
+                    blamed_on_faults(kernel, error)
+                raise
+
+        return lend
+
+    return wrapped(Pool, "connect", excusing)
 
 
 def _free_places(borrowed: weakref.WeakSet[Any]) -> None:

@@ -10,25 +10,34 @@ from typing import TypeVar
 
 from elsewhen.adapters.sql.functions import replace_ambient_functions
 from elsewhen.adapters.sql.statements import Statement
-from elsewhen.adapters.waiting import Waiters
+from elsewhen.adapters.waiting import Waiters, stall
+from elsewhen.world.ambient.presence import here
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.processes import Life
+from elsewhen_spi.journal import STATEMENTS
 from elsewhen_stores.draws import CALL_KINDS
 
 Result = TypeVar("Result")
-
-STATEMENTS = "$statements"
 
 # Until a commit, there is nothing that could have happened behind an error, or that could outlive a crash.
 _UNCOMMITTED_KINDS = frozenset({"crash", "reject", "pause"})
 
 
+class Locks(Waiters):
+    """Those who wait for a transaction to end, on any database of one world."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__(kernel)
+        self.held_by_tasks: dict[Link, Life | None] = {}
+
+
 class Link:
-    def __init__(self, kernel: Kernel, waiters: Waiters, name: str, real: sqlite3.Connection) -> None:
+    def __init__(self, kernel: Kernel, locks: Locks, name: str, real: sqlite3.Connection) -> None:
         self.real = real
+        self.name = name
         self._kernel = kernel
-        self._waiters = waiters
-        self._name = name
+        self._locks = locks
+        self._changes = real.total_changes
         self._users: set[Life] = set()
         self._held = False
         self._holder: Life | None = None
@@ -40,6 +49,7 @@ class Link:
         with suppress(sqlite3.OperationalError):  # refused inside a transaction, which costs only speed
             real.execute("PRAGMA synchronous = OFF")
         kernel.resources.callback(real.close)
+        kernel.resources.callback(self._check_nothing_went_round)
 
     @property
     def in_transaction(self) -> bool:
@@ -76,6 +86,7 @@ class Link:
             self._let_go()
 
     def close(self) -> None:
+        self._check_nothing_went_round()
         self.real.close()
         self._let_go()
 
@@ -91,18 +102,25 @@ class Link:
 
     def _pass_point(self, event: str, kinds: frozenset[str], attempt: Callable[[], Result]) -> Result:
         kernel = self._kernel
-        later = kernel.before(kernel.visit("call", self._name, event, kinds), _disk_error)
+        draws = kernel.visit("call", self.name, event, kinds)
+        if draws and draws[0].kind == "pause" and self._blocks_a_loop():
+            stall(kernel, draws[0].by_ns)  # the driver never yields, so no other task can get in between
+            draws = draws[1:]
+        later = kernel.before(draws, _disk_error)
 
         def run() -> Result:
             result = attempt()
             process = kernel.current and kernel.current.name
-            kernel.note("statement", {"database": self._name, "statement": event, "process": process}, STATEMENTS)
+            # The body's tidying up depends on what the last world left. A twin that strays here must leave a mark.
+            if process is not None or here.kernel is not kernel:
+                kernel.note("statement", {"database": self.name, "statement": event, "process": process}, STATEMENTS)
             return result
 
         return kernel.perform(later, run, _disk_error)
 
     def _when_unlocked(self, statement: Statement, operation: Callable[[], Result]) -> Result:
         kernel, deadline_ns, faults_seen = self._kernel, None, None
+        began_ns = kernel.scheduler.now_ns
         while True:
             try:
                 return self._run(statement, operation)
@@ -111,13 +129,25 @@ class Link:
                     raise
                 now_ns = kernel.scheduler.now_ns
                 expired = deadline_ns is not None and now_ns >= deadline_ns
-                if expired and faults_seen == len(kernel.trace.firings):
+                if expired and (faults_seen == len(kernel.trace.firings) or self._holds_up_the_holder()):
                     raise
                 if expired or deadline_ns is None:
                     # Only a whole timeout with no fault in force shows that the program itself holds the lock too long.
                     faults_seen = None if kernel.count_pending() else len(kernel.trace.firings)
-                    deadline_ns = now_ns + self._timeout_ms * 10**6
-            self._waiters.wait(deadline_ns - now_ns)
+                    backoff_ns = now_ns - began_ns if faults_seen is None else 0  # a pause can last for days
+                    deadline_ns = now_ns + max(self._timeout_ms * 10**6, backoff_ns)
+            self._locks.wait(deadline_ns - now_ns)
+
+    def _blocks_a_loop(self) -> bool:
+        strand = self._kernel.strand
+        return strand is not None and strand.on_loop
+
+    def _holds_up_the_holder(self) -> bool:
+        """Whether the lock is another task's, which cannot run while this one blocks their event loop."""
+        holders = (
+            life for link, life in self._locks.held_by_tasks.items() if link is not self and link.name == self.name
+        )
+        return self._blocks_a_loop() and self._kernel.current in holders
 
     def _would_wait(self, error: sqlite3.OperationalError, statement: Statement) -> bool:
         """SQLite never lets a reader wait to become a writer, since the writer may be waiting for it."""
@@ -128,6 +158,7 @@ class Link:
     def _run(self, statement: Statement, operation: Callable[[], Result]) -> Result:
         if self._is_taken():
             raise _driver_error("database is locked", "SQLITE_BUSY")
+        self._check_nothing_went_round()
         life, real = self._kernel.current, self.real
         if life is not None and life not in self._users:
             self._users.add(life)
@@ -135,13 +166,19 @@ class Link:
         was_open, sets_timeout = real.in_transaction, statement[:2] == ("PRAGMA", "busy_timeout")
         if sets_timeout:
             real.execute(f"PRAGMA busy_timeout = {self._timeout_ms}")
+        changes = real.total_changes
         try:
             result = operation()
         finally:
+            self._changes = real.total_changes
             if sets_timeout:
                 self._timeout_ms = self._take_timeout()
             if real.in_transaction:
                 self._held, self._holder = True, life
+                if self._blocks_a_loop():
+                    self._locks.held_by_tasks[self] = life
+                if self._changes != changes and self._written is None:  # even a statement that failed part way
+                    self._written = statement.subject
             elif was_open:
                 self._let_go()
         if real.in_transaction:
@@ -151,6 +188,13 @@ class Link:
             if statement.verb == "SAVEPOINT" and not was_open:
                 self._outer_savepoint = statement.subject
         return result
+
+    def _check_nothing_went_round(self) -> None:
+        """Writes that passed no fault point were never tested, so the world cannot pass."""
+        with suppress(sqlite3.ProgrammingError):  # it was closed already
+            if self.real.total_changes != self._changes:
+                what = f"a write to {self.name} that went round the connection that ew.sql returned"
+                self._kernel.trace.uncontrolled.setdefault(what, None)
 
     def _is_taken(self) -> bool:
         """Real processes cannot share a connection, so those that do here take turns, a transaction at a time."""
@@ -172,7 +216,8 @@ class Link:
     def _let_go(self) -> None:
         self._held = self._has_read = False
         self._holder = self._written = self._outer_savepoint = None
-        self._waiters.wake()
+        self._locks.held_by_tasks.pop(self, None)
+        self._locks.wake()
 
     def _take_timeout(self) -> int:
         """Return the busy timeout, and stop SQLite from waiting it out in real time."""

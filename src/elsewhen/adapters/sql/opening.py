@@ -1,0 +1,69 @@
+"""Catching the connections that an application opens for itself, to files that a world looks after."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+from urllib.parse import unquote, urlsplit
+
+from elsewhen.world.ambient.patching import Patch, Undo, wrapped
+from elsewhen.world.ambient.presence import IN_EFFECT, here
+
+Claim: TypeAlias = Callable[[str, Any], Any]
+"""Given a file and a new connection to it, returns a stand-in, or None if the file is not its own."""
+
+_claims: list[tuple[int, Claim]] = []
+"""Each with its thread, where the last is the innermost world's."""
+_undos: list[Undo] = []
+_lock = threading.Lock()
+
+
+@contextmanager
+def claiming(claim: Claim) -> Iterator[None]:
+    """Offer `claim` each connection that this thread opens in a world."""
+    entry = threading.get_ident(), claim
+    with _lock:
+        if not _claims:
+            _undos.extend(patch() for patch in _patches())
+        _claims.append(entry)
+    try:
+        yield
+    finally:
+        with _lock:
+            _claims.remove(entry)
+            while _undos and not _claims:
+                _undos.pop()()
+
+
+def file_of(database: str | bytes | os.PathLike[str]) -> str | None:
+    """Return the one name of the file that `sqlite3.connect` opens for this, if it opens any."""
+    name = os.fsdecode(database)
+    if name.startswith("file:"):
+        name = unquote(urlsplit(name).path)
+    return None if name in ("", ":memory:") else os.path.realpath(name)
+
+
+def _patches() -> Iterator[Patch]:
+    yield from (wrapped(module, "connect", _offering) for module in (sqlite3, sqlite3.dbapi2))
+    if "sqlalchemy" in sys.modules:  # it may be opening connections for an engine that was never handed over
+        from elsewhen.adapters.sql.engines import pool_patch
+
+        yield pool_patch()
+
+
+def _offering(connect: Callable[..., Any]) -> Callable[..., Any]:
+    def offer(database: Any, *args: Any, **kwargs: Any) -> Any:
+        real = connect(database, *args, **kwargs)
+        # An effect is the seam that its author chose, so what it opens is left alone.
+        if here.kernel is not None and not IN_EFFECT.get() and (file := file_of(database)):
+            for thread, claim in _claims[::-1]:
+                if thread == threading.get_ident() and (stand_in := claim(file, real)) is not None:
+                    return stand_in
+        return real
+
+    return offer

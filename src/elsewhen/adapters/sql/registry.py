@@ -1,0 +1,50 @@
+"""The files, connections and engines that are under one world."""
+
+from __future__ import annotations
+
+import sqlite3
+from typing import Any
+
+from elsewhen.adapters.attachments import attached
+from elsewhen.adapters.sql.connection import Connection, link_of
+from elsewhen.adapters.sql.link import Link, Locks
+from elsewhen.adapters.sql.opening import claiming, file_of
+from elsewhen.world import World, kernel_of
+from elsewhen_spi import InputError
+
+_NEVER_FORWARDED = ("execute", "executemany", "executescript", "__enter__", "__exit__")
+
+
+class Registry:
+    def __init__(self, world: World) -> None:
+        self._kernel = kernel_of(world)
+        self._locks = Locks(self._kernel)
+        self._names: dict[str | None, str] = {}
+        """By file."""
+        self._stand_ins: dict[object, Connection] = {}
+        self.engines: set[object] = set()
+        self.fresh_paths: dict[str, str] = {}
+        """By name."""
+        world.enter(claiming(self._claim))
+
+    @classmethod
+    def of(cls, world: World) -> Registry:
+        return attached(world, "databases", lambda: cls(world))
+
+    def watch(self, path: Any, name: str) -> None:
+        """From now on, adopt each connection that is opened to this file."""
+        self._names[file_of(path)] = name
+
+    def adopt(self, real: Any, name: str) -> Connection:
+        """Return the stand-in for a connection, which may be one already."""
+        if type(real) is not Connection and real not in self._stand_ins:
+            for method in _NEVER_FORWARDED:
+                if getattr(type(real), method) is not getattr(sqlite3.Connection, method):
+                    raise InputError(f"{type(real).__name__} overrides {method}, so it cannot run in a world")
+            self._stand_ins[real] = Connection(Link(self._kernel, self._locks, name, real))
+        stand_in = self._stand_ins.get(real, real)
+        link_of(stand_in).name = name
+        return stand_in
+
+    def _claim(self, file: str, real: Any) -> Connection | None:
+        return self.adopt(real, self._names[file]) if file in self._names else None
