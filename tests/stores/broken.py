@@ -309,3 +309,23 @@ class LocksOnlyItsOwnThreads(SqliteStore):
             plan_rows(writes, now_ns, 0, lambda stream: len(self.select(stream, 0, None)))
             time.sleep(0.0005)
             return super().insert(changed(writes, expected_version=None), now_ns)
+
+
+@breaks("following_stores")
+class ShowsPositionsOutOfOrder(SqliteStore):
+    """Like a sequence on a server: a commit has its positions for a while before other connections see it."""
+
+    unseen = set()  # noqa: RUF012
+
+    def insert(self, writes, now_ns):
+        mark = self._path, writes[0].stream, len(self.select(writes[0].stream, 0, None)) + 1
+        self.unseen.add(mark)
+        rows = super().insert(writes, now_ns)
+        time.sleep(0.02 if writes[0].stream.endswith("0") else 0)
+        self.unseen.discard(mark)
+        return rows
+
+    def select_all(self, after, limit):
+        rows = super().select_all(after, limit)
+        commits = [rows[at : at + 3] for at in range(0, len(rows), 3)]
+        return [row for commit in commits if (self._path, *commit[0][:2]) not in self.unseen for row in commit]

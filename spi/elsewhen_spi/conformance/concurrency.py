@@ -23,27 +23,7 @@ def racing_writers(rig: Rig) -> None:
 def racing_readers(rig: Rig) -> None:
     """No reader sees part of a commit, or a position before a lower one, however the writers race."""
     store = rig.new()
-    followed: list[Record] = []
-    finished: list[int] = []
-
-    def write(writer: int) -> None:
-        try:
-            for _ in range(_ROUNDS):
-                store.commit(Write(f"own-{writer}", *events(2)), Write("common", *events(1)))
-        finally:
-            finished.append(writer)
-
-    def follow() -> None:
-        last_look = False
-        while not last_look:
-            last_look = len(finished) == _WRITERS
-            followed.extend(store.read_all(after=followed[-1].position if followed else 0))
-            same(len(followed) % 3, 0, "the records visible beyond whole commits of three")
-            time.sleep(0)
-
-    rig.together(follow, *(partial(write, writer) for writer in range(_WRITERS)))
-    same(len(store.read_all()), 3 * _WRITERS * _ROUNDS, "the number of records")
-    same(followed, store.read_all(), "what a reader that followed the positions saw")
+    _follow(rig, store, [store] * _WRITERS)
 
 
 def racing_subscribers(rig: Rig) -> None:
@@ -128,6 +108,38 @@ def racing_stores(rig: Rig) -> None:
     _race(rig, [first, *(rig.beside(first) for _ in range(_WRITERS - 1))])
 
 
+def following_stores(rig: Rig) -> None:
+    """No reader sees part of a commit, or a position before a lower one, when other stores write to its log."""
+    reader = rig.new()
+    _follow(rig, reader, [rig.beside(reader) for _ in range(_WRITERS)])
+
+
+def _follow(rig: Rig, reader: EventStore, writers: Sequence[EventStore]) -> None:
+    followed: list[Record] = []
+    finished: list[int] = []
+
+    def write(writer: int, store: EventStore) -> None:
+        try:
+            for turn in range(_ROUNDS):
+                # A lock on a stream that all commits share would put them in order by luck.
+                other = "common" if turn % 4 == 0 else f"other-{writer}"
+                store.commit(Write(f"own-{writer}", *events(2)), Write(other, *events(1)))
+        finally:
+            finished.append(writer)
+
+    def follow() -> None:
+        last_look = False
+        while not last_look:
+            last_look = len(finished) == len(writers)
+            followed.extend(reader.read_all(after=followed[-1].position if followed else 0))
+            same(len(followed) % 3, 0, "the records visible beyond whole commits of three")
+            time.sleep(0)
+
+    rig.together(follow, *(partial(write, writer, store) for writer, store in enumerate(writers)))
+    same(len(reader.read_all()), 3 * len(writers) * _ROUNDS, "the number of records")
+    same(followed, reader.read_all(), "what a reader that followed the positions saw")
+
+
 def _race(rig: Rig, stores: Sequence[EventStore]) -> None:
     acknowledged: dict[str, list[tuple[int, str]]] = {"contested": [], "blind": []}
 
@@ -162,4 +174,5 @@ CLAUSES: list[Clause] = [
     fencing_survives,
     sharing,
     racing_stores,
+    following_stores,
 ]
