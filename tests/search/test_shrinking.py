@@ -68,6 +68,34 @@ def test_a_shorter_list_is_found_where_deleting_stops():
     assert [(draw.kind, draw.by_ns) for draw in failure.draws] == [("delay", 3 * SECOND)]
 
 
+def test_deleting_a_crash_renumbers_the_draws_after_it():
+    def subject(world):
+        errors = []
+
+        def worker():
+            for stream in "aab":
+                try:
+                    world.store.read(stream)
+                except ew.Unavailable:
+                    errors.append(stream)
+
+        world.spawn("worker", worker)
+        world.run()
+        assert errors != ["a", "a", "b"]
+
+    crashes = [FaultDraw("crash", target="a", nth=nth) for nth in range(9)]
+    rejects = [FaultDraw("reject", target="a", nth=9), FaultDraw("reject", target="a", nth=10)]
+    (failure,) = ew.minimize(subject, [*crashes, *rejects, FaultDraw("reject", target="b")]).failures
+    assert [(draw.target, draw.nth) for draw in failure.draws] == [("a", 0), ("a", 1), ("b", 0)]
+
+
+def test_faults_that_only_add_up_to_a_delay_become_that_delay():
+    pause = FaultDraw("pause", params={"by_ns": 3 * SECOND})
+    delay = FaultDraw("delay", params={"by_ns": 4 * SECOND})
+    (failure,) = ew.minimize(arriving(lambda time: 6 < time < 8), [pause, delay]).failures
+    assert [draw.by_ns for draw in failure.draws] == [6 * SECOND + 1]
+
+
 @pytest.mark.parametrize("bug", CORPUS, ids=lambda bug: bug.name)
 def test_each_corpus_bug_is_found_with_the_fewest_draws(bug):
     (failure,) = ew.explore(bug.buggy, faults=bug.faults, seed=2, max_failures=1).failures

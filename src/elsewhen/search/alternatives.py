@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, islice
 
@@ -13,7 +14,7 @@ from elsewhen.search.sizes import Sizes
 from elsewhen.search.trials import Trials
 from elsewhen.world.runs import trace_of
 from elsewhen.world.trace import Firing, Trace
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.draws import MAX_DURATION_NS, FaultDraw
 from elsewhen_stores.points import Point
 
 _WIDTH = 3
@@ -22,8 +23,9 @@ _SUBSETS = 12
 _SINGLES, _PAIRS = 150, 600
 
 
-def shorter_lists(trials: Trials, firings: Sequence[Firing]) -> Iterator[Draws]:
-    """Yield shorter lists, the likeliest first."""
+def shorter_lists(trials: Trials, trace: Trace) -> Iterator[Draws]:
+    """Yield lists shorter than the one that made a trace, the likeliest first."""
+    firings = trace.firings
     draws = tuple(firing.draw for firing in firings)
     steps = {(firing.draw.kind, shape_of(firing.point)) for firing in firings}
 
@@ -31,10 +33,8 @@ def shorter_lists(trials: Trials, firings: Sequence[Firing]) -> Iterator[Draws]:
         return (kind, shape_of(point)) in steps
 
     for gone in range(len(draws)):
-        # Without this draw a point may be visited fewer times, so the others may need a lower `nth`.
-        rest = draws[:gone] + draws[gone + 1 :]
-        yield tuple(attrs.evolve(draw, nth=max(draw.nth - (at >= gone), 0)) for at, draw in enumerate(rest))
-        yield tuple(attrs.evolve(draw, nth=0) for draw in rest)
+        yield tuple(attrs.evolve(draw, nth=0) for draw in draws[:gone] + draws[gone + 1 :])
+    yield from islice(_late_by_as_much(trials, trace), _SINGLES)
     yield from _with_one_more(trials, (), is_alike)
     # A run of faults that keeps one process down can often give way to one or two that take its message away.
     crowds = _crowds(firings)
@@ -62,6 +62,20 @@ def earlier_lists(trials: Trials, firings: Sequence[Firing]) -> Iterator[Draws]:
     for candidate in islice(_rebound(trials, (), trials.calm, firings, width, draws), _EARLIER_LISTS):
         if candidate != draws:
             yield candidate
+
+
+def _late_by_as_much(trials: Trials, trace: Trace) -> Iterator[Draws]:
+    """Several faults may only add up to making one thing late. Yield single draws that do that, the latest first."""
+    calm = {point[:4]: point for point in reversed(trials.calm.points)}
+    held_ns: Counter[int] = Counter()
+    for firing in trace.firings:
+        held_ns[firing.place] += firing.draw.by_ns if firing.draw.kind in ("delay", "pause") else 0
+    for place, point in reversed(list(enumerate(trace.points))):
+        on_time = calm.get(point[:4])
+        if on_time is not None and (late_ns := point.time_ns + held_ns[place] - on_time.time_ns) > 0:
+            for kind in ("delay", "pause"):
+                if kind in trials.kinds and kind in point.kinds:
+                    yield (on_time.draw(kind, {"by_ns": min(late_ns, MAX_DURATION_NS)}),)
 
 
 def _crowds(firings: Sequence[Firing]) -> list[tuple[str | None, Draws]]:

@@ -37,7 +37,7 @@ def shape_of(point: Point) -> Shape:
     return _shape(process, op, target, event if row is None else row[5])
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=32768)
 def _shape(process: str | None, op: str, target: str | None, detail: str | None) -> Shape:
     if op == "call":
         detail = detail if detail and _OPERATION.fullmatch(detail) else None

@@ -9,7 +9,8 @@ import attrs
 from elsewhen.search.alternatives import earlier_lists, shorter_lists
 from elsewhen.search.deletion import delete_down
 from elsewhen.search.enumeration import Draws
-from elsewhen.search.mechanisms import Identity, steps_of
+from elsewhen.search.mechanisms import Identity, failures_of, steps_of
+from elsewhen.search.relays import Relay
 from elsewhen.search.shapes import Step
 from elsewhen.search.sizes import Sizes
 from elsewhen.search.trials import Trials
@@ -32,7 +33,7 @@ class Shrinker:
 
     def shrink(self) -> Run:
         self._delete()
-        while len(self.best.draws) > 1 and self._adopt_first(shorter_lists(self._trials, trace_of(self.best).firings)):
+        while len(self.best.draws) > 1 and self._adopt_first(shorter_lists(self._trials, trace_of(self.best))):
             self._delete()
         for _ in range(_MOST_ROUNDS):
             before = self.best.draws
@@ -51,6 +52,13 @@ class Shrinker:
         self.best = run
         return run.draws
 
+    def _adopt_in_turn(self, kept: Draws) -> Draws | None:
+        run = self._trials.run((), Relay(trace_of(self.best), kept))
+        if self._identity not in failures_of(run):
+            return None
+        self.best = run
+        return run.draws
+
     def _adopt_first(self, lists: Iterable[Draws]) -> bool:
         stop = self._trials.runs + self._effort
         for draws in lists:
@@ -62,6 +70,10 @@ class Shrinker:
 
     def _delete(self) -> None:
         delete_down(self.best.draws, self._adopt)
+        while len(draws := self.best.draws) > 1 and any(draw.nth for draw in draws):
+            if delete_down(draws, self._adopt_in_turn) == draws:
+                break
+            delete_down(self.best.draws, self._adopt)
         self.aliases.add(steps_of(self.best))
 
     def _simplify(self, at: int) -> None:

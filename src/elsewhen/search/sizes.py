@@ -44,9 +44,9 @@ class Sizes:
         for decision in trace.decisions:
             self._decisions.setdefault(decision.process, []).append(decision.time_ns)
         first_ns, self._last_ns = (trace.points[0].time_ns, trace.points[-1].time_ns) if trace.points else (0, 0)
-        reach_ns = max([trace.end_ns, *self._instants[-1:]]) - first_ns
+        self._reach_ns = max([trace.end_ns, *self._instants[-1:]]) - first_ns
         margin_ns = min(_LONG_NS, _POLLS_IN_LONG * waits[0]) if waits else _LONG_NS
-        self._long_ns = min(2 * reach_ns + margin_ns, MAX_DURATION_NS)
+        self._long_ns = min(2 * self._reach_ns + margin_ns, MAX_DURATION_NS)
         self._known: dict[tuple[str | None, int], list[int]] = {}
 
     def options(self, kind: str, point: Point) -> Sequence[Mapping[str, Any]]:
@@ -64,27 +64,27 @@ class Sizes:
 
     def pick(self, kind: str, point: Point, chance: Chance, polling_ns: int | None = None) -> Mapping[str, Any]:
         """Choose parameters at random: mostly ones that mean something in this world, now and then any."""
-        roll = chance()
-        if kind not in TIMED_KINDS or roll < (0.7 if kind == "duplicate" else 0.5):
+        if kind not in TIMED_KINDS or chance() < (0.65 if kind == "duplicate" else 0.4):
             options = self.options(kind, point)
             return options[int(chance() * len(options))]
-        first = bisect_left(self._instants, point.time_ns)
-        if roll < 0.7 and first < len(self._instants):
+        roll, first = chance(), bisect_left(self._instants, point.time_ns)
+        if roll < 0.45 and first < len(self._instants):
             # Evenly over the logarithm: the next timer as often as the next ten.
             by_ns = self._instants[first + int((len(self._instants) - first + 1) ** chance()) - 1] - point.time_ns + 1
+        elif roll < 0.6:
+            by_ns = int(chance() * (self._reach_ns or self._long_ns))
+        elif roll < 0.93:
+            by_ns = _between(_MILLISECOND_NS, self._long_ns, chance)
         else:
             far_ns = _FAR_NS if polling_ns is None else min(_FAR_NS, _POLLS_IN_FAR * polling_ns)
-            least, most = (
-                (self._long_ns, max(far_ns, self._long_ns)) if roll > 0.96 else (_MILLISECOND_NS, self._long_ns)
-            )
-            by_ns = int(least * (most / least) ** chance())
+            by_ns = _between(self._long_ns, max(far_ns, self._long_ns), chance)
         by_ns = max(1, min(by_ns, MAX_DURATION_NS))
         return {"by_ns": -by_ns if kind == "skew" and chance() < 0.5 else by_ns}
 
     def _durations(self, point: Point) -> list[int]:
         known = self._known.get((point.process, point.time_ns))
         if known is None:
-            if len(self._known) > 1000:
+            if len(self._known) > 100:
                 self._known.clear()
             known = self._known[point.process, point.time_ns] = self._work_out(point.process, point.time_ns)
         return known
@@ -105,3 +105,8 @@ class Sizes:
         # Arriving at the very instant of a decision puts an event inside any window that the rule may have.
         inside_windows = (due - now_ns for due in deadlines if due > now_ns)
         return sorted({1, *(min(by_ns, MAX_DURATION_NS) for by_ns in (*by_gap.values(), *inside_windows))})
+
+
+def _between(least: int, most: int, chance: Chance) -> int:
+    """Return a number whose order of magnitude is evenly spread."""
+    return int(least * (most / least) ** chance())

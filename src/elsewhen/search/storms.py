@@ -15,6 +15,7 @@ _LEAST_RATE, _MOST_RATE = 0.05, 0.6
 _RECOVERY_RATE = 0.5
 _AFTERSHOCK_RATE = 0.35
 _AFTERSHOCK_POINTS = 4
+_ECHO_RATE = 0.75
 
 
 class Terrain(NamedTuple):
@@ -50,7 +51,12 @@ class Storm:
             self._rate = spec.most / terrain.points  # thin enough to last to the end of a long world
         self._focused = chance() < 0.5
         self._menus: dict[tuple[Shape, frozenset[str]], tuple[float, list[str]]] = {}
-        self._shaken = {opening[-1].process: self._aftershocks}
+        last = opening[-1]
+        self._shaken = {last.process: self._aftershocks}
+        # An outage meets each retry with the same fault, which independent draws would seldom do.
+        self._echoes: dict[tuple[object, ...], str] | None = None
+        if chance() < 0.4:
+            self._echoes = {(last.process, last.op, last.target, last.event): last.kind}
 
     def gap(self) -> int:
         return 0
@@ -58,16 +64,24 @@ class Storm:
     def choose(self, point: Point) -> Sequence[FaultDraw]:
         chance, place = self._chance, (shape_of(point), point.kinds)
         rate, kinds = self._menus.get(place) or self._menu(*place)
-        if not kinds:
-            return ()
+        if (
+            self._echoes
+            and (again := self._echoes.pop(point[:4], None))
+            and again in point.kinds
+            and chance() < _ECHO_RATE
+        ):
+            self._echoes[point[:4]] = again
+            return [self._draw(again, point)]
         if shaken := self._shaken.get(point.process):
             self._shaken[point.process] = shaken - 1
             rate = max(rate, _AFTERSHOCK_RATE)
-        if chance() >= rate:
+        if not kinds or chance() >= rate:
             return ()
         if not shaken:
             self._shaken[point.process] = self._aftershocks
         kind = self._one_of(kinds)
+        if self._echoes is not None:
+            self._echoes[point[:4]] = kind
         # A pause can share its point with another fault, which then strikes once others have run.
         partner = self._one_of(kinds) if kind == "pause" and chance() < 0.25 else "pause"
         return [self._draw(each, point) for each in ([kind] if partner == "pause" else [kind, partner])]

@@ -11,7 +11,7 @@ from elsewhen.search.enumeration import Draws
 from elsewhen.search.guidance import around_effects
 from elsewhen.search.keys import KeySet, list_key
 from elsewhen.search.plans import OPENING_DRAWS, Branch, Plan
-from elsewhen.search.shapes import Step, shape_of
+from elsewhen.search.shapes import Shape, Step, shape_of
 from elsewhen.search.storms import StormSpec, Terrain
 from elsewhen.world.trace import Trace
 from elsewhen_stores.points import Point
@@ -35,9 +35,12 @@ class Swarm:
         self._uses: Counter[Step] = Counter()
         self._telling = around_effects(calm)
         self._points: dict[Step, list[Point]] = {}
+        alike: dict[tuple[Shape, frozenset[str]], list[Point]] = {}
         for point in calm.points:
-            for kind in self._kinds_at(point):
-                self._points.setdefault((kind, shape_of(point)), []).append(point)
+            alike.setdefault((shape_of(point), point.kinds), []).append(point)
+        for (shape, _), points in alike.items():
+            for kind in self._kinds_at(points[0]):
+                self._points.setdefault((kind, shape), []).extend(points)
         self._steps = list(self._points)
 
     def plan(self, known: Sequence[Sequence[Step]], polling_ns: int | None) -> Plan | None:

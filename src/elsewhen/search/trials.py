@@ -11,7 +11,7 @@ from elsewhen.world.runner import run_world
 from elsewhen.world.runs import Run, discard
 from elsewhen.world.setup import Setup
 from elsewhen.world.trace import Trace
-from elsewhen_stores.faults import Faults
+from elsewhen_stores.faults import Chooser, Faults
 
 
 class Trials:
@@ -24,11 +24,11 @@ class Trials:
         self._setup = setup
         self._broke: dict[int, tuple[Identity, ...]] = {}
 
-    def run(self, draws: Draws) -> Run:
+    def run(self, draws: Draws, chooser: Chooser | None = None) -> Run:
         self.runs += 1
-        run = run_world(self._setup, Faults(draws))
+        run = run_world(self._setup, Faults(draws, chooser))
         discard(run)
-        self._broke[list_key(draws)] = tuple(failures_of(run))
+        self._broke[list_key(draws if chooser is None else run.draws)] = tuple(failures_of(run))
         return run
 
     def failing(self, draws: Draws, identity: Identity) -> Run | None:
