@@ -1,4 +1,4 @@
-"""Everything that `import elsewhen as ew` offers."""
+"""Everything that `import elsewhen as ew` offers, as a type checker sees it."""
 
 import elsewhen_invariants as invariants
 from elsewhen.adapters.services.recordings import load_recording
@@ -17,7 +17,7 @@ from elsewhen.world import Run, World, replay
 from elsewhen.world.draw_files import save_draws
 from elsewhen_invariants import Invariant, Outcome, Verdict, invariant, load_invariants
 from elsewhen_invariants.postconditions import Spec, Verification, fresh_root, load_spec
-from elsewhen_spi import Conflict, Event, EventStore, Fenced, InputError, Record, Unavailable, Write
+from elsewhen_spi import Conflict, Event, EventStore, Fenced, InputError, InvalidData, Record, Unavailable, Write
 from elsewhen_stores import Crashed, FaultDraw, Faults, FaultyStore, MemoryStore, SqliteStore
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "Fenced",
     "Genome",
     "InputError",
+    "InvalidData",
     "Invariant",
     "MemoryStore",
     "Outcome",

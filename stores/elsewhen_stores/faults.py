@@ -51,9 +51,11 @@ class _Armed:
 class Faults:
     """The faults of one run: listed draws, and once they have all fired, whatever a chooser adds."""
 
+    draws: list[FaultDraw]
+    """What has fired, in order, with each point spelt out in full."""
+
     def __init__(self, listed: Iterable[FaultDraw] = (), chooser: Chooser | None = None, most: int = _NEVER) -> None:
-        self.draws: list[FaultDraw] = []
-        """What has fired, in order, with each point spelt out in full."""
+        self.draws = []
         self.trail = Trail()
         self.watched: dict[str, list[_Armed]] = {}
         """Listed draws by their event, or failing that their target."""

@@ -27,12 +27,14 @@ Result = TypeVar("Result")
 class World:
     """One deterministic run of a subject. Faults strike inside processes; the subject's body is the outside."""
 
+    store: EventStore
+    """The faulty store."""
+
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._feeds = Feeds(kernel)
         self._effects = Effects(kernel)
-        self.store: EventStore = new_store(kernel, self._feeds)
-        """The faulty store."""
+        self.store = new_store(kernel, self._feeds)
 
     def __repr__(self) -> str:
         return f"<World with seed {self._kernel.seed}>"
@@ -46,7 +48,7 @@ class World:
         """Start a process. After a crash it starts again from `fn`, one second later."""
         if not callable(fn):
             raise InputError(f"process {name!r} needs a function to call, not {fn!r}")
-        self._kernel.spawn(check_name(name, "a process's name"), fn, args, bool(restart))
+        self._kernel.lives.spawn(check_name(name, "a process's name"), fn, args, bool(restart))
 
     def effect(
         self,
