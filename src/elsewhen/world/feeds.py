@@ -109,7 +109,7 @@ class Feeds:
         def cancel() -> None:
             if self._end(feed, "cancelled"):
                 life.feeds.remove(feed)
-                kernel.scheduler.schedule(kernel.scheduler.now_ns, READY, life, kernel.release, life)
+                kernel.scheduler.schedule(kernel.scheduler.now_ns, READY, life, kernel.lives.release, life)
 
         return Subscription(cancel)
 
@@ -187,7 +187,7 @@ class Feeds:
         if life.holds > 1:
             life.holds -= 1
         else:
-            kernel.release(life)
+            kernel.lives.release(life)
 
     def _strike(self, delivery: Delivery, draws: Sequence[FaultDraw]) -> None:
         kernel = self._kernel
@@ -207,7 +207,7 @@ class Feeds:
                 case "corrupt":
                     received = corrupted(row, draw.params)
                 case "crash":
-                    kernel.kill(feed.life, "crash")
+                    kernel.lives.kill(feed.life, "crash")
                     return
                 case "revoke":
                     self._end(feed, "revoked")  # the process is not told, so it lives on

@@ -1,4 +1,4 @@
-"""The inside of a world: processes that start, block, crash and restart on one virtual clock."""
+"""The inside of a world: its fault points, its clock, and the code that is running in it."""
 
 from __future__ import annotations
 
@@ -10,27 +10,26 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from greenlet import getcurrent, greenlet
 
 from elsewhen.world import notes
-from elsewhen.world.ambient.presence import IN_EFFECT, here
+from elsewhen.world.ambient.presence import here
 from elsewhen.world.ambient.state import Ambient
 from elsewhen.world.awaiting import is_unstarted
 from elsewhen.world.errors import Halted, WorldFailure, is_injected, is_signal
 from elsewhen.world.ledger import Ledger
-from elsewhen.world.processes import LIFE, Life, Process
+from elsewhen.world.lives import Lives
+from elsewhen.world.processes import Life
 from elsewhen.world.scheduler import READY, TIMER, Entry, Owner, Scheduler
 from elsewhen.world.sites import Site, awaiting_site, calling_site
 from elsewhen.world.trace import Firing, Trace
 from elsewhen.world.waits import Wait
 from elsewhen_spi import InputError, Row
 from elsewhen_spi.journal import WORLD
-from elsewhen_stores.draws import CLOCK_KINDS, SECOND_NS, FaultDraw
+from elsewhen_stores.draws import CLOCK_KINDS, FaultDraw
 from elsewhen_stores.faults import Faults
 from elsewhen_stores.host import Host, Raises
 
 if TYPE_CHECKING:
     from elsewhen.world.aio.loop import WorldLoop
     from elsewhen.world.aio.strands import Strand
-
-RESTART_NS = SECOND_NS
 
 
 class Kernel(Host):
@@ -39,6 +38,7 @@ class Kernel(Host):
         self.seed = seed
         self.trace = Trace(faults.trail)
         self.scheduler = Scheduler(max_steps, self._out_of_steps)
+        self.lives = Lives(self)
         self.current: Life | None = None
         """The life that is running, or None in the outside world."""
         self.strand: Strand | None = None
@@ -53,12 +53,8 @@ class Kernel(Host):
         self._faults = faults
         self._max_steps = max_steps
         self.clock_points = clock_points
-        self._processes: dict[str, Process] = {}
-        self._lives: list[Life] = []  # the dead too, so that nothing of theirs is finalised before the verdicts
-        self._births: dict[str, int] = {}
         self._injected: dict[int, BaseException] = {}
         self._setbacks: list[Entry] = []
-        self._restarts: list[Entry] = []
         self._visits = faults.trail.visits
 
     def note(self, kind: str, payload: dict[str, Any], stream: str = WORLD, event_id: str | None = None) -> None:
@@ -123,7 +119,7 @@ class Kernel(Host):
     def crash(self) -> NoReturn:
         if self.current is not None:
             self.blocked[getcurrent()] = self.current
-            self.kill(self.current, "crash")
+            self.lives.kill(self.current, "crash")
         self.scheduler.park_for_good()
 
     def setback(
@@ -207,11 +203,11 @@ class Kernel(Host):
         if not self.settled:
             self.settled = True
             self.note("Settled", {})
-        for entry in sorted(filter(self.scheduler.is_waiting, self._setbacks + self._restarts)):
+        for entry in sorted(filter(self.scheduler.is_waiting, self._setbacks + self.lives.restarts)):
             self.scheduler.hasten(entry)
 
     def count_pending(self) -> int:
-        return sum(map(self.scheduler.is_waiting, self._setbacks + self._restarts))
+        return sum(map(self.scheduler.is_waiting, self._setbacks + self.lives.restarts))
 
     # Async code
 
@@ -226,21 +222,7 @@ class Kernel(Host):
         """Run an awaitable to its end in the running life, from blocking code, and return its result."""
         return self.event_loop().finish(awaitable, context)
 
-    # Processes
-
-    def spawn(self, name: str, fn: Callable[..., object], args: tuple[Any, ...], restart: bool) -> None:
-        process, earlier = Process(name, fn, args, restart, self.current), self._processes.get(name)
-        if earlier is not None:
-            if earlier.life is not None:
-                spawner = earlier.spawner
-                if spawner is not None and not spawner.alive and self.current and self.current.name == spawner.name:
-                    return  # a restarted parent finds its child still running
-                raise InputError(f"a process named {name!r} is already running")
-            process.received, process.skew_ns = earlier.received, earlier.skew_ns
-        self._processes[name] = process
-        self.note("Spawned", {"process": name, "restart": restart})
-        life = self._new_life(process)
-        self.scheduler.schedule(self.scheduler.now_ns, READY, life, self._start, life)
+    # The user's code
 
     def call(self, life: Life, invoke: Callable[..., Any], *args: Any, context: Context | None = None) -> Any:
         """Run the user's code in a life. What it raises ends the life or the world, and then this returns None."""
@@ -270,7 +252,7 @@ class Kernel(Host):
         if is_signal(error):
             self.scheduler.escape(error)
         elif life is not None and self.was_injected(error) and not self.scheduler.closed:
-            self.kill(life, "error")
+            self.lives.kill(life, "error")
         else:
             self.fail(error, life)
 
@@ -280,66 +262,20 @@ class Kernel(Host):
             self.failure = error, None if life is None else life.name
             self.scheduler.halted = True
 
-    def release(self, life: Life) -> None:
-        """Give up one of a life's reasons to live on."""
-        life.holds -= 1
-        if not life.holds and life.alive and not self.scheduler.halted:
-            self.note("Exited", {"process": life.name})
-            self._end(life)
-
-    def kill(self, life: Life, cause: str) -> None:
-        if not life.alive:
-            return
-        self.note("Crashed", {"process": life.name, "cause": cause})
-        self._end(life)
-        if self.loop is not None:
-            self.loop.bury(life)
-        self.ambient.release_libraries(life)
-        if life.process.restart:
-            successor = self._new_life(life.process)
-            self._restarts.append(
-                self.scheduler.schedule(self.timer(RESTART_NS), TIMER, successor, self._restart, successor)
-            )
-
     def close(self) -> None:
         """After the verdicts: unwind the processes, then release what they and the world hold."""
         with self.resources as resources:
-            for life in self._lives:
+            for life in self.lives.all:
                 for action in life.exits:
                     resources.callback(action)
             try:
                 # Code that is unwinding counts as a process, so each thing that it tries is refused.
-                self.scheduler.close(lambda: setattr(self, "current", self._lives[0] if self._lives else None))
+                self.scheduler.close(lambda: setattr(self, "current", next(iter(self.lives.all), None)))
             finally:
                 if self.loop is not None:
                     self.loop.unwind()
                 self.ambient.release_all()
                 self.current = here.kernel = None  # what is released may be real, and wait in real time
-
-    def _new_life(self, process: Process) -> Life:
-        number = self._births[process.name] = self._births.get(process.name, -1) + 1
-        process.life = life = Life(process, number)
-        self._lives.append(life)
-        return life
-
-    def _start(self, life: Life) -> None:
-        process = life.process
-        context = process.context.copy()
-        context.run(LIFE.set, life)
-        if context.get(IN_EFFECT):
-            context.run(IN_EFFECT.set, False)
-        self.call(life, process.fn, *process.args, context=context)
-        self.release(life)
-
-    def _restart(self, life: Life) -> None:
-        self.note("Restarted", {"process": life.name})
-        self._start(life)
-
-    def _end(self, life: Life) -> None:
-        life.alive = life.waker.alive = False
-        life.process.life = None
-        while life.exits:
-            self.outside(life.exits.pop())
 
     def _out_of_steps(self) -> None:
         held_up = any(map(self.scheduler.is_waiting, self._setbacks))

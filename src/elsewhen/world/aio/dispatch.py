@@ -202,7 +202,7 @@ class Dispatcher:
         if not crew.busy and crew.holding and crew.life is not None:
             crew.holding = False
             self._review(crew)
-            self.kernel.release(crew.life)
+            self.kernel.lives.release(crew.life)
 
     # Errors that nobody retrieves
 
@@ -221,7 +221,7 @@ class Dispatcher:
         if crew.failed and crew.life is not None and crew.life.alive:
             crew.failed = [failed for failed in crew.failed if failed._log_traceback]
             if any(map(self.kernel.was_injected, self._unretrieved(crew))):
-                self.kernel.kill(crew.life, "error")
+                self.kernel.lives.kill(crew.life, "error")
 
     def lost_error(self) -> tuple[BaseException, Life | None] | None:
         """Return the first error of the subject's own making that nobody has retrieved."""

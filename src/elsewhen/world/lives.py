@@ -1,0 +1,91 @@
+"""Starting, ending and restarting a world's processes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from elsewhen.world.ambient.presence import IN_EFFECT
+from elsewhen.world.processes import LIFE, Life, Process
+from elsewhen.world.scheduler import READY, TIMER, Entry
+from elsewhen_spi import InputError
+from elsewhen_stores.draws import SECOND_NS
+
+if TYPE_CHECKING:
+    from elsewhen.world.kernel import Kernel
+
+RESTART_NS = SECOND_NS
+
+
+class Lives:
+    __slots__ = ("_births", "_kernel", "_processes", "all", "restarts")
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.all: list[Life] = []
+        """The dead too, so that nothing of theirs is finalised before the verdicts."""
+        self.restarts: list[Entry] = []
+        self._kernel = kernel
+        self._processes: dict[str, Process] = {}
+        self._births: dict[str, int] = {}
+
+    def spawn(self, name: str, fn: Callable[..., object], args: tuple[Any, ...], restart: bool) -> None:
+        kernel, parent = self._kernel, self._kernel.current
+        process, earlier = Process(name, fn, args, restart, parent), self._processes.get(name)
+        if earlier is not None:
+            if earlier.life is not None:
+                spawner = earlier.spawner
+                if spawner is not None and not spawner.alive and parent and parent.name == spawner.name:
+                    return  # a restarted parent finds its child still running
+                raise InputError(f"a process named {name!r} is already running")
+            process.received, process.skew_ns = earlier.received, earlier.skew_ns
+        self._processes[name] = process
+        kernel.note("Spawned", {"process": name, "restart": restart})
+        life = self._new_life(process)
+        kernel.scheduler.schedule(kernel.scheduler.now_ns, READY, life, self._start, life)
+
+    def release(self, life: Life) -> None:
+        """Give up one of a life's reasons to live on."""
+        life.holds -= 1
+        if not life.holds and life.alive and not self._kernel.scheduler.halted:
+            self._kernel.note("Exited", {"process": life.name})
+            self._end(life)
+
+    def kill(self, life: Life, cause: str) -> None:
+        if not life.alive:
+            return
+        kernel = self._kernel
+        kernel.note("Crashed", {"process": life.name, "cause": cause})
+        self._end(life)
+        if kernel.loop is not None:
+            kernel.loop.bury(life)
+        kernel.ambient.release_libraries(life)
+        if life.process.restart:
+            successor = self._new_life(life.process)
+            self.restarts.append(
+                kernel.scheduler.schedule(kernel.timer(RESTART_NS), TIMER, successor, self._restart, successor)
+            )
+
+    def _new_life(self, process: Process) -> Life:
+        number = self._births[process.name] = self._births.get(process.name, -1) + 1
+        process.life = life = Life(process, number)
+        self.all.append(life)
+        return life
+
+    def _start(self, life: Life) -> None:
+        process = life.process
+        context = process.context.copy()
+        context.run(LIFE.set, life)
+        if context.get(IN_EFFECT):
+            context.run(IN_EFFECT.set, False)
+        self._kernel.call(life, process.fn, *process.args, context=context)
+        self.release(life)
+
+    def _restart(self, life: Life) -> None:
+        self._kernel.note("Restarted", {"process": life.name})
+        self._start(life)
+
+    def _end(self, life: Life) -> None:
+        life.alive = life.waker.alive = False
+        life.process.life = None
+        while life.exits:
+            self._kernel.outside(life.exits.pop())
