@@ -299,16 +299,18 @@ def cast(role, *kinds):
     return ew.with_services(ew.load_scenario(sample_path("cold_chain")), {role: service})
 
 
-@pytest.mark.parametrize("opened_by", ["the subject", "the application"])
+@pytest.mark.parametrize("opened_by", ["the subject", "sqlite3", "ew.sql"])
 def test_a_twin_that_shares_the_first_worlds_database_is_refused(opened_by):
     def subject(world):
         path = ew.fresh_database(world, "CREATE TABLE t (n)")
         db = ew.sql(world, path)
 
-        def hook():
-            (db if opened_by == "the subject" else sqlite3.connect(path)).execute("SELECT n FROM t")
+        def build(own):
+            ways = {"the subject": lambda _: db, "sqlite3": sqlite3.connect, "ew.sql": lambda file: ew.sql(own, file)}
+            connection = ways[opened_by](path)
+            return asgi_tally(lambda: connection.execute("SELECT n FROM t").fetchone())
 
-        fed(lambda: asgi_tally(hook))(world)
+        fed(build)(world)
 
     assert "touched the first world" in ew.replay(subject).error.cause
 

@@ -18,7 +18,7 @@ Claim: TypeAlias = Callable[[str, Any], Any]
 """Given a file and a new connection to it, returns a stand-in, or None if the file is not its own."""
 
 _claims: list[tuple[int, Claim]] = []
-"""Each with its thread, where the last is the innermost world's."""
+"""Each with its thread. The oldest comes first, so that a twin cannot share its original's file unseen."""
 _undos: list[Undo] = []
 _lock = threading.Lock()
 
@@ -61,7 +61,7 @@ def _offering(connect: Callable[..., Any]) -> Callable[..., Any]:
         real = connect(database, *args, **kwargs)
         # An effect is the seam that its author chose, so what it opens is left alone.
         if here.kernel is not None and not IN_EFFECT.get() and (file := file_of(database)):
-            for thread, claim in _claims[::-1]:
+            for thread, claim in _claims[:]:
                 if thread == threading.get_ident() and (stand_in := claim(file, real)) is not None:
                     return stand_in
         return real
