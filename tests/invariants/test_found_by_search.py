@@ -118,7 +118,7 @@ CASES = {
         None,
         ("log:1",),
     ),
-    "delivery": (lib.every_event_delivered(), checkpoints_the_newest, None, ("first",)),
+    "delivery": (lib.every_event_delivered(), checkpoints_the_newest, ["delay", "crash_after"], ("first",)),
     "projection": (
         lib.projection_equals_fold(
             source="inbox", projection="log", field="payload.count", fold=lambda count, _: count + 1, initial=0
