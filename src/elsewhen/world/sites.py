@@ -87,6 +87,8 @@ def await_chain(link: Any) -> list[tuple[Any, FrameType]]:
     chain = []
     while frame := getattr(link, "cr_frame", None) or getattr(link, "gi_frame", None):
         chain.append((link, frame))
+        if getattr(link, "cr_running", False) or getattr(link, "gi_running", False):
+            break  # it awaits nothing, and asking one that is parked in a greenlet can crash Python 3.11
         link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
     return chain
 
