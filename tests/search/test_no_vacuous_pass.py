@@ -46,6 +46,13 @@ def test_an_invariant_that_is_only_sometimes_unknown_passes():
     assert ew.explore(charging(keyed=True), invariants=[recovers], budget=20).ok
 
 
+def test_a_pass_says_in_how_many_worlds_an_invariant_was_unknown():
+    def shy(store):
+        return ew.Verdict("shy", "UNKNOWN" if store.read("$faults") else "PASS")
+
+    assert "shy was UNKNOWN in 20 worlds" in ew.explore(charging(keyed=True), invariants=[shy], budget=20).summary
+
+
 def test_an_invariant_that_breaks_in_some_worlds():
     def brittle(store):
         return ew.Verdict("brittle", ["PASS"][len(store.read("$faults"))])

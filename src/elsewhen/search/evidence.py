@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from elsewhen.search.plans import Fact
-from elsewhen.search.reports import Coverage
+from elsewhen.search.reports import Coverage, counted
 from elsewhen.search.shapes import Shape
 from elsewhen.world.replay import uncontrolled_cause
 
@@ -15,7 +16,8 @@ class Evidence:
     def __init__(self, kinds: Collection[str]) -> None:
         self.polling_ns: int | None = None
         self.reads_entropy = False
-        self.notes: dict[str, None] = {}
+        self.unjudged_worlds: Counter[str] = Counter()
+        self._notes: dict[str, None] = {}
         self._kinds = kinds
         self._points: dict[tuple[Any, ...], tuple[Shape, frozenset[str]]] = {}
         self._struck: dict[tuple[Any, ...], set[str]] = {}
@@ -42,7 +44,7 @@ class Evidence:
                 case "uncontrolled", what, site:
                     self._spoilers.setdefault(site or what, uncontrolled_cause(what, site))
                 case "note", what, site:
-                    self.notes[uncontrolled_cause(what, site)] = None
+                    self._notes[uncontrolled_cause(what, site)] = None
                 case "entropy", *_:
                     self.reads_entropy = True
                 case "polls", period_ns:
@@ -70,6 +72,12 @@ class Evidence:
         for label, held in self._sometimes.items():
             if not held:
                 yield f"sometimes({label!r}) was never true, so the search was vacuous"
+
+    def notes(self) -> Iterator[str]:
+        yield from self._notes
+        for invariant, worlds in self.unjudged_worlds.items():
+            if invariant in self._judged:
+                yield f"{invariant} was UNKNOWN in {counted(worlds, 'world')}"
 
     def coverage(self) -> tuple[Coverage, ...]:
         by_shape: dict[Shape, list[tuple[frozenset[str], set[str]]]] = {}

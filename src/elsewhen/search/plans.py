@@ -62,6 +62,8 @@ class Result(NamedTuple):
     steps: tuple[Step, ...] = ()
     digest: str | None = None
     branches: Sequence[Branch] = ()
+    unjudged: Sequence[str] = ()
+    """The invariants that were UNKNOWN."""
 
 
 class Prober:
@@ -108,6 +110,7 @@ class Prober:
             steps_of(run) if kept else (),
             run.digest if plan.audited and not failures else None,
             list(_branches(run)) if plan.branches and not failures else (),
+            [each.invariant for each in run.verdicts[run.error is not None :] if each.outcome is Outcome.UNKNOWN],
         )
 
     def _facts(self, run: Run) -> Iterator[Fact]:

@@ -110,11 +110,8 @@ class Search:
                 self._causes.append(calm.run.verdicts[0].explanation)
             return  # it breaks with no help, and there is no other invariant to search for
         for draws in hooks.first[: settings.budget]:
-            if not hooks.only_first and (
-                len(draws) > settings.max_faults or any(draw.kind not in settings.rates for draw in draws)
-            ):
-                continue
-            self._absorb(prober.probe(Plan(draws)), calm, findings, hooks)
+            if hooks.only_first or settings.allows(draws):
+                self._absorb(prober.probe(Plan(draws)), calm, findings, hooks)
         if hooks.only_first or not self._evidence.has_fault_points:
             return
         if workers is not None:
@@ -171,6 +168,8 @@ class Search:
         self._worlds += 1
         self._undecided += result.undecided
         self._evidence.add(result.facts)
+        for invariant in result.unjudged:
+            self._evidence.unjudged_worlds[invariant] += 1
         for identity in result.failures:
             if len(findings) < self._settings.max_failures:
                 findings.consider(identity, result.draws, result.steps, self._worlds)
@@ -193,9 +192,8 @@ class Search:
 
     def _report(self) -> Report:
         settings, proof = self._settings, self._proof
-        failures = (self._fatal + ([] if self._findings is None else self._findings.failures()))[
-            : settings.max_failures
-        ]
+        found = [] if self._findings is None else self._findings.failures()
+        failures = (self._fatal + found)[: settings.max_failures]
         causes = self._causes or ([] if failures else list(self._doubts()))
         exhausted = (proof.exhausted or None) if proof else None
         sizes = tuple(sorted(proof.durations_ns)) if proof and exhausted else ()
@@ -208,7 +206,7 @@ class Search:
             tuple(causes),
             self._undecided,
             self._evidence.coverage(),
-            tuple(self._evidence.notes),
+            tuple(self._evidence.notes()),
             self._calm.run if self._calm else None,
         )
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import attrs
 
 from elsewhen.world.setup import Subject, check_integer
-from elsewhen_stores.draws import DEFAULT_KINDS, check_choice
+from elsewhen_stores.draws import DEFAULT_KINDS, FaultDraw, check_choice
 from elsewhen_stores.rates import check_rates
 
 STRATEGIES = ("auto", "random", "exhaustive")
@@ -34,3 +34,6 @@ class Settings:
         check_choice("strategy", self.strategy, STRATEGIES)
         check_integer("max_faults", self.max_faults, 1)
         check_integer("max_failures", self.max_failures, 1)
+
+    def allows(self, draws: Sequence[FaultDraw]) -> bool:
+        return len(draws) <= self.max_faults and all(draw.kind in self.rates for draw in draws)
