@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -104,6 +105,22 @@ def test_sizes_come_from_the_worlds_own_timers():
     report = ew.explore(subject, ["delay"], strategy="exhaustive", max_faults=1)
     assert report.failures[0].draws[0].by_ns == 7 * SECOND + 1
     assert 7 * SECOND + 1 in report.bounds.sizes_ns
+
+
+@pytest.mark.parametrize("kind", ["delay", "duplicate"])
+def test_an_old_event_is_brought_inside_a_rules_window(kind):
+    def subject(world):
+        def judge():
+            world.store.subscribe("s", lambda record: None)
+            world.sleep(1000)
+            world.decide("recent", lambda view: any(record.time_ns > 999 * SECOND for record in view))
+
+        world.store.append("s", Event("E"))
+        world.spawn("judge", judge)
+        world.run()
+
+    (failure,) = ew.explore(subject, [kind], strategy="exhaustive", max_faults=1).failures
+    assert failure.draws[0].by_ns == 999 * SECOND + 1
 
 
 def test_on_port_alert_one_fault_lists_every_mechanism_that_brute_force_does(shared):

@@ -80,3 +80,21 @@ def test_options_need_not_be_json():
     colour = enum.Enum("colour", "RED")
     run = ew.replay(deciding(lambda view: (colour.RED, {2, 1}, {3: None})), [])
     assert run.store.read("$decisions")[0].payload["option"] == ["RED", [1, 2], {"3": None}]
+
+
+def test_a_crowd_of_culprits_costs_few_runs_of_the_rule():
+    calls = []
+
+    def subject(world):
+        def counter():
+            world.store.subscribe("s", lambda record: None)
+            world.sleep(1)
+            world.decide("all there", lambda view: calls.append(1) or len(view) >= 300)
+
+        world.store.append("s", *[Event("E")] * 300)
+        world.spawn("counter", counter)
+        world.run()
+
+    (verdict,) = ew.replay(subject, [FaultDraw("revoke")]).verdicts
+    assert len(verdict.witness) == 300
+    assert len(calls) < 400

@@ -33,6 +33,7 @@ def at(kind, version, nth=0, **params):
         ([at("delay", 2), at("delay", 1)], [(3, 0), (1, 1), (2, 1)]),
         ([at("duplicate", 1)], [(1, 0), (1, 0), (2, 0), (3, 0)]),
         ([at("duplicate", 1, by_ns=SECOND)], [(1, 0), (2, 0), (3, 0), (1, 1)]),
+        ([at("delay", 2), at("duplicate", 1, by_ns=SECOND)], [(1, 0), (3, 0), (1, 1), (2, 1)]),
         ([at("duplicate", 1), at("delay", 1)], [(2, 0), (3, 0), (1, 1), (1, 1)]),
         ([at("duplicate", 1), at("delay", 1, nth=1)], [(1, 0), (2, 0), (3, 0), (1, 1)]),
         ([at("drop", 2)], [(1, 0), (3, 0)]),

@@ -105,9 +105,7 @@ class Report:
 
     def _claim(self, length: int) -> str:
         sizes = [abs(size) for size in self.bounds.sizes_ns]
-        lasting = (
-            f"; {counted(len(sizes), 'size')} up to {max(sizes) / 1e9:,.0f} s, fitted to its timers" if sizes else ""
-        )
+        lasting = f"; {counted(len(sizes), 'size')} up to {_rounded(max(sizes))}, fitted to its timers" if sizes else ""
         lists = "every single fault" if length == 1 else f"every list of up to {length} faults"
         return f"ran {lists} ({', '.join(self.bounds.kinds)}{lasting}; seed {self.bounds.seed})"
 
@@ -134,6 +132,12 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, report: Report) -> None:
         super().__init__(report)
         self.report = report
+
+
+def _rounded(duration_ns: int) -> str:
+    if duration_ns < 10**6:
+        return f"{duration_ns:,} ns"
+    return f"{duration_ns / 1e9:.3g} s" if duration_ns < 10**11 else f"{duration_ns / 1e9:,.0f} s"
 
 
 def counted(number: int, noun: str) -> str:

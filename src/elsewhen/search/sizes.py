@@ -16,6 +16,7 @@ from elsewhen_stores.rates import Chance
 EVERY_RECORD = 10**6
 
 _NEAREST = 2
+_NEXT_DECISIONS = 8
 _MOST_DURATIONS = 4
 _MILLISECOND_NS = SECOND_NS // 1000
 # An expiry that is checked against the clock sets no timer. These reach past the usual ones.
@@ -42,7 +43,9 @@ class Sizes:
         self._waits = waits[: _MOST_DURATIONS // 2] + waits[_MOST_DURATIONS // 2 :][-_MOST_DURATIONS // 2 :]
         self._decisions: dict[str | None, list[int]] = {}
         for decision in trace.decisions:
-            self._decisions.setdefault(decision.process, []).append(decision.time_ns)
+            times = self._decisions.setdefault(decision.process, [])
+            if times[-1:] != [decision.time_ns]:
+                times.append(decision.time_ns)
         first_ns, self._last_ns = (trace.points[0].time_ns, trace.points[-1].time_ns) if trace.points else (0, 0)
         self._reach_ns = max([trace.end_ns, *self._instants[-1:]]) - first_ns
         margin_ns = min(_LONG_NS, _POLLS_IN_LONG * waits[0]) if waits else _LONG_NS
@@ -56,7 +59,8 @@ class Sizes:
         if kind == "stale":
             return {}, {"count": EVERY_RECORD}
         if kind == "duplicate":
-            return {}, {"by_ns": max(self._last_ns - point.time_ns, 0) + 1}
+            late = {max(self._last_ns - point.time_ns, 0) + 1, *self._inside_windows(point.process, point.time_ns)}
+            return [{}, *({"by_ns": min(by_ns, MAX_DURATION_NS)} for by_ns in sorted(late))]
         if kind == "skew":
             steps = [min(wait + 1, self._long_ns - 1) for wait in self._waits[:1]] + [self._long_ns]
             return [{"by_ns": sign * step} for step in steps for sign in (-1, 1)]
@@ -90,9 +94,8 @@ class Sizes:
         return known
 
     def _work_out(self, process: str | None, now_ns: int) -> list[int]:
-        instants, decisions = self._instants, self._decisions.get(process, [])
-        first, next_decision = bisect_left(instants, now_ns), bisect_left(decisions, now_ns)
-        deadlines = decisions[next_decision:][:_NEAREST] + decisions[next_decision:][-1:]
+        instants, deadlines = self._instants, self._deadlines(process, now_ns)
+        first = bisect_left(instants, now_ns)
         # One duration is enough for each gap between timers.
         by_gap = {len(instants): self._long_ns}
         for by_ns in (
@@ -102,9 +105,18 @@ class Sizes:
             gap = bisect_left(instants, now_ns + by_ns)
             if gap != bisect_left(instants, now_ns + 1):
                 by_gap.setdefault(gap, by_ns)
-        # Arriving at the very instant of a decision puts an event inside any window that the rule may have.
-        inside_windows = (due - now_ns for due in deadlines if due > now_ns)
-        return sorted({1, *(min(by_ns, MAX_DURATION_NS) for by_ns in (*by_gap.values(), *inside_windows))})
+        durations = (1, *by_gap.values(), *self._inside_windows(process, now_ns))
+        return sorted({min(by_ns, MAX_DURATION_NS) for by_ns in durations})
+
+    def _deadlines(self, process: str | None, now_ns: int) -> list[int]:
+        """Return the times of a process's next decisions, and of its last."""
+        decisions = self._decisions.get(process, [])
+        first = bisect_left(decisions, now_ns)
+        return decisions[first : first + _NEXT_DECISIONS] + decisions[max(first, len(decisions) - 1) :]
+
+    def _inside_windows(self, process: str | None, now_ns: int) -> list[int]:
+        """Arriving at the very instant of a decision puts an event inside any window that the rule may have."""
+        return [due - now_ns for due in self._deadlines(process, now_ns) if due > now_ns]
 
 
 def _between(least: int, most: int, chance: Chance) -> int:

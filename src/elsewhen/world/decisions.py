@@ -21,6 +21,8 @@ Received: TypeAlias = Sequence[tuple[Row, Row, int]]
 Item = TypeVar("Item")
 
 _BY_RULE: Any = object()
+_MOST_SINGLED_OUT = 32
+"""Each culprit costs several runs of the rule. Past this many, the suspects that are left are named untested."""
 
 
 def decide(kernel: Kernel, name: str, rule: Rule, *, actor: str | None = None, option: Any = _BY_RULE) -> Any:
@@ -122,6 +124,8 @@ def _fewest(items: list[Item], suffices: Callable[[list[Item]], bool]) -> list[I
     """Return a small sufficient subset, preferring early items: bisect for the shortest prefix, keep its last."""
     needed: list[Item] = []
     while items and not suffices(needed):
+        if len(needed) == _MOST_SINGLED_OUT:
+            return needed + items
         low, high = 1, len(items)
         while low < high:
             middle = (low + high) // 2

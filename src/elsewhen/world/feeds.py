@@ -129,6 +129,11 @@ class Feeds:
         lives = {feed.life for feeds in self._feeds.values() for feed in feeds if feed.life.inbox and feed.life.alive}
         return sum(len(life.inbox) for life in lives) + scheduler.count_waiting(self._arrive)
 
+    def undelivered(self) -> list[str]:
+        """Name the records that the subject's body has sent to a process since it last ran the world."""
+        undone = self._kernel.scheduler.left_undone()
+        return [delivery[1][4] for job, delivery in undone if job == self._arrive and delivery[0].active]
+
     def _end(self, feed: Feed, cause: str) -> bool:
         if not (feed.active and feed.life.alive) or self._kernel.scheduler.halted:
             return False
@@ -201,7 +206,7 @@ class Feeds:
                     self._hold((feed, row, ticket, copy, draws[order + 1 :]), draw.by_ns)
                     return
                 case "duplicate" if draw.by_ns:
-                    self._hold((feed, row, next(kernel.scheduler.tickets), True, None), draw.by_ns)
+                    self._hold((feed, row, ticket, True, None), draw.by_ns)
                 case "duplicate":
                     feed.life.inbox.appendleft((feed, row, ticket, True, None))
                 case "corrupt":
