@@ -16,6 +16,8 @@ class FaultyStore(StruckStore):
     """
 
     def __init__(self, inner: EventStore, faults: Faults) -> None:
+        if not isinstance(inner, EventStore):
+            raise InputError(f"FaultyStore wraps a store, such as MemoryStore(), not {inner!r}")
         if not isinstance(faults, Faults):
             raise InputError(f"faults must be Faults.explore(...) or Faults.replay(...), not {faults!r}")
         self.inner = inner

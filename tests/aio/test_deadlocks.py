@@ -143,3 +143,34 @@ def test_waiting_for_a_lock_whose_holder_will_move_is_no_deadlock():
         world.run(10)
 
     passes(subject)
+
+
+@pytest.mark.parametrize("semaphore", [asyncio.Semaphore, anyio.Semaphore])
+def test_a_leaked_permit_is_a_deadlock_but_a_signal_that_never_comes_is_not(semaphore):
+    def leaky(world):
+        async def main():
+            permits = semaphore(1)
+            for _ in range(2):
+                await permits.acquire()
+                try:
+                    world.store.append("s", ew.Event("A"))
+                except ew.Unavailable:
+                    continue
+                permits.release()
+
+        world.spawn("p", main)
+        world.run()
+
+    def consumer(world):
+        async def main():
+            items, spaces = semaphore(1), semaphore(0)
+            while True:
+                await items.acquire()
+                spaces.release()
+
+        world.spawn("p", main)
+        world.run()
+
+    passes(leaky)
+    assert ew.replay(leaky, [ew.FaultDraw("reject")]).verdicts[0].invariant == "deadlock"
+    passes(consumer)

@@ -1,5 +1,7 @@
 import asyncio
+import contextlib
 import gc
+import sys
 import weakref
 
 import anyio
@@ -7,7 +9,7 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.world import kernel_of
-from tests.aio.runs import kinds, passes
+from tests.aio.runs import kinds, passes, pause
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -242,3 +244,116 @@ def test_a_task_that_swallows_everything_does_not_hold_up_the_end():
                 continue
 
     passes(lambda world: (world.spawn("victim", stubborn, world), world.run(5)), CRASH)
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_gather_that_nobody_awaits_does_not_hide_an_error(awaited):
+    async def broken():
+        raise KeyError
+
+    async def main():
+        both = asyncio.gather(broken(), asyncio.sleep(1))
+        await asyncio.sleep(2)
+        if awaited:
+            with pytest.raises(KeyError):
+                await both
+
+    run = ew.replay(lambda world: (world.spawn("p", main), world.run()))
+    assert run.ok if awaited else isinstance(run.error, KeyError)
+
+
+@pytest.mark.parametrize("settles", [False, True])
+def test_an_error_is_not_lost_while_a_pause_keeps_its_awaiter_from_it(settles):
+    def subject(world):
+        async def write():
+            world.store.append("s", ew.Event("A"))
+            raise KeyError
+
+        async def main():
+            starts.append(world.time())
+            with pytest.raises((KeyError, ew.Unavailable)):
+                await asyncio.create_task(write())
+
+        starts = []
+        world.spawn("p", main)
+        world.run(10)
+        if settles:
+            world.settle(10)
+        assert len(starts) <= 1
+
+    assert ew.explore(subject, faults=["pause", "reject"], budget=100).ok
+
+
+def test_a_pause_does_not_excuse_a_failed_assertion():
+    async def check():
+        raise AssertionError
+
+    async def main():
+        await asyncio.create_task(check())
+
+    run = ew.replay(lambda world: (world.spawn("p", main), world.run(1)), [pause(5, target="main#0", nth=1)])
+    assert isinstance(run.error, AssertionError)
+
+
+@pytest.mark.parametrize(("looks_at", "starts"), [(3, [0]), (100, [0, 5])])
+def test_a_busy_process_has_until_settle_to_retrieve_an_injected_error(looks_at, starts):
+    def subject(world):
+        async def write():
+            world.store.append("s", ew.Event("A"))
+
+        async def main():
+            started.append(world.time())
+            task = asyncio.create_task(write())
+            await asyncio.sleep(looks_at)
+            await asyncio.gather(task, return_exceptions=True)
+
+        started = []
+        world.spawn("p", main)
+        for _ in range(5):
+            world.run(1)
+        world.settle(1)
+        assert started == starts
+
+    passes(subject, ew.FaultDraw("reject"))
+
+
+def test_a_crashed_task_that_catches_everything_is_given_up_cleanly():
+    def subject(world):
+        async def stubborn():
+            while True:
+                with contextlib.suppress(BaseException):
+                    world.store.append("s", ew.Event("A"))
+                    await asyncio.sleep(1)
+
+        world.spawn("victim", stubborn)
+        world.run(3)
+
+    passes(subject, CRASH)
+    assert asyncio._get_running_loop() is None
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="eager tasks came with Python 3.12")
+def test_a_fault_can_strike_while_a_task_starts_eagerly():
+    def subject(world):
+        async def write():
+            world.store.append("s", ew.Event("A"))
+
+        async def main():
+            await asyncio.Task(write(), loop=asyncio.get_running_loop(), eager_start=True)
+
+        world.spawn("p", main)
+        world.run()
+        assert world.store.read("s")
+
+    assert ew.explore(subject, budget=30).ok
+
+
+def test_ctrl_c_while_tasks_unwind_is_not_swallowed():
+    async def main():
+        try:
+            await asyncio.sleep(10)
+        finally:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ew.replay(lambda world: (world.spawn("p", main), world.run(1)))

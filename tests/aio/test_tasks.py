@@ -301,3 +301,19 @@ async def test_under_pytest_asyncio():
 @pytest.mark.parametrize("anyio_backend", ["asyncio"])
 async def test_under_anyios_plugin(anyio_backend):
     await check_inside_a_running_loop()
+
+
+def test_a_lock_that_outlives_a_world_works_in_the_next():
+    lock = asyncio.Lock()
+
+    def subject(world):
+        async def hold():
+            async with lock:
+                await asyncio.sleep(1)
+
+        world.spawn("a", hold)
+        world.spawn("b", hold)
+        world.run(5)
+
+    assert ew.explore(subject, budget=30).ok
+    assert not lock.locked()

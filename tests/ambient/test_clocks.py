@@ -1,12 +1,14 @@
 import datetime
 import gc
 import pickle
+import sys
 import threading
 import time
 from time import monotonic, perf_counter_ns, sleep
 from time import time as now
 from unittest import mock
 
+import freezegun
 import pytest
 import time_machine
 from hypothesis import given, settings
@@ -130,3 +132,28 @@ def test_the_users_own_time_travel_and_mocks_survive():
 def test_virtual_time_does_not_count_against_hypothesiss_deadline(seconds):
     run = passes(lambda world: (sleep(seconds), gc.collect(0)))
     assert trace_of(run).end_ns == seconds * 10**9
+
+
+def test_the_time_spelt_out_is_the_worlds():
+    def subject(world):
+        time.sleep(90)
+        assert time.ctime() == time.ctime(None) == time.asctime() == time.asctime(time.localtime(90))
+        assert time.ctime(0) != time.ctime()
+
+    passes(subject)
+
+
+@pytest.mark.parametrize("seconds", [sys.maxsize, 1e300])
+def test_a_sleep_that_no_clock_could_hold_is_for_good(seconds):
+    def subject(world):
+        world.spawn("idle", time.sleep, seconds)
+        world.run()
+        assert world.time() == 0
+
+    passes(subject)
+
+
+def test_a_world_refuses_to_start_under_freezegun():
+    with freezegun.freeze_time("2020-01-01"), pytest.raises(ew.InputError, match="freezegun"):
+        ew.replay(lambda world: None)
+    passes(lambda world: time.sleep(1))

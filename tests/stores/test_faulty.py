@@ -214,3 +214,8 @@ def test_a_handlers_error_is_kept_on_its_subscription():
     subscription = store.subscribe("s", lambda record: 1 / 0)
     fill(store, 1)
     assert isinstance(subscription.error, ZeroDivisionError)
+
+
+def test_only_a_store_can_be_wrapped():
+    with pytest.raises(ew.InputError, match="wraps a store"):
+        FaultyStore(MemoryStore, Faults.replay([]))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dis
 import functools
+import itertools
 import sys
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
-from types import FrameType
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -22,7 +24,7 @@ _LIBRARIES = frozenset({"asyncio", "anyio", "threading", "queue", "concurrent"})
 _OUR_LOCKS = "elsewhen.world.ambient.locks"
 _MOST_LINES = 30
 
-# Nobody waits like this for work to arrive. A bare `Semaphore.acquire` may be a signal, so it is not here.
+# Nobody waits like this for work to arrive. A bare `Semaphore.acquire` may be a signal: see `wants_permit`.
 _NEVER_IDLE = (
     "Lock.acquire",
     "Lock.__aenter__",
@@ -71,12 +73,19 @@ class _Waiter:
         name, owner = self.call
         return owner if name.endswith("Event.wait") else None if name else self.future
 
+    @property
+    def wants_permit(self) -> bool:
+        """Whether it waits for a semaphore that the same function releases, which makes it a limit and no signal."""
+        if not self.call[0].endswith("Semaphore.acquire"):
+            return False
+        users = [frame.f_code for frame in self.frames if _is_users(frame)]
+        return bool(users and _receivers(users[-1], "acquire") & _receivers(users[-1], "release"))
+
     def would_set(self) -> Iterator[object]:
         """Yield what its code looks as if it might set, once and for all, were it to go on."""
         for frame in self.frames:
             names = frame.f_code.co_names
-            is_users = frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
-            if is_users and ("set" in names or "set_result" in names) and "clear" not in names:
+            if _is_users(frame) and ("set" in names or "set_result" in names) and "clear" not in names:
                 yield from (value for value in _within_reach(frame) if value is not self.signal)
 
 
@@ -85,7 +94,9 @@ def find_deadlock(kernel: Kernel) -> WorldFailure | None:
     if any(map(kernel.scheduler.is_waiting, kernel.scheduler.queue)):
         return None
     waiters = _waiters(kernel)
-    stuck = any(waiter.call[0].endswith(_NEVER_IDLE) or _holds_up_deliveries(waiter) for waiter in waiters)
+    stuck = any(
+        each.call[0].endswith(_NEVER_IDLE) or each.wants_permit or _holds_up_deliveries(each) for each in waiters
+    )
     return _failure(waiters) if stuck or _has_cycle(waiters) else None
 
 
@@ -160,6 +171,22 @@ def _failure(waiters: list[_Waiter]) -> WorldFailure:
 def _who(life: Life | None, strand: str | None) -> str:
     whose = "the subject" if life is None else f"process {life.name}"
     return whose if strand is None else f"{strand} of {whose}"
+
+
+def _is_users(frame: FrameType) -> bool:
+    module = frame.f_globals.get("__name__", "")
+    return module.partition(".")[0] not in _LIBRARIES and not module.startswith("elsewhen.world.")
+
+
+@functools.lru_cache(maxsize=256)
+def _receivers(code: CodeType, method: str) -> set[object]:
+    """Return the variables and attributes on which some code looks a method up."""
+    steps = (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
+    return {
+        before.argval[-1] if isinstance(before.argval, tuple) else before.argval  # one step can load two variables
+        for before, step in itertools.pairwise(steps)
+        if step.argval == method and step.opname in ("LOAD_ATTR", "LOAD_METHOD") and "LOAD" in before.opname
+    }
 
 
 def _within_reach(frame: FrameType) -> Iterator[object]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from elsewhen_spi import InputError
+
 # The test runner's and the debugger's own signals. They are known by name so that none of those need be imported.
 _SIGNALS = frozenset({"KeyboardInterrupt", "Skipped", "XFailed", "Exit", "SkipTest", "BdbQuit"})
 _SIGNAL_MODULES = frozenset({"builtins", "_pytest.outcomes", "unittest.case", "bdb"})
@@ -11,6 +13,13 @@ _SIGNAL_MODULES = frozenset({"builtins", "_pytest.outcomes", "unittest.case", "b
 
 class Halted(BaseException):
     """Unwinds the subject's body once its world has failed."""
+
+
+class WorldEnded(InputError):
+    """A world was used after its end. Cleanup that runs after the verdicts may do that; nothing else may."""
+
+    def __init__(self, cause: str = "this world has ended; each run of the subject gets a world of its own") -> None:
+        super().__init__(cause)
 
 
 class WorldFailure(Exception):

@@ -13,7 +13,8 @@ from elsewhen.world import notes
 from elsewhen.world.ambient.presence import here
 from elsewhen.world.ambient.state import Ambient
 from elsewhen.world.awaiting import is_unstarted
-from elsewhen.world.errors import Halted, WorldFailure, is_injected, is_signal
+from elsewhen.world.cleanup import clean_up
+from elsewhen.world.errors import Halted, WorldEnded, WorldFailure, is_injected, is_signal
 from elsewhen.world.ledger import Ledger
 from elsewhen.world.lives import Lives
 from elsewhen.world.processes import Life
@@ -72,10 +73,11 @@ class Kernel(Host):
         row: Row | None = None,
         site: Site | Awaitable[Any] | None = None,
     ) -> Sequence[FaultDraw]:
-        life = self.current
+        life, scheduler = self.current, self.scheduler
         if life is None:
+            if scheduler.closed:
+                self.check_not_stale()
             return ()
-        scheduler = self.scheduler
         scheduler.steps_left -= 1
         if scheduler.steps_left < 0 or scheduler.halted:
             self._out_of_steps()
@@ -174,8 +176,7 @@ class Kernel(Host):
 
     def run(self, duration_ns: int | None) -> None:
         scheduler = self.scheduler
-        if scheduler.closed:
-            raise InputError("this world has ended; each run of the subject gets a world of its own")
+        self.check_open()
         if scheduler.in_job:
             self.check_outside()
             self.event_loop().run_world_blocking(duration_ns)
@@ -185,26 +186,42 @@ class Kernel(Host):
             self._out_of_steps()
         self.drive(None if duration_ns is None else self.timer(duration_ns))
 
+    def check_open(self) -> None:
+        if self.scheduler.closed:
+            raise WorldEnded
+
+    def check_not_stale(self) -> None:
+        """An ended world can still be looked at, but not from another, where none of its points would be faulted."""
+        if here.kernel not in (None, self):
+            self.check_open()
+
     def check_outside(self) -> None:
-        if self.current is not None or self.strand is None or self.strand.crew.life is not None:
+        if self.current is None and self.strand is None:
+            raise InputError("an observer or an on_exit function cannot sleep or run the world; spawn a process")
+        if self.current is not None or (self.strand is not None and self.strand.crew.life is not None):
             raise InputError("only the subject's own body can run the world; a process waits with world.sleep")
 
     def drive(self, until_ns: int | None) -> None:
         try:
             self.scheduler.drive(until_ns)
-            if self.loop is not None and until_ns is not None and not self.scheduler.halted:
-                self.loop.dispatcher.review()
         finally:
             self.current = None
         if self.failure is not None:
             raise Halted
 
     def settle(self) -> None:
+        self.check_open()
+        if self.loop is not None and not self.scheduler.halted:
+            self.loop.dispatcher.review_on_settling()
         if not self.settled:
             self.settled = True
             self.note("Settled", {})
         for entry in sorted(filter(self.scheduler.is_waiting, self._setbacks + self.lives.restarts)):
             self.scheduler.hasten(entry)
+
+    def is_paused(self, life: Life) -> bool:
+        """Whether a pause still holds the life, or one of its tasks or threads."""
+        return self.scheduler.has_timer(self._setbacks, (life, life.waker))
 
     def count_pending(self) -> int:
         return sum(map(self.scheduler.is_waiting, self._setbacks + self.lives.restarts))
@@ -267,7 +284,7 @@ class Kernel(Host):
         with self.resources as resources:
             for life in self.lives.all:
                 for action in life.exits:
-                    resources.callback(action)
+                    resources.callback(clean_up, action)
             try:
                 # Code that is unwinding counts as a process, so each thing that it tries is refused.
                 self.scheduler.close(lambda: setattr(self, "current", next(iter(self.lives.all), None)))
@@ -275,7 +292,9 @@ class Kernel(Host):
                 if self.loop is not None:
                     self.loop.unwind()
                 self.ambient.release_all()
+                self._injected.clear()  # their tracebacks would leave the dead's finalisers to a later world
                 self.current = here.kernel = None  # what is released may be real, and wait in real time
+        self.scheduler.raise_interrupt()
 
     def _out_of_steps(self) -> None:
         held_up = any(map(self.scheduler.is_waiting, self._setbacks))

@@ -65,6 +65,10 @@ class Lives:
                 kernel.scheduler.schedule(kernel.timer(RESTART_NS), TIMER, successor, self._restart, successor)
             )
 
+    def unstarted(self) -> list[str]:
+        """Name the processes that the subject's body has spawned since it last ran the world."""
+        return [life.name for job, life in self._kernel.scheduler.left_undone() if job == self._start]
+
     def _new_life(self, process: Process) -> Life:
         number = self._births[process.name] = self._births.get(process.name, -1) + 1
         process.life = life = Life(process, number)

@@ -56,7 +56,7 @@ def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None) -> Run
         return _run(setup, faults, kernel)
     finally:
         move_into(outer)
-        if asyncio and outer_loop:
+        if asyncio:  # Ctrl-C can come between any two steps, and leave the world's loop in place
             asyncio._set_running_loop(outer_loop)
 
 
@@ -124,7 +124,18 @@ def _play(setup: Setup, world: World, broken: list[Verdict]) -> bool:
     finally:
         move_into(None)
     _blame_loose_ends(kernel)
+    if kernel.failure is None and kernel.scheduler.queue and (unrun := _unrun_work(world)):
+        broken.append(Verdict("unrun", Outcome.UNKNOWN, (), f"{unrun}; call world.run() after that", error=True))
     return kernel.failure is None
+
+
+def _unrun_work(world: World) -> str | None:
+    """A subject that sets work going and returns without running it has checked nothing about that work."""
+    if names := kernel_of(world).lives.unstarted():
+        return f"process {names[0]} was spawned but never ran"
+    if ids := feeds_of(world).undelivered():
+        return f"event {ids[0]} was appended but never delivered"
+    return None
 
 
 def _blame_loose_ends(kernel: Kernel) -> None:

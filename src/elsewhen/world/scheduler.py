@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import itertools
-import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from heapq import heappop, heappush
 from typing import Any, NoReturn, Protocol, TypeAlias
 
@@ -25,6 +24,7 @@ Entry: TypeAlias = list[Any]
 _TIME, _RANK, _TICKET, _OWNER, _JOB, _ARGUMENT = range(6)
 _MOST_IDLE_WORKERS = 64
 _MOST_KILLS = 100
+_ENDLESS_SECONDS = 5 * 10**9  # `sleep(sys.maxsize)` means for good, and no store could hold the time after it
 
 
 def nanoseconds(seconds: float) -> int | None:
@@ -32,7 +32,7 @@ def nanoseconds(seconds: float) -> int | None:
     if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0:
         raise InputError(f"a duration must be a number of seconds, 0 or more, not {seconds!r}")
     # A wait that rounded to nothing would let a loop that waits for a deadline spin for ever.
-    return None if seconds == math.inf else max(round(seconds * SECOND_NS), int(seconds > 0))
+    return None if seconds >= _ENDLESS_SECONDS else max(round(seconds * SECOND_NS), int(seconds > 0))
 
 
 class Guest(Protocol):
@@ -102,6 +102,7 @@ class Scheduler:
         self._escaped: BaseException | None = None
         self.parked: dict[greenlet, None] = {}
         self._kills = 0
+        self._last_ticket = -1
 
     @property
     def in_job(self) -> bool:
@@ -131,6 +132,14 @@ class Scheduler:
     def count_waiting(self, job: Callable[[Any], None]) -> int:
         return sum(entry[_JOB] == job and self.is_waiting(entry) for entry in self.queue)
 
+    def has_timer(self, entries: Iterable[Entry], owners: Container[Owner]) -> bool:
+        return any(entry[_RANK] == TIMER and entry[_OWNER] in owners and self.is_waiting(entry) for entry in entries)
+
+    def left_undone(self) -> list[tuple[Any, Any]]:
+        """Return each job that the subject's body has made due since it last ran the world, with its argument."""
+        due = (entry for entry in self.queue if entry[_TICKET] > self._last_ticket and entry[_TIME] <= self.now_ns)
+        return [(entry[_JOB], entry[_ARGUMENT]) for entry in sorted(filter(self.is_waiting, due))]
+
     def hasten(self, entry: Entry) -> None:
         """Run a job now instead of later."""
         self.schedule(self.now_ns, entry[_RANK], entry[_OWNER], entry[_JOB], entry[_ARGUMENT])
@@ -159,6 +168,7 @@ class Scheduler:
                 idle.append(greenlet(_work))
                 idle[-1].switch()
             idle.pop().switch(self._loop)
+        self._last_ticket = next(self.tickets)
         if self._escaped is not None:
             escaped, self._escaped = self._escaped, None
             raise escaped
@@ -169,10 +179,10 @@ class Scheduler:
         """Block the running job until `resume` is run as a job with its greenlet."""
         if self.closed:
             self.refuse()
-        self.parked[getcurrent()] = None
         if self.halted:
             self._driving = False
         state = self.guest and self.guest.step_out()
+        self.parked[getcurrent()] = None  # last, so that Ctrl-C cannot leave a running greenlet listed
         try:
             self._hub.switch()
         finally:
@@ -210,6 +220,9 @@ class Scheduler:
             self._kills = 0
             prepare()
             self.parked.popitem()[0].throw(Crashed("the world has ended"))
+
+    def raise_interrupt(self) -> None:
+        """Pass on a Ctrl-C that came while the world was closing."""
         if isinstance(self._escaped, KeyboardInterrupt):
             raise self._escaped
 
@@ -223,6 +236,8 @@ class Scheduler:
         self._kills += 1
         if self._kills > _MOST_KILLS and getcurrent() is not self._hub:
             _workers.abandoned.append(getcurrent())
+            if self.guest is not None:
+                self.guest.step_out()
             self._hub.switch()
         raise Crashed("the world has ended")
 

@@ -25,8 +25,7 @@ class WorldBacking(StoreHost):
 
     def insert(self, writes: Sequence[Write], late: FaultDraw | None) -> Sequence[Row]:
         kernel = self._kernel
-        if kernel.scheduler.closed:
-            raise InvalidData("this world has ended, and its store takes no more writes")
+        kernel.check_open()
         timed = False
         for write in writes:
             if write.stream[0] == "$":
@@ -55,6 +54,7 @@ class WorldBacking(StoreHost):
         return () if self._kernel.current is None else self._late
 
     def subscribe(self, stream: str, handler: Callable[[Record], object], after: int, ordered: bool) -> Subscription:
+        self._kernel.check_open()
         return self._feeds.subscribe(stream, handler, after, ordered)
 
     def close(self) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from typing import Any, ParamSpec, TypeVar
 
 from elsewhen.world.awaiting import Done, uses_result
+from elsewhen.world.cleanup import clean_up
 from elsewhen.world.decisions import decide
 from elsewhen.world.effects import Effects
 from elsewhen.world.feeds import Feeds
@@ -48,6 +49,7 @@ class World:
         """Start a process. After a crash it starts again from `fn`, one second later."""
         if not callable(fn):
             raise InputError(f"process {name!r} needs a function to call, not {fn!r}")
+        self._kernel.check_open()
         self._kernel.lives.spawn(check_name(name, "a process's name"), fn, args, bool(restart))
 
     def effect(
@@ -81,15 +83,23 @@ class World:
         """Call `fn` when this process ends, however it ends: for what an operating system would release."""
         if not callable(fn):
             raise InputError(f"on_exit needs a function to call, not {fn!r}")
+        self._kernel.check_open()
         life = self._kernel.current
         if life is None:
-            self._kernel.resources.callback(fn)
+            self._kernel.resources.callback(clean_up, fn)
         else:
             life.exits.append(fn)
 
     def enter(self, cm: AbstractContextManager[Result]) -> Result:
         """Enter a context manager that lives for this world and closes after its processes."""
-        return self._kernel.resources.enter_context(cm)
+        if not hasattr(cm, "__enter__"):
+            advice = "; enter an async one with `async with`" if hasattr(cm, "__aenter__") else ""
+            raise InputError(f"world.enter needs a context manager, not {cm!r}{advice}")
+        self._kernel.check_open()
+        alone = ExitStack()  # so that it neither sees nor suppresses another's error
+        entered = alone.enter_context(cm)
+        self._kernel.resources.callback(clean_up, alone.close)
+        return entered
 
     def sleep(self, seconds: float) -> Any:
         """Wait in virtual time: like `asyncio.sleep` if awaited, and otherwise like `time.sleep`."""
@@ -112,6 +122,7 @@ class World:
         """Demand that `condition` be true in at least one world; otherwise the search was vacuous."""
         if callable(condition):
             raise InputError(f"sometimes({label!r}, ...) takes a condition's value; a function is always true")
+        self._kernel.check_not_stale()
         if not self._kernel.scheduler.closed:
             seen = self._kernel.trace.sometimes
             seen[label] = bool(condition) or seen.get(label, False)

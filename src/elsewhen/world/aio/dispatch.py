@@ -13,7 +13,7 @@ from elsewhen.world.aio.strands import Crew, Strand
 from elsewhen.world.errors import is_signal
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.processes import LIFE, Life
-from elsewhen.world.scheduler import READY, TIMER
+from elsewhen.world.scheduler import LAST, READY, TIMER
 from elsewhen_stores.draws import RESUME_KINDS
 
 # How a task schedules its own next step. The first step's wrapper has no name.
@@ -137,7 +137,7 @@ class Dispatcher:
         try:
             action(*args)
         except BaseException as error:
-            if strand.on_done is None:
+            if strand.on_done is None or isinstance(error, KeyboardInterrupt):
                 kernel.uncaught(error, strand.crew.life)
         finally:
             kernel.strand = None
@@ -157,8 +157,9 @@ class Dispatcher:
     def step_out(self) -> Strand | None:
         strand, self.kernel.strand = self.kernel.strand, None
         if strand is not None:
-            if strand.task is not None:
-                _leave_task(self.loop, strand.task)
+            strand.entered = asyncio.current_task(self.loop)
+            if strand.entered is not None:
+                _leave_task(self.loop, strand.entered)
             if strand.locals is not None:
                 strand.locals(False)
             _set_running_loop(None)
@@ -167,8 +168,8 @@ class Dispatcher:
     def step_in(self, strand: Strand | None) -> None:
         self.kernel.strand = strand
         if strand is not None:
-            if strand.task is not None:
-                _enter_task(self.loop, strand.task)
+            if strand.entered is not None:
+                _enter_task(self.loop, strand.entered)
             if strand.locals is not None:
                 strand.locals(True)
             _set_running_loop(self.loop if strand.on_loop else None)
@@ -217,6 +218,12 @@ class Dispatcher:
         for crew in list(self.crews.values()):
             self._review(crew)
 
+    def review_on_settling(self) -> None:
+        """A process that polls is never idle. One that a pause holds gets the rest of this instant to look."""
+        self.review()
+        if any(crew.failed for crew in self.crews.values()):
+            self.scheduler.schedule(self.scheduler.now_ns, LAST, None, Dispatcher.review, self)
+
     def _review(self, crew: Crew) -> None:
         if crew.failed and crew.life is not None and crew.life.alive:
             crew.failed = [failed for failed in crew.failed if failed._log_traceback]
@@ -232,4 +239,19 @@ class Dispatcher:
         return None
 
     def _unretrieved(self, crew: Crew) -> list[BaseException]:
-        return [failed._exception for failed in crew.failed if failed._log_traceback and failed._exception is not None]
+        """Unless it is an assertion's, an error that a task is about to wake for or a pause keeps it from can wait."""
+        life = crew.life
+        lying = {
+            failed: error
+            for failed in crew.failed
+            if failed._log_traceback and (error := failed._exception) is not None
+        }
+        if not lying or (life is not None and not life.alive):
+            return list(lying.values())
+        paused = life is not None and self.kernel.is_paused(life)
+        awaited = {task._fut_waiter for task in crew.tasks}
+        return [
+            error
+            for failed, error in lying.items()
+            if isinstance(error, AssertionError) or not (paused or failed in awaited)
+        ]

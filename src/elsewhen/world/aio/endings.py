@@ -102,12 +102,17 @@ def _is_unstarted(value: object) -> bool:
 
 def _throw_out(dispatcher: Dispatcher, strand: Strand, coroutine: Any, *, start: bool = False) -> None:
     def throw() -> None:
+        strand.entered = strand.task
         dispatcher.step_in(strand)
-        with contextlib.suppress(BaseException):
+        try:
             if start:
                 coroutine.send(None)
             for _ in range(_MOST_THROWS):
                 coroutine.throw(Crashed("the world has ended"))
+        except KeyboardInterrupt as interrupt:
+            dispatcher.scheduler.escape(interrupt)
+        except BaseException:
+            return  # however it ends, the verdicts are in
 
     if not getattr(coroutine, "cr_running", False):
         dispatcher.kernel.current = strand.crew.life

@@ -149,15 +149,10 @@ class WorldLoop(asyncio.BaseEventLoop):
 
     def _end_of_run(self, duration_ns: int | None) -> asyncio.Future[None]:
         over = self.create_future()
-
-        def end(_: None = None) -> None:
-            self.dispatcher.review()
-            _resolve(over)
-
         if duration_ns is None:
-            self.dispatcher.idlers.append(end)
+            self.dispatcher.idlers.append(lambda: _resolve(over))
         else:
-            self._scheduler.schedule(self._kernel.timer(duration_ns), LAST, None, end, None)
+            self._scheduler.schedule(self._kernel.timer(duration_ns), LAST, None, _resolve, over)
         return over
 
     def _wait_for(self, future: asyncio.Future[Any]) -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+from asyncio import mixins
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from elsewhen.world.ambient.patching import Patch, attribute, in_world
+from elsewhen.world.ambient.presence import here
 from elsewhen.world.kernel import Kernel
 
 
@@ -49,6 +51,9 @@ def patches() -> list[Patch]:
         attribute(asyncio.taskgroups, "set", OrderedSet),
         in_world(asyncio, "all_tasks", _all_tasks),
         in_world(asyncio.tasks, "all_tasks", _all_tasks),
+        # A module's lock or queue outlives a world, so it must not be bound to the first one's loop.
+        in_world(vars(mixins)["_LoopBoundMixin"], "_get_loop", _the_loop),
+        attribute(vars(asyncio.tasks)["_GatheringFuture"], "set_exception", _fail_gathering),
         in_world(policy, "get_event_loop", _the_loop),
         in_world(policy, "new_event_loop", _the_loop),
         in_world(policy, "set_event_loop", lambda kernel, policy, loop: None),
@@ -61,6 +66,15 @@ def patches() -> list[Patch]:
 
 def _the_loop(kernel: Kernel, _: object) -> asyncio.AbstractEventLoop:
     return kernel.event_loop()
+
+
+def _fail_gathering(gathering: asyncio.Future[Any], error: BaseException) -> None:
+    """`gather` retrieves its children's errors, so one that nobody awaits would hide them."""
+    asyncio.Future.set_exception(gathering, error)
+    kernel = here.kernel
+    if kernel is not None and not isinstance(error, asyncio.CancelledError):
+        dispatcher = kernel.event_loop().dispatcher
+        dispatcher.watch(dispatcher.crew_of(kernel.current), gathering)
 
 
 def _all_tasks(kernel: Kernel, loop: object = None) -> set[asyncio.Task[Any]]:

@@ -39,7 +39,19 @@ class Crew:
 class Strand:
     """A line of execution that can stand still by itself: a task, a thread, or a callback on the loop."""
 
-    __slots__ = ("context", "crew", "entry", "held", "locals", "name", "on_done", "on_loop", "origin", "task")
+    __slots__ = (
+        "context",
+        "crew",
+        "entered",
+        "entry",
+        "held",
+        "locals",
+        "name",
+        "on_done",
+        "on_loop",
+        "origin",
+        "task",
+    )
 
     def __init__(self, crew: Crew, name: str | None, origin: object, *, on_loop: bool = True) -> None:
         self.crew = crew
@@ -49,6 +61,8 @@ class Strand:
         """The `asyncio.run` that it descends from, which cancels it on the way out."""
         self.on_loop = on_loop
         self.task: Any = None
+        self.entered: Any = None
+        """The current task when it last parked: its own, or one that it was starting eagerly."""
         self.context: Context | None = None
         self.entry: Entry = []
         """The job of its latest step."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import sys
 import time
@@ -14,6 +15,7 @@ from elsewhen.world.ambient.presence import collector, here
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.scheduler import nanoseconds
 from elsewhen.world.sites import is_ours
+from elsewhen_spi import InputError
 from elsewhen_stores.draws import SECOND_NS
 
 # Operations take no time, so a loop that watches the clock would stop it for good.
@@ -25,6 +27,8 @@ def patches() -> list[Patch]:
     return [
         _wall_clock,
         redirected(time, "sleep", _sleep),
+        redirected(time, "ctime", functools.partial(_now_by_default, time.time)),
+        redirected(time, "asctime", functools.partial(_now_by_default, time.localtime)),
         *(redirected(time, name, functools.partial(_steady, False)) for name in ("monotonic", "perf_counter")),
         *(redirected(time, name, functools.partial(_steady, True)) for name in ("monotonic_ns", "perf_counter_ns")),
     ]
@@ -32,6 +36,8 @@ def patches() -> list[Patch]:
 
 def _wall_clock() -> Undo:
     """time-machine reaches every reader of the wall clock, `datetime` included. We tell it the time."""
+    if "freezegun" in sys.modules and datetime.datetime.__name__ == "FakeDatetime":
+        raise InputError("a world keeps its own clock, and cannot start while freezegun has frozen time")
     time_machine = _time_machine()
     stack = getattr(time_machine, "traveller_stack", None) or getattr(time_machine, "coordinates_stack", None)
     real: Callable[[], int] = stack[-1].time_ns if stack else time_machine.escape_hatch.time.time_ns
@@ -76,6 +82,13 @@ def _steady(in_ns: bool, real: Callable[[], float]) -> Callable[[], float]:
         return kernel.scheduler.now_ns if in_ns else kernel.scheduler.now_ns / SECOND_NS
 
     return read
+
+
+def _now_by_default(now: Callable[[], object], real: Callable[..., str]) -> Callable[..., str]:
+    def spell_out(*when: object) -> str:
+        return real(now()) if here.kernel is not None and when in ((), (None,)) else real(*when)
+
+    return spell_out
 
 
 def _sleep(real: Callable[[float], None]) -> Callable[[float], None]:

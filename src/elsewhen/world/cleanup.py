@@ -1,0 +1,40 @@
+"""The user's code that runs after the verdicts, when the world refuses whatever it asks."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from elsewhen.world.ambient.patching import Patch, wrapped
+from elsewhen.world.ambient.presence import here
+from elsewhen.world.errors import WorldEnded
+from elsewhen_stores.host import Crashed
+
+
+def clean_up(action: Callable[[], object]) -> None:
+    """Release something. With no loop left, an async function runs until it first has to wait."""
+    with contextlib.suppress(WorldEnded):
+        result = action()
+        if inspect.iscoroutine(result):
+            with contextlib.closing(result), contextlib.suppress(StopIteration):
+                result.send(None)
+
+
+def patches() -> list[Patch]:
+    return [wrapped(sys, "unraisablehook", _finaliser_errors)]
+
+
+def _finaliser_errors(real: Callable[[Any], object]) -> Callable[[Any], None]:
+    """Python prints and drops what a finaliser raises: our refusal of a dead process's generator, or a Ctrl-C."""
+
+    def report(unraisable: Any) -> None:
+        error = unraisable.exc_value
+        if isinstance(error, KeyboardInterrupt) and here.kernel is not None:
+            here.kernel.scheduler.escape(error)
+        elif not isinstance(error, WorldEnded | Crashed):
+            real(unraisable)
+
+    return report
