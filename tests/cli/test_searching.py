@@ -30,7 +30,8 @@ def test_the_earthquake_is_found_shrunk_and_replayed(elsewhen, shared):
     assert "The fault:\n  corr-us6000qw60-1 reaches regional_hq 41.888803047s late\n" in done.out
     again = in_a_shell(done.replay_command)
     assert again.returncode == 1
-    assert again.stdout.splitlines()[:5] == done.out.splitlines()[:5]
+    told = done.out.splitlines()
+    assert again.stdout.splitlines()[:5] == [*told[:4], f"{told[4]} (by_ns=41888803047)"]
 
 
 def test_exit_codes_say_holds_fails_and_could_not_tell(elsewhen, write, shop):

@@ -113,8 +113,7 @@ def test_a_record_of_a_subject_that_has_changed_says_so(old, new, notice, capfd)
 @pytest.mark.parametrize(
     ("spoil", "words", "cause"),
     [
-        (lambda: Path("shop.py").unlink(), [], "is not under the current folder"),
-        (lambda: shutil.copy("shop.py", "twin.py"), [], "could be shop.py:orders or twin.py:orders"),
+        (lambda: Path("shop.py").unlink(), [], "its target, shop.py:orders, is not found from here"),
         (lambda: edit("search.json", '"FAIL"', '"PASS"'), [], "has been changed"),
         (lambda: None, ["shop.py:safe_orders"], "a search of orders, not of safe_orders"),
         (lambda: None, ["--seed=3"], "--seed does not apply to a search record"),
@@ -126,6 +125,13 @@ def test_a_record_that_cannot_be_trusted_or_placed_is_refused(spoil, words, caus
     assert main(["report", *words, "search.json"]) == 2
     assert cause in capfd.readouterr().err
     assert not list(Path().glob("*.html"))
+
+
+def test_a_record_runs_the_target_that_it_names_and_no_namesake():
+    main(["explore", f"{Path.cwd()}/{TARGET}", *QUICK, "--report=search.json"])
+    Path("a_twin.py").write_text("raise SystemExit\ndef orders(world): ...")
+    assert f'"target": "{TARGET}"' in Path("search.json").read_text()
+    assert main(["report", "search.json"]) == 1
 
 
 def test_a_saved_run_needs_no_code_and_is_left_as_it_was():

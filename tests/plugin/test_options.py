@@ -33,7 +33,7 @@ def test_a_bad_option_stops_the_run_before_any_test(suite, option):
 
 def test_replay_takes_a_file_or_a_record_and_skips_tests_that_it_does_not_fit(suite):
     ew.save_draws(suite.path / "draws.json", [CRASH], seed=5)
-    (suite.path / "record.json").write_text(json.dumps(record_of(ew.minimize(buggy, [CRASH], seed=6), "bug")))
+    (suite.path / "record.json").write_text(json.dumps(record_of(ew.minimize(buggy, [CRASH], seed=6), "", "")))
     suite.write(BUGGY + FIXED + ELSEWHERE)
     for file, seed in (("draws.json", 5), ("record.json", 6)):
         result = suite.run(f"--elsewhen-replay={file}")

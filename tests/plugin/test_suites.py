@@ -207,3 +207,23 @@ def test_xdist_carries_back_stories_lines_and_the_cache(suite):
     result.assert_outcomes(passed=1, failed=2)
     result.stdout.fnmatch_lines(["*@ew.pin(*", "*= elsewhen =*", "test_it.py::test_it?fixed? PASS: 20 worlds*"])
     assert len(list(suite.path.glob(".pytest_cache/d/elsewhen/*.json"))) == 2
+
+
+@pytest.mark.parametrize(("mode", "told"), [("rewrite", "calls charge(0) again"), ("plain", "skipping every assert")])
+def test_python_without_asserts_is_no_pass(suite, monkeypatch, mode, told):
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    suite.write("@ew.test(budget=20)\ndef test_it(world):\n    assert charge_orders(world) == [0, 1, 2]")
+    result = suite.run(f"--assert={mode}", apart=True)
+    result.assert_outcomes(failed=1)
+    assert told in result.stdout.str()
+
+
+def test_a_check_that_is_returned_and_not_asserted_is_no_pass(suite):
+    result = suite.write("@ew.test(budget=20)\ndef test_it(world):\n    return charge_orders(world) == [0, 1, 2]").run()
+    result.assert_outcomes(failed=1)
+    assert "returned True" in result.stdout.str()
+
+
+def test_a_store_in_the_configuration_is_named_in_the_pass(suite):
+    suite.pytester.makeini("[pytest]\naddopts = --elsewhen-store=sqlite")
+    suite.write("test_it = ew.test(fixed, budget=2)").run().stdout.fnmatch_lines(["*PASS: 2 worlds*; on sqlite"])

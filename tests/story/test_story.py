@@ -1,5 +1,6 @@
 import asyncio
 import re
+from importlib import import_module
 
 import pytest
 
@@ -10,11 +11,18 @@ from elsewhen.report.story import tell
 from elsewhen.scenario.samples import sample_path
 from elsewhen.world.runs import trace_of
 from elsewhen_stores.draws import KINDS_AT
+from tests.conftest import ROOT
 from tests.plugin.orders import CRASH, buggy, charge_orders, fixed
 
 
 def story_of(subject, *draws):
     return tell(ew.replay(subject, draws), calm=ew.replay(subject))
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs/examples")
+    return import_module
 
 
 def test_the_double_charge_in_full():
@@ -105,7 +113,92 @@ def test_a_write_whose_acknowledgement_was_lost_is_still_its_writers():
 
     story = story_of(deposit, ew.FaultDraw("lost_ack"))
     assert "client  appends Paid to account\n  ! 0s  client  gets an error, though that worked" in story
-    assert "the same up to the first !" in story
+    assert "With no fault" not in story
+
+
+def test_a_fault_that_leaves_no_other_mark_points_at_reads_and_memory():
+    def reader(world):
+        seen = []
+        world.store.append("jobs", ew.Event("Job"))
+        world.spawn("reader", lambda: seen.extend(world.store.read("jobs")))
+        world.run()
+        assert seen
+
+    assert "what was read or kept in memory" in story_of(reader, ew.FaultDraw("stale"))
+
+
+def test_a_lost_update_shows_the_statements_in_between():
+    def counter(world):
+        path = ew.fresh_database(world, "CREATE TABLE tally(n); INSERT INTO tally VALUES (0)")
+
+        def add(after):
+            world.sleep(after)
+            db = ew.sql(world, path)
+            (count,) = db.execute("SELECT n FROM tally").fetchone()
+            db.execute("UPDATE tally SET n = ?", (count + 1,))
+            db.commit()
+
+        world.spawn("a", add, 0)
+        world.spawn("b", add, 1)
+        world.run()
+        assert ew.sql(world, path).execute("SELECT n FROM tally").fetchone() == (2,)
+
+    story = story_of(counter, ew.FaultDraw("pause", process="a", event="UPDATE tally", params={"by_ns": 2 * 10**9}))
+    shown = re.findall(r"(\w)  calls db: (\w+)", story.partition("With no fault")[0])
+    assert list(map(" ".join, shown)) == ["a SELECT", "b SELECT", "b UPDATE", "b COMMIT", "a UPDATE", "a COMMIT"]
+
+
+def test_a_commit_comes_before_the_crash_that_follows_it(example):
+    outbox = example("outbox")
+    story = story_of(outbox.with_finally, ew.FaultDraw("crash_after", process="worker-1", event="COMMIT outbox"))
+    assert re.search(r"db: UPDATE outbox\n.*db: COMMIT outbox\n  ! .* crashes\n", story)
+
+
+def test_a_service_receives_then_works_then_answers(example):
+    webhooks = example("webhooks")
+    story = story_of(webhooks.last_to_arrive_wins, ew.FaultDraw("delay", event="created", params={"by_ns": 2 * 10**9}))
+    assert re.search(r"receives \S+ created\n.*INSERT.*\n.*COMMIT.*\n.*answers POST /webhooks with 204\n", story)
+
+
+def test_a_race_between_tasks_shows_both_orders():
+    def race(world):
+        done = []
+
+        async def first():
+            done.append(1)
+
+        async def second():
+            done.append(2)
+
+        async def main():
+            await asyncio.gather(first(), second())
+
+        world.spawn("app", main)
+        world.run()
+        assert done == [1, 2]
+
+    story = story_of(race, ew.FaultDraw("pause", op="resume", target="first#0"))
+    assert "here:          second#0 at 0s, first#0 at 1s" in story
+    assert "with no fault: first#0 at 0s, second#0 at 0s" in story
+
+
+@pytest.mark.parametrize("is_chained", [False, True])
+def test_retries_that_run_out_come_with_advice_that_works(is_chained):
+    def retrying(world):
+        def send():
+            for _ in range(2):
+                try:
+                    return world.effect("send", str)()
+                except ew.Unavailable as error:
+                    last = error
+            raise RuntimeError("gave up") from last if is_chained else None
+
+        world.spawn("sender", send)
+        world.run()
+
+    story = story_of(retrying, ew.FaultDraw("reject"), ew.FaultDraw("reject", nth=1))
+    assert story.startswith("PASS") if is_chained else "raise this one from the last of them" in story
+    assert story.count('world.effect("send", str)()') == (not is_chained)
 
 
 def test_settle_is_suggested_only_if_the_world_ended_during_a_fault():

@@ -7,8 +7,10 @@ import json
 
 import attrs
 
-from elsewhen.cli import options, telling
-from elsewhen_invariants import Outcome, Verdict, load_invariants
+from elsewhen.cli import options
+from elsewhen.cli.console import EXIT_CODES, say
+from elsewhen.cli.targets import declared_in
+from elsewhen_invariants import Outcome, Verdict
 from elsewhen_invariants.integrity import judge_saved
 from elsewhen_invariants.verdicts import worst
 from elsewhen_spi.files.hints import printable
@@ -23,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    declared = [invariant for path in arguments.invariants for invariant in load_invariants(path)]
+    declared = declared_in(arguments.invariants)
     with SqliteStore(arguments.store, read_only=True) as store:
         store.check_file()
         verdicts = judge_saved(store, declared)
@@ -32,8 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
         result = {"version": 1, "outcome": outcome, "ok": outcome is Outcome.PASS}
         print(json.dumps({**result, "verdicts": list(map(attrs.asdict, verdicts))}, indent=2))
     else:
-        telling.say("\n".join([*map(_line, verdicts), printable(f"{outcome}: {arguments.store}")]))
-    return telling.EXIT_CODES[outcome]
+        say("\n".join([*map(_line, verdicts), printable(f"{outcome}: {arguments.store}")]))
+    return EXIT_CODES[outcome]
 
 
 def _line(verdict: Verdict) -> str:

@@ -8,7 +8,8 @@ import textwrap
 import attrs
 
 from elsewhen.cli import postcondition_forms
-from elsewhen.cli.telling import say, search
+from elsewhen.cli.console import say
+from elsewhen.cli.telling import search
 from elsewhen.genome import challenge, extract
 from elsewhen.report.sentences import duration_words
 from elsewhen.report.story import Repeating, tell

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from elsewhen.cli import options, telling
+from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
 
 
@@ -19,8 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     with telling.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         outputs = [arguments.out, arguments.report, arguments.html]
-        options.refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
-        with options.search_keywords(arguments, target) as keywords:
-            report = telling.search(target.subject, keywords)
+        refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
+        report = telling.search_target(arguments, target)
         telling.hear_shrunk_world(report, target, options.world_keywords(arguments, target))
     return telling.conclude(report, arguments, target)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -33,8 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from elsewhen_spi import InputError, StoreError
 
     _never_fail_to_print()
-    words = list(sys.argv[1:] if argv is None else argv)
-    arguments = _parser(words[0] if words else "").parse_args(words)
+    arguments = _parse(list(map(_with_home, sys.argv[1:] if argv is None else argv)))
     try:
         code: int = arguments.run(arguments)
         sys.stdout.flush()
@@ -60,9 +60,29 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _never_fail_to_print() -> None:
-    """Spell out a character that the terminal's encoding lacks, as Python already does on stderr."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    """Spell out a character that the terminal's encoding lacks, as Python does on stderr. Fill in a closed stream."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _with_home(word: str) -> str:
+    """A shell leaves the tilde in `--out=~/x` alone, and a folder named ~ is a trap."""
+    option = re.fullmatch(r"(--[a-z-]+=)(~/.*)", word)
+    return word if option is None else option[1] + os.path.expanduser(option[2])
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = _parser(words[0] if words else "")
+    arguments, rest = parser.parse_known_args(words)
+    # argparse gives up on an optional operand once it has met an option, as in `replay TARGET --json DRAWS`.
+    if rest and not rest[0].startswith("-") and getattr(arguments, "draws", "") is None:
+        arguments.draws = rest.pop(0)
+    if rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:

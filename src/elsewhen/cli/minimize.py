@@ -5,10 +5,8 @@ from __future__ import annotations
 import argparse
 
 from elsewhen.cli import options, telling
+from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
-from elsewhen.report.muting import muted
-from elsewhen.search.front import minimize
-from elsewhen.search.reports import Interrupted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,13 +21,9 @@ def run(arguments: argparse.Namespace) -> int:
     with telling.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         outputs = [arguments.out, arguments.report, arguments.html]
-        options.refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
-        options.refuse_to_overwrite([arguments.html], [arguments.draws, arguments.named_draws])
+        refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
+        refuse_to_overwrite([arguments.html], options.given_draws(arguments))
         draws, keywords = options.draws_and_keywords(arguments, target)
-        try:
-            with muted():
-                report = minimize(target.subject, draws, **keywords)
-        except Interrupted as interrupt:
-            report = interrupt.report
+        report = telling.shrink(target.subject, draws, keywords)
         telling.hear_shrunk_world(report, target, keywords)
     return telling.conclude(report, arguments, target)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any
 
+from elsewhen.cli.outputs import refuse_to_overwrite as refuse_to_overwrite
 from elsewhen.cli.targets import Target
 from elsewhen.report.draw_sources import read_draw_source
 from elsewhen.search.settings import STRATEGIES, FaultChoice
@@ -17,7 +17,7 @@ from elsewhen_stores.draws import FaultDraw
 from elsewhen_stores.rates import PLAIN_RATE
 
 _WORLD_KEYWORDS = ("seed", "invariants", "store", "max_steps")
-_SEARCH_KEYWORDS = ("budget", "strategy", "max_faults", "max_failures", "workers")
+SEARCH_KEYWORDS = ("budget", "strategy", "max_faults", "max_failures", "workers")
 _CONNECT_SECONDS = 10
 
 
@@ -66,7 +66,7 @@ def world_keywords(arguments: argparse.Namespace, target: Target) -> dict[str, A
 @contextmanager
 def search_keywords(arguments: argparse.Namespace, target: Target) -> Iterator[dict[str, Any]]:
     """Yield the keywords for `explore`. A connection to a cluster lasts as long as the block."""
-    keywords = {**target.keywords, **world_keywords(arguments, target), **_given(arguments, _SEARCH_KEYWORDS)}
+    keywords = {**target.keywords, **world_keywords(arguments, target), **_given(arguments, SEARCH_KEYWORDS)}
     if arguments.faults is not None:
         keywords["faults"] = parse_faults(arguments.faults)
     if arguments.scheduler is None:
@@ -76,9 +76,14 @@ def search_keywords(arguments: argparse.Namespace, target: Target) -> Iterator[d
             yield keywords | {"executor": executor}
 
 
+def given_draws(arguments: argparse.Namespace) -> list[str]:
+    """Return the operand and the option, as far as they were given."""
+    return [source for source in (arguments.draws, arguments.named_draws) if source is not None]
+
+
 def draws_and_keywords(arguments: argparse.Namespace, target: Target) -> tuple[tuple[FaultDraw, ...], dict[str, Any]]:
     """Return the draws and the world's keywords. An option outranks the draw list, which outranks the target."""
-    sources = [source for source in (arguments.draws, arguments.named_draws) if source is not None]
+    sources = given_draws(arguments)
     if len(sources) != 1:
         raise InputError("give the draws once: a file, or JSON such as '[]', which is the calm world")
     draws, saved = read_draw_source(sources[0], target.subject)
@@ -101,17 +106,6 @@ def parse_faults(texts: Sequence[str]) -> FaultChoice:
     if all(rate is None for rate in rates.values()):
         return list(rates)
     return {kind: PLAIN_RATE if rate is None else rate for kind, rate in rates.items()}
-
-
-def refuse_to_overwrite(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
-    """Refuse an output that would replace a file that the command reads, or another of its outputs."""
-    taken = {os.path.realpath(path): "a file that this command reads" for path in inputs if path is not None}
-    for path in outputs:
-        if path is None:
-            continue
-        if clash := taken.get(os.path.realpath(path)):
-            raise InputError(f"writing this would replace {clash}", path)
-        taken[os.path.realpath(path)] = "another output of this command"
 
 
 def _given(arguments: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:

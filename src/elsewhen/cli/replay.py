@@ -6,6 +6,8 @@ import argparse
 import sys
 
 from elsewhen.cli import options, telling
+from elsewhen.cli.console import EXIT_CODES, say
+from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
 from elsewhen.report.record import run_fields
 from elsewhen.report.story import Repeating, calm_beside, tell
@@ -25,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with telling.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
-        inputs = [target.file, arguments.draws, arguments.named_draws, *arguments.invariants]
-        options.refuse_to_overwrite([arguments.save, arguments.html], inputs)
+        inputs = [target.file, *options.given_draws(arguments), *arguments.invariants]
+        refuse_to_overwrite([arguments.save, arguments.html], inputs)
         draws, keywords = options.draws_and_keywords(arguments, target)
         world = replay(target.subject, draws, **keywords)
         calm = None if arguments.json else calm_beside(world, target.subject, keywords)
@@ -40,5 +42,5 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.json:
             sys.stdout.write(report_text(run_fields(world)))
         else:
-            telling.say(tell(world, calm=calm, repeating=Repeating(pin=not target.is_scenario)))
-    return telling.EXIT_CODES[world.outcome]
+            say(tell(world, calm=calm, repeating=Repeating(pin=not target.is_scenario)))
+    return EXIT_CODES[world.outcome]

@@ -5,13 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 import re
-from collections.abc import Sequence
 
 import attrs
 
-from elsewhen.cli import options, telling
-from elsewhen.cli.locating import locate_target
-from elsewhen.cli.targets import Target, load_target
+from elsewhen.cli import options, sources, telling
+from elsewhen.cli.console import EXIT_CODES, say
+from elsewhen.cli.targets import declared_in, file_of
 from elsewhen.report.muting import muted
 from elsewhen.report.page.cases import Origin
 from elsewhen.report.page.document import write_from
@@ -22,74 +21,65 @@ from elsewhen.search.reports import Report
 from elsewhen.world.replay import replay
 from elsewhen.world.runs import Run
 from elsewhen.world.setup import subject_name
-from elsewhen_invariants import load_invariants
 from elsewhen_spi import InputError
 from elsewhen_spi.files.documents import load_document
 from elsewhen_spi.files.hints import printable
 from elsewhen_stores import SqliteStore
 
-# Told by name, since peeking into a live store with Python would drop SQLite's locks on it.
-_NOT_A_STORE = re.compile(r"\.(py(:[^/\\]*)?|ya?ml|json)\Z", re.IGNORECASE)
-_SEARCH_OPTIONS = ("faults", "budget", "strategy", "max_faults", "max_failures", "workers", "scheduler")
 _MOST_FILE_NAME = 60
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     meaning = "a scenario file, file.py:function, a search record from --report, or a store from --save"
-    parser.add_argument("target", metavar="SOURCE", help=meaning)
-    options.add_draws(parser)
+    sources.add_source(parser, meaning)
     parser.add_argument("--out", "--html", metavar="FILE", help="the page to write (default: the subject's name.html)")
-    options.add_search_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    draws = [source for source in (arguments.draws, arguments.named_draws) if source is not None]
-    inputs = [arguments.target, *draws, *arguments.invariants]
-    options.refuse_to_overwrite([arguments.out], inputs)
-    if _NOT_A_STORE.search(arguments.target):
-        found, origin = _from_subject(arguments, draws)
+    form = sources.form_of(arguments)
+    found: Report | Run
+    if form != "saved" and (record := _record(arguments)) is not None:
+        found, origin = _recorded(arguments, record)
     else:
-        found, origin = _from_store(arguments, draws)
+        found, origin = {"saved": _saved, "world": _world, "search": _search}[form](arguments)
     stem = re.sub(r"[^\w.-]+", "_", origin.name)[:_MOST_FILE_NAME].strip("._-") or "report"
     out = f"{stem}.html" if arguments.out is None else arguments.out
-    options.refuse_to_overwrite([out], inputs)
+    sources.guard_inputs(arguments, out)
     write_from(origin, found, out)
     for line in (*origin.notices, f"{found.outcome}: wrote {out}"):
-        telling.say(printable(line))
-    return telling.EXIT_CODES[found.outcome]
+        say(printable(line))
+    return EXIT_CODES[found.outcome]
 
 
-def _from_store(arguments: argparse.Namespace, draws: Sequence[str]) -> tuple[Run, Origin]:
-    if draws:
-        raise InputError("only a scenario file or file.py:function takes draws; name the page with --out")
-    _refuse(arguments, ("seed", "store", "max_steps", *_SEARCH_OPTIONS), "a saved run")
-    declared = [invariant for path in arguments.invariants for invariant in load_invariants(path)]
+def _saved(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
+    declared = declared_in(arguments.invariants)
     with SqliteStore(arguments.target, read_only=True) as store:
         store.check_file()
         world = saved_run(store, declared)
     return world, Origin(name=os.path.splitext(os.path.basename(arguments.target))[0], is_saved=True)
 
 
-def _from_subject(arguments: argparse.Namespace, draws: Sequence[str]) -> tuple[Report | Run, Origin]:
-    record = _record_at(draws[0] if draws else arguments.target) if len(draws) < 2 else None
-    if record is not None and not draws:
-        arguments.target = locate_target(record.subject, arguments.target)
-    target = load_target(arguments.target, arguments.invariants)
-    options.refuse_to_overwrite([arguments.out], [target.file])
-    if record is not None:
-        return _from_record(arguments, target, record)
-    if draws:
-        _refuse(arguments, _SEARCH_OPTIONS, "one list of draws")
-        listed, keywords = options.draws_and_keywords(arguments, target)
-        with muted():
-            return replay(target.subject, listed, **keywords), telling.origin(arguments, target, keywords)
-    with options.search_keywords(arguments, target) as keywords:
-        report = telling.search(target.subject, keywords)
+def _world(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
+    target = sources.target_of(arguments)
+    draws, keywords = options.draws_and_keywords(arguments, target)
+    with muted():
+        return replay(target.subject, draws, **keywords), telling.origin(arguments, target, keywords)
+
+
+def _search(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
+    target = sources.target_of(arguments)
+    report = telling.search_target(arguments, target)
     return report, telling.origin(arguments, target, options.world_keywords(arguments, target))
 
 
-def _from_record(arguments: argparse.Namespace, target: Target, record: SearchRecord) -> tuple[Report, Origin]:
-    _refuse(arguments, ("seed", "max_steps", *_SEARCH_OPTIONS), "a search record")
+def _recorded(arguments: argparse.Namespace, record: SearchRecord) -> tuple[Report, Origin]:
+    sources.refuse_options(arguments, ("seed", "max_steps", *sources.SEARCH_OPTIONS), "a search record")
+    if not options.given_draws(arguments):
+        if not os.path.isfile(file_of(record.target)):
+            advice = "run this where the search ran, or name it, as in: elsewhen report TARGET RECORD"
+            raise InputError(f"its target, {record.target}, is not found from here; {advice}", arguments.target)
+        arguments.target = record.target
+    target = sources.target_of(arguments)
     if (name := subject_name(target.subject)) != record.subject:
         raise InputError(f"the record is of a search of {record.subject}, not of {name}", target.file)
     keywords = options.world_keywords(arguments, target) | {"max_steps": record.bounds.max_steps}
@@ -98,13 +88,10 @@ def _from_record(arguments: argparse.Namespace, target: Target, record: SearchRe
     return report, attrs.evolve(telling.origin(arguments, target, keywords), notices=tuple(notices))
 
 
-def _record_at(source: str) -> SearchRecord | None:
-    if not source.lower().endswith(".json") or not os.path.isfile(source):
+def _record(arguments: argparse.Namespace) -> SearchRecord | None:
+    """A record may stand alone, or in the place of draws."""
+    path, *others = options.given_draws(arguments) or [arguments.target]
+    if others or not path.lower().endswith(".json") or not os.path.isfile(path):
         return None
-    root = load_document(source).root
+    root = load_document(path).root
     return read_record(root) if is_record(root) else None
-
-
-def _refuse(arguments: argparse.Namespace, names: Sequence[str], what: str) -> None:
-    if given := [name for name in names if getattr(arguments, name) is not None]:
-        raise InputError(f"--{given[0].replace('_', '-')} does not apply to {what}")

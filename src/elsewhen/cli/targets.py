@@ -9,20 +9,22 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from elsewhen.marks import marks_of
+from elsewhen.marks import ASSERTS_ARE_OFF, Pin, marks_of
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.world.setup import Subject
 from elsewhen.world.sites import raising_site
-from elsewhen_invariants import load_invariants
+from elsewhen_invariants import Invariant, load_invariants
 from elsewhen_invariants.verdicts import name_of
 from elsewhen_spi import InputError
 from elsewhen_spi.files.hints import unknown
 
 _PYTHON_TARGET = re.compile(r"(?P<file>.*\.py)(?:::?(?P<name>[^/\\]*))?", re.DOTALL)
+_MODULE_TARGET = re.compile(r"(?P<module>[\w./]+)::?(?P<name>\w+)")
 
 
 class Target(NamedTuple):
@@ -31,19 +33,43 @@ class Target(NamedTuple):
     """Keywords for `explore`: those of its `@ew.test`, and the invariants that were asked for."""
     file: str
     is_scenario: bool
+    pins: tuple[Pin, ...] = ()
 
 
 def load_target(text: str, invariants: Sequence[str] = ()) -> Target:
     """Load a scenario file or `file.py:function`. `invariants` are files or folders of declarations."""
     python = _PYTHON_TARGET.fullmatch(text)
     if python is None:
+        if not os.path.exists(text) and (dotted := _MODULE_TARGET.fullmatch(text)):
+            meant = f"{dotted['module'].replace('.', '/')}.py:{dotted['name']}"
+            raise InputError(f"there is no such file; a function is named by its file, as in {meant}", text)
         return Target(_scenario(text, invariants), {}, text, True)
-    subject, keywords = _function(python["file"], python["name"])
+    if sys.flags.optimize:
+        raise InputError(ASSERTS_ARE_OFF, python["file"])
+    subject, keywords, pins = _function(python["file"], python["name"])
     if invariants:
         own = keywords.get("invariants")
         own = getattr(subject, "default_invariants", ()) if own is None else own
-        keywords["invariants"] = [*own, *(each for path in invariants for each in load_invariants(path))]
-    return Target(subject, keywords, python["file"], False)
+        keywords["invariants"] = [*own, *declared_in(invariants)]
+    return Target(subject, keywords, python["file"], False, pins)
+
+
+def declared_in(paths: Sequence[str]) -> list[Invariant]:
+    """Load the invariants of each file or folder."""
+    return [invariant for path in paths for invariant in load_invariants(path)]
+
+
+def file_of(text: str) -> str:
+    """Return a target without its function."""
+    python = _PYTHON_TARGET.fullmatch(text)
+    return text if python is None else python["file"]
+
+
+def relative(text: str) -> str:
+    """Return a target as it was typed, but with no trace of where this machine keeps the project."""
+    with suppress(ValueError):  # it is on another drive
+        return os.path.relpath(text) if os.path.isabs(text) else text
+    return text
 
 
 def _scenario(path: str, sources: Sequence[str]) -> Subject:
@@ -57,7 +83,7 @@ def _scenario(path: str, sources: Sequence[str]) -> Subject:
     return scenario
 
 
-def _function(file: str, name: str | None) -> tuple[Subject, dict[str, Any]]:
+def _function(file: str, name: str | None) -> tuple[Subject, dict[str, Any], tuple[Pin, ...]]:
     module = _import(file)
     subjects = [key for key, value in vars(module).items() if _looks_like_a_subject(value)]
     if not name:
@@ -73,12 +99,12 @@ def _function(file: str, name: str | None) -> tuple[Subject, dict[str, Any]]:
     if marks is None:
         if problem := _refusal(function, None):
             raise InputError(f"{name} must take a World and nothing else: {problem}", file)
-        return function, {}
+        return function, {}, ()
     if problem := _refusal(function):
         raise InputError(f"{name} needs fixtures ({problem}), so run it with pytest", file)
     if marks.wrapper is not function:
         raise InputError(f"{name} has other decorators above @ew.test, so run it with pytest", file)
-    return marks.subject((), {}), dict(marks.keywords)
+    return marks.subject((), {}), dict(marks.keywords), marks.pins
 
 
 def _looks_like_a_subject(value: object) -> bool:
@@ -95,7 +121,7 @@ def _refusal(function: Any, *args: object) -> str | None:
 
 def _import(file: str) -> ModuleType:
     if not os.path.isfile(file):
-        raise InputError("there is no such file", file)
+        raise InputError("this is a folder, not a file" if os.path.isdir(file) else "there is no such file", file)
     path = Path(os.path.abspath(file))
     try:
         return _execute(path, _make_importable(path))
@@ -106,17 +132,17 @@ def _import(file: str) -> ModuleType:
     except BaseException as error:  # a sys.exit(0) at import must not read as a pass
         site = raising_site(error)
         place = "" if site is None or site.file.startswith("<") else f" at {site}"
-        raise InputError(f"importing it raised {type(error).__name__}{place}: {error}", file) from None
+        cause = f"importing it raised {type(error).__name__}{place}: {error}"
+        raise InputError(cause.removesuffix(": "), file) from None
 
 
 def _make_importable(path: Path) -> str:
-    """Let the file import its siblings, its package and what is in the current folder. Return its module's name."""
+    """Let the file import its siblings, its package and what is in . and ./src. Return its module's name."""
     root, parts = path.parent, [path.stem.replace(".", "_")]
     while (root / "__init__.py").is_file() and root.name.isidentifier():
         root, parts = root.parent, [root.name, *parts]
     sys.path[:0] = [folder for folder in dict.fromkeys([str(root), os.getcwd()]) if folder not in sys.path]
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    sys.path += [str(each) for each in (path.parent, Path.cwd() / "src") if each.is_dir() and str(each) not in sys.path]
     return ".".join(parts)
 
 

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from elsewhen.cli.options import world_keywords
-from elsewhen.cli.targets import Target
+import attrs
+
+from elsewhen.cli.console import EXIT_CODES as EXIT_CODES
+from elsewhen.cli.console import say as say
+from elsewhen.cli.options import search_keywords, world_keywords
+from elsewhen.cli.targets import Target, relative
 from elsewhen.report.muting import muted, stdout_kept_clear
 from elsewhen.report.page.cases import Origin
 from elsewhen.report.progress import showing_progress
 from elsewhen.report.record import record_of
 from elsewhen.report.shell import as_operand, command_line, inline_draws
 from elsewhen.report.story import Repeating, tell
-from elsewhen.search.front import prepare
+from elsewhen.search.front import minimize, prepare
 from elsewhen.search.reports import INTERRUPTED, Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.world.draw_files import save_draws
@@ -28,10 +31,6 @@ from elsewhen_invariants import Outcome
 from elsewhen_invariants.postconditions import report_text
 from elsewhen_spi.files.output import write_atomically
 from elsewhen_stores.draws import FaultDraw
-
-EXIT_CODES = {Outcome.PASS: 0, Outcome.FAIL: 1, Outcome.UNKNOWN: 2}
-
-_COLOURS = {"PASS": 32, "FAIL": 31, "UNKNOWN": 33}
 
 
 def add_outputs(parser: argparse.ArgumentParser) -> None:
@@ -62,15 +61,43 @@ def search(subject: Subject, keywords: Mapping[str, Any]) -> Report:
         return interrupt.report
 
 
+def search_target(arguments: argparse.Namespace, target: Target) -> Report:
+    """Run a target's pins and then its search, so that a command never passes what pytest would fail."""
+    doubts: list[str] = []
+    for draws, seed in target.pins:
+        pinned: dict[str, Any] = world_keywords(arguments, target) | {"seed": seed}
+        with muted():
+            run = replay(target.subject, draws, **pinned)
+            discard(run)
+        if run.outcome is Outcome.FAIL:
+            return shrink(target.subject, draws, pinned)
+        doubts += [f"under a pin, {each.explanation}" for each in run.verdicts if each.outcome is Outcome.UNKNOWN]
+    with search_keywords(arguments, target) as keywords:
+        report = search(target.subject, keywords)
+    if report.failures or not doubts:
+        return report
+    return attrs.evolve(report, outcome=Outcome.UNKNOWN, causes=(*report.causes, *doubts))
+
+
+def shrink(subject: Subject, draws: Sequence[FaultDraw], keywords: Mapping[str, Any]) -> Report:
+    """Minimize quietly. Ctrl-C gives the shortest list so far."""
+    try:
+        with muted():
+            return minimize(subject, draws, **keywords)
+    except Interrupted as interrupt:
+        return interrupt.report
+
+
 def hear_shrunk_world(report: Report, target: Target, keywords: Mapping[str, Any]) -> None:
     """Run the first failure again, unmuted, so that its prints and logs are the only ones shown."""
     if report.failures and report.failures[0].run is not None and INTERRUPTED not in report.causes:
-        discard(replay(target.subject, report.failures[0].draws, **keywords))
+        seeded: dict[str, Any] = {**keywords, "seed": report.failures[0].seed}
+        discard(replay(target.subject, report.failures[0].draws, **seeded))
 
 
 def conclude(report: Report, arguments: argparse.Namespace, target: Target) -> int:
     """Write the files that were asked for, print the story or the record, and return the exit code."""
-    record = report_text(record_of(report, subject_name(target.subject)))
+    record = report_text(record_of(report, subject_name(target.subject), relative(arguments.target)))
     try:
         if arguments.report is not None:
             write_atomically(arguments.report, record)
@@ -113,11 +140,3 @@ def repeating(arguments: argparse.Namespace, target: Target, max_steps: int) -> 
         return command_line("elsewhen", "replay", as_operand(arguments.target), inline_draws(draws), *options)
 
     return Repeating(command, pin=not target.is_scenario)
-
-
-def say(text: str) -> None:
-    """Print a story, with each outcome in colour on a terminal."""
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    for line in text.split("\n"):
-        word, colon, rest = line.partition(":")
-        print(f"\x1b[1;{_COLOURS[word]}m{word}\x1b[0m{colon}{rest}" if coloured and word in _COLOURS else line)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
+from elsewhen.cli.console import EXIT_CODES
+from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.verifying import open_saved_store, verify
-from elsewhen_invariants import Outcome
 from elsewhen_invariants.postconditions import Spec, Verification, load_spec, report_text
-from elsewhen_spi import InputError
-
-_EXIT_CODES = {Outcome.PASS: 0, Outcome.FAIL: 1, Outcome.UNKNOWN: 2}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         wait=arguments.wait,
         poll_interval=arguments.poll_interval,
     )
-    if arguments.report is not None:
-        _refuse_to_overwrite(arguments.report, arguments.spec, arguments.record, arguments.recorded)
+    refuse_to_overwrite([arguments.report], [arguments.spec, arguments.record, arguments.recorded])
     verification = _verification(spec, arguments)
     try:
         if arguments.report is not None:
@@ -56,10 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def present(verification: Verification, *, as_json: bool = False) -> int:
     """Print a verification and return its exit code."""
-    text = report_text(verification.to_json()) if as_json else f"{verification}\n"
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
-    return _EXIT_CODES[verification.outcome]
+    sys.stdout.write(report_text(verification.to_json()) if as_json else f"{verification}\n")
+    return EXIT_CODES[verification.outcome]
 
 
 def _verification(spec: Spec, arguments: argparse.Namespace) -> Verification:
@@ -72,8 +66,3 @@ def _verification(spec: Spec, arguments: argparse.Namespace) -> Verification:
 
     with SqliteStore(arguments.record) as store:
         return verify(spec, store=store)
-
-
-def _refuse_to_overwrite(report: str, *inputs: str | None) -> None:
-    if os.path.realpath(report) in (os.path.realpath(path) for path in inputs if path is not None):
-        raise InputError("the report would replace a file that this command reads", report)

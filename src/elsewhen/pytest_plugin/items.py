@@ -77,10 +77,12 @@ class ItemHarness(Harness):
         else:
             summary = self._summary
         pins = f"; {counted(len(self._fired), 'pin')} held" if self._fired and self.draws is None else ""
-        return f"{self.name} {summary}{pins}" if summary else None
+        store = f"; on {self.keywords['store']}" if "store" in self.keywords else ""
+        return f"{self.name} {summary}{pins}{store}" if summary else None
 
     def check_fired(self) -> None:
         """Once the test has passed: deal with draws that were let off for being stale, and then never fired."""
+        __tracebackhide__ = True
         for pin, story in self._stale.items():
             if pin not in self._fired:
                 if self.draws is not None and not self.replayed and not self._is_alone:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from elsewhen.marks import Marks, Pin
+from elsewhen.marks import ASSERTS_ARE_OFF, Marks, Pin
 from elsewhen.pytest_plugin.harness import ATTACHED, Harness
 from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
 from elsewhen.report.story import tell
@@ -37,6 +38,8 @@ class Trial:
 
     def run(self) -> BaseException | None:
         """Return the error that the test should raise, if any."""
+        if _skips_asserts(self._marks.function):
+            return self._harness.undecided(f"{Outcome.UNKNOWN}: {ASSERTS_ARE_OFF}")
         if self._harness.draws is not None:
             return self._try_pin(Pin(self._harness.draws, self._keywords.get("seed", 0)), is_replay=True)
         for pin in self._marks.pins:
@@ -112,3 +115,8 @@ class Trial:
             name: self._keywords[name] for name in ("invariants", "store", "max_steps") if name in self._keywords
         }
         return replay(self._subject, draws, seed, **shaping)
+
+
+def _skips_asserts(function: Any) -> bool:
+    """pytest rewrites the asserts of a test module into statements that `-O` keeps."""
+    return bool(sys.flags.optimize) and "@pytest_ar" not in getattr(inspect.unwrap(function), "__globals__", ())

@@ -7,12 +7,15 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from elsewhen.report.timeline import Moment
+from elsewhen.report.timeline import Moment, answered
 
 MOST_MOMENTS = 12
 
 _DEEDS = ("append", "call", "decide", "exchange")
 """The sorts of moment that leave a mark, as receiving does not."""
+_ACTS = (*_DEEDS, "statement")
+"""A statement has no parameters in the journal, so it tells of order, but not of what was done or left undone."""
+_MOST_STATEMENTS = 3
 
 
 class Highlight(NamedTuple):
@@ -98,14 +101,29 @@ def _around(moments: Sequence[Moment], at: int) -> Iterator[int]:
     if point.op == "deliver" and fault.firing.draw.kind not in ("crash", "pause"):
         yield from _fate(moments, at, point.event)
         return
-    yield from islice((i for i in _by(moments, at, -1) if moments[i].sort in _DEEDS), 1)
+    for earlier in islice((i for i in _by(moments, at, -1) if moments[i].sort in _ACTS), 1):
+        yield from _transaction(moments, earlier, -1)
     if at and moments[at - 1].sort == "exchange":
         yield at - 1
     for later in _by(moments, at, 1):
         if moments[later].sort != "receive":
-            yield later
+            yield from _transaction(moments, later, 1)
             if moments[later].sort != "life":
                 return
+
+
+def _transaction(moments: Sequence[Moment], at: int, step: int) -> Iterator[int]:
+    """A moment and, if it is a statement, the nearest ones of the same transaction."""
+    yield at
+    for other in islice(_by(moments, at, step), _MOST_STATEMENTS - 1):
+        if {moments[at].sort, moments[other].sort} != {"statement"} or _commits(moments[min(at, other)]):
+            return
+        yield (at := other)
+
+
+def _commits(statement: Moment) -> bool:
+    text: str = statement.record.payload["statement"]
+    return text.startswith("COMMIT") or text.endswith("(autocommit)")
 
 
 def _fate(moments: Sequence[Moment], at: int, event: str | None) -> Iterator[int]:
@@ -117,8 +135,9 @@ def _fate(moments: Sequence[Moment], at: int, event: str | None) -> Iterator[int
     for receipt in islice(receipts, 2):
         yield receipt
         for then in islice(_by(moments, receipt, 1), 1):
-            if moments[then].sort in _DEEDS and moments[then].record.time_ns == moments[receipt].record.time_ns:
-                yield then
+            if moments[then].sort in _ACTS and moments[then].record.time_ns == moments[receipt].record.time_ns:
+                yield from _transaction(moments, then, 1)
+    yield from islice((i for i in _by(moments, at, 1) if answered(moments[i]) == event), 2)
 
 
 def _repeated(moments: Sequence[Moment], at: int) -> Iterator[int]:
@@ -128,20 +147,20 @@ def _repeated(moments: Sequence[Moment], at: int) -> Iterator[int]:
 
 
 def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
-    """What overtook a late delivery or a process that stood still."""
+    """What overtook a late delivery, a late commit or a process that stood still."""
     fault = moments[at]
     assert fault.firing is not None
     draw = fault.firing.draw
-    if draw.kind not in ("delay", "pause"):
+    if draw.kind not in ("delay", "pause", "late_commit"):
         return
     end_ns, between = fault.record.time_ns + draw.by_ns, []
     for later in range(at + 1, len(moments)):
         moment = moments[later]
         is_victim = moment.process == fault.process
-        is_over = is_victim and moment.record.time_ns >= end_ns and (draw.kind == "pause" or moment.sort == "receive")
+        is_over = is_victim and moment.record.time_ns >= end_ns and (draw.kind != "delay" or moment.sort == "receive")
         if is_over or moment.record.time_ns > end_ns:
             break
-        if moment.process is not None and (moment.sort in _DEEDS or (is_victim and moment.sort == "receive")):
+        if moment.process is not None and (moment.sort in _ACTS or (is_victim and moment.sort == "receive")):
             between.append(later)
     yield from between[:3]
 

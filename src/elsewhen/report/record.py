@@ -19,12 +19,13 @@ from elsewhen_spi.files.documents import Node
 FORMAT = 1
 
 
-def record_of(report: Report, subject: str) -> dict[str, Any]:
+def record_of(report: Report, subject: str, target: str) -> dict[str, Any]:
     """Return the sealed record of a search. It holds no time, so the same search gives the same record."""
     return seal_report(
         {
             "version": FORMAT,
             "subject": subject,
+            "target": target,
             "outcome": report.outcome,
             "ok": report.ok,
             "summary": report.summary,

@@ -28,7 +28,7 @@ _WORDINGS = {
     "corrupt": ("{event} reaches {process} with {change}", "is sent {event} with {change}"),
     "revoke": ("the feed of {target} to {process} ends silently at {event}", "is cut off from {target} at {event}"),
     "stale": ("{process} misses {newest} when {doing}", "misses {newest} when {doing}"),
-    "late_commit": ("{process} commits {span} late when {doing}", "has its next write hidden for {span}"),
+    "late_commit": ("{process} commits {span} late when {doing}", "has its next write hidden from read_all for {span}"),
     "skew": ("the clock of {process} jumps {span} {way}", "sees its clock jump {span} {way}"),
 }
 

@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from elsewhen.genome.catalogue import recognise
+from elsewhen.report.failures import RAISED, failure_in, first_line, raised_at
 from elsewhen.report.highlights import highlights, never_done, parting
 from elsewhen.report.muting import muted
 from elsewhen.report.sentences import clipped, fault_sentence, source_words, time_words
 from elsewhen.report.timeline import Moment, timeline_of
+from elsewhen.report.turns import Turn, reordered_turns
 from elsewhen.search.reports import Failure, Report, counted
-from elsewhen.world.errors import WorldFailure
 from elsewhen.world.replay import replay
 from elsewhen.world.runs import Run, trace_of
 from elsewhen.world.setup import Subject
-from elsewhen.world.sites import raising_site
 from elsewhen_invariants import Outcome
 from elsewhen_spi import InputError
 from elsewhen_spi.files.hints import printable
 from elsewhen_spi.journal import WORLD
 from elsewhen_stores.draws import FaultDraw
 
-_MOST_FAULTS, _MOST_WITNESS, _MOST_NEVER_DONE = 6, 6, 2
+_MOST_FAULTS, _MOST_WITNESS, _MOST_NEVER_DONE, _MOST_TURNS = 6, 6, 2, 4
 _MOST_EXPLANATION, _MOST_PROCESS = 300, 24
 _OUTSIDE = "(outside)"
 
@@ -85,8 +85,7 @@ def _of_report(report: Report, repeating: Repeating) -> Iterator[str]:
 
 def _of_run(run: Run, calm: Run | None, repeating: Repeating) -> Iterator[str]:
     failed = [verdict for verdict in run.verdicts if verdict.outcome is Outcome.FAIL]
-    if failed:
-        first = Failure(run.draws, run.seed, failed[0].invariant, failed[0].witness, failed[0].explanation, 0, run)
+    if (first := failure_in(run)) is not None:
         yield from _of_failure(first, calm, repeating)
         yield ""
     for verdict in run.verdicts:
@@ -104,11 +103,12 @@ def _of_failure(failure: Failure, calm: Run | None, repeating: Repeating) -> Ite
     if failure.witness:
         yield f"      witness: {_some(failure.witness, _MOST_WITNESS)}"
     yield ""
-    yield from _faults(failure)
+    pin = repeating.pin and failure.draws
+    yield from _faults(failure, with_sizes=not pin and repeating.command is None)
     if failure.run is not None:
         yield from _events(failure, failure.run, calm if failure.draws else None)
     yield from _known_as(failure, calm)
-    pin = repeating.pin and failure.draws
+    yield from _advice(failure)
     if pin or repeating.command is not None:
         yield ""
     if pin:
@@ -127,20 +127,17 @@ def _known_as(failure: Failure, calm: Run | None) -> tuple[str, ...]:
 
 
 def _headline(failure: Failure) -> str:
-    """pytest's own detail is in an assertion's later lines, and pytest shows it."""
-    said = clipped(failure.explanation.strip().split("\n")[0], _MOST_EXPLANATION)
-    return said if failure.invariant in ("assertion", "exception") else f"{failure.invariant}: {said}"
+    said = clipped(first_line(failure), _MOST_EXPLANATION)
+    return said if failure.invariant in RAISED else f"{failure.invariant}: {said}"
 
 
 def _place(failure: Failure) -> str | None:
-    error = failure.run.error if failure.run is not None else None
-    if error is None or isinstance(error, WorldFailure) or failure.invariant not in ("assertion", "exception"):
-        return None
-    site = raising_site(error)
+    site = raised_at(failure)
     return site and source_words(site)
 
 
-def _faults(failure: Failure) -> Iterator[str]:
+def _faults(failure: Failure, *, with_sizes: bool) -> Iterator[str]:
+    """`with_sizes` gives each duration as a draw has it, for a story that shows the draws nowhere else."""
     count = len(failure.draws)
     if not count:
         yield "It fails with no fault at all."
@@ -149,11 +146,14 @@ def _faults(failure: Failure) -> Iterator[str]:
     if failure.run is None:
         yield from (f"  {draw!r}" for draw in failure.draws)
         return
+    last_site, has_source = None, not _is_scenario(failure.run)
     for number, firing in enumerate(trace_of(failure.run).firings[:_MOST_FAULTS], 1):
         label = "" if count == 1 else f"{number}. "
-        yield f"  {label}{fault_sentence(firing)}"
-        if firing.site is not None and not _is_scenario(failure.run):
+        size = f" (by_ns={firing.draw.by_ns})" if with_sizes and firing.draw.by_ns else ""
+        yield f"  {label}{fault_sentence(firing)}{size}"
+        if has_source and firing.site is not None and firing.site != last_site:
             yield f"    {' ' * len(label)}{source_words(firing.site)}"
+        last_site = firing.site
     if count > _MOST_FAULTS:
         yield f"  and {count - _MOST_FAULTS} more"
 
@@ -168,12 +168,33 @@ def _events(failure: Failure, run: Run, calm: Run | None) -> Iterator[str]:
         yield from ("", "What happens:", *rows[: len(shown)])
     if instead:
         yield from ("", "With no fault, this happens instead:", *rows[len(shown) :])
-    elif calm is not None:
-        yield from ("", "With no fault, the world is the same up to the first !, and does nothing that this one omits.")
-    if _ended_too_soon(failure, run):
+    races = [] if calm is None else list(_races(run, calm))
+    yield from races
+    if calm_moments is not None and not (instead or races) and len(moments) == len(calm_moments) + len(run.draws):
+        yield from ("", "With no fault the same steps happen, so the difference is in what was read or kept in memory.")
+
+
+def _races(run: Run, calm: Run) -> Iterator[str]:
+    def words(turns: Sequence[Turn]) -> str:
+        shown = [f"{clipped(task, _MOST_PROCESS)} at {time_words(time_ns)}" for time_ns, task in turns[:_MOST_TURNS]]
+        return ", ".join(shown + ["..."] * (len(turns) > _MOST_TURNS))
+
+    paused = [firing.point.process for firing in trace_of(run).firings if firing.point.op == "resume"]
+    if paused and (orders := reordered_turns(run, calm, paused[0])):
+        yield from ("", f"The tasks of {paused[0]} run in another order:")
+        yield from (f"  here:          {words(orders[0])}", f"  with no fault: {words(orders[1])}")
+
+
+def _advice(failure: Failure) -> Iterator[str]:
+    """Two failures that are often the test's doing, and not the system's."""
+    if failure.run is not None and _ended_too_soon(failure, failure.run):
         yield ""
         yield "The world ended during a pause, a delay or a restart. If the system only needed time to recover,"
         yield "call world.settle(seconds) before checking it."
+    if failure.run is not None and _gave_up(failure, failure.run):
+        yield ""
+        yield "If it is right to give up after so many errors, raise this one from the last of them, so that the"
+        yield "process restarts and the world goes on; or search with a lower max_faults."
 
 
 def _instead(moments: Sequence[Moment], calm: Sequence[Moment]) -> list[tuple[Moment, str]]:
@@ -198,8 +219,20 @@ def _ended_too_soon(failure: Failure, run: Run) -> bool:
     """More time could not mend a wrong decision, or an error inside a process."""
     if not trace_of(run).pending or failure.invariant.startswith("decision.") or _is_scenario(run):
         return False
+    return _failing_process(run) is None
+
+
+def _gave_up(failure: Failure, run: Run) -> bool:
+    """Whether a process raised an error of its own after one operation had failed again and again."""
+    errors = all(draw.kind in ("reject", "lost_ack") for draw in run.draws)
+    if failure.invariant != "exception" or len(run.draws) < 2 or not errors:
+        return False
+    return {(draw.process, draw.target) for draw in run.draws} == {(_failing_process(run), run.draws[0].target)}
+
+
+def _failing_process(run: Run) -> str | None:
     stopped = run.store.read(WORLD)[-1].payload["failure"]
-    return stopped is None or stopped["process"] is None
+    return None if stopped is None else stopped["process"]
 
 
 def _is_scenario(run: Run) -> bool:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from elsewhen.report.sentences import call_words, clipped, event_words, fault_phrase, value_words
 from elsewhen.world.runs import Run, trace_of
 from elsewhen.world.trace import Firing
 from elsewhen_spi import Record
-from elsewhen_spi.journal import DECISIONS, EFFECTS, EXCHANGES, FAULTS, VIEW_PREFIX, WORLD, is_journal
+from elsewhen_spi.journal import DECISIONS, EFFECTS, EXCHANGES, FAULTS, STATEMENTS, VIEW_PREFIX, WORLD, is_journal
 
-Sort: TypeAlias = Literal["append", "receive", "call", "decide", "exchange", "fault", "life"]
+Sort: TypeAlias = Literal["append", "receive", "call", "statement", "decide", "exchange", "fault", "life"]
 
 _STRIKE_AFTER = ("crash_after", "lost_ack")
+_OPERATIONS = ("append", "call", "statement", "exchange")
 _MOST_SHOWN = 60
 
 
@@ -45,7 +46,12 @@ def timeline_of(run: Run) -> list[Moment]:
             moments.append(Moment("append", writers.get((record.stream, record.version)), words, deed, record))
         elif moment := _journalled(record):
             moments.append(moment)
-    return list(_in_order_of_effect(moments))
+    return _with_requests_first(_in_order_of_effect(moments))
+
+
+def answered(moment: Moment) -> str | None:
+    """Return the id of the event whose delivery a service answers in this moment, if it does."""
+    return moment.record.payload.get("event") if moment.sort == "exchange" else None
 
 
 def _journalled(record: Record) -> Moment | None:
@@ -57,6 +63,9 @@ def _journalled(record: Record) -> Moment | None:
     if record.stream == EFFECTS and payload["ran"]:
         words = f"calls {call_words(payload['name'], payload['key'])}"
         return Moment("call", payload["process"], words, (payload["name"], payload["key"]), record)
+    if record.stream == STATEMENTS:
+        deed = payload["database"], payload["statement"]
+        return Moment("statement", payload["process"], f"calls {call_words(*deed)}", (payload["process"], deed), record)
     if record.stream == DECISIONS:
         words = f"decides {payload['rule']}: {value_words(payload['option'])}"
         if payload["option"] != payload["truth_option"]:
@@ -96,7 +105,7 @@ def _in_order_of_effect(moments: Sequence[Moment]) -> Iterator[Moment]:
     held: Moment | None = None
     for moment in moments:
         if held is not None:
-            struck = moment.sort in ("append", "call", "exchange") and _is_struck(moment, held)
+            struck = moment.sort in _OPERATIONS and _is_struck(moment, held)
             yield from (moment, held) if struck else (held,)
             held = None
             if struck:
@@ -107,6 +116,24 @@ def _in_order_of_effect(moments: Sequence[Moment]) -> Iterator[Moment]:
             yield moment
     if held is not None:
         yield held
+
+
+def _with_requests_first(moments: Iterable[Moment]) -> list[Moment]:
+    """The journal has a service's receipt only once it has accepted the request, after the work that it did on it."""
+    ordered: list[Moment] = []
+    for moment in moments:
+        at = len(ordered)
+        if moment.sort == "receive" and at and answered(ordered[-1]) == moment.record.id:
+            at -= 1
+            while at and _is_work_on(ordered[at - 1], moment):
+                at -= 1
+        ordered.insert(at, moment)
+    return ordered
+
+
+def _is_work_on(moment: Moment, receipt: Moment) -> bool:
+    is_then = (moment.process, moment.record.time_ns) == (receipt.process, receipt.record.time_ns)
+    return is_then and moment.sort in ("append", "call", "statement")
 
 
 def _is_struck(moment: Moment, fault: Moment) -> bool:

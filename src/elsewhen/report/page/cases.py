@@ -8,13 +8,13 @@ from typing import Any
 
 import attrs
 
+from elsewhen.report.failures import failure_in
 from elsewhen.report.highlights import Highlight, highlights, never_done, parting
 from elsewhen.report.story import Repeating
 from elsewhen.report.timeline import Moment, timeline_of
 from elsewhen.search.reports import Failure, Report
 from elsewhen.world.runs import Run
 from elsewhen.world.setup import Subject
-from elsewhen_invariants import Outcome
 
 
 @attrs.frozen(kw_only=True)
@@ -90,11 +90,3 @@ def cases_of(found: Report | Failure | Run, calm: Run | None) -> list[Case]:
         return [case(failure_in(found), found)]
     failures = [found] if isinstance(found, Failure) else found.failures
     return [case(failure, failure.run) for failure in failures] or [case(None, calm)]
-
-
-def failure_in(run: Run, invariant: str | None = None) -> Failure | None:
-    """Return a run's first failing verdict, or that of one invariant, as a failure."""
-    for verdict in run.verdicts:
-        if verdict.outcome is Outcome.FAIL and invariant in (None, verdict.invariant):
-            return Failure(run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, 0, run)
-    return None

@@ -113,7 +113,7 @@ def _mark(moment: Moment) -> str:
         return "restart" if record.kind == "Restarted" else "crash"
     if moment.sort == "decide" and record.payload["option"] != record.payload["truth_option"]:
         return "wrong"
-    return moment.sort
+    return "call" if moment.sort == "statement" else moment.sort
 
 
 def _facts(moment: Moment) -> dict[str, str]:

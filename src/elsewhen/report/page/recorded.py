@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import attrs
 
-from elsewhen.report.page.cases import failure_in
+from elsewhen.report.failures import failure_in
 from elsewhen.report.record import read_failures
 from elsewhen.search.reports import Bounds, Coverage, Failure, Report
 from elsewhen.world.draw_files import read_draw
@@ -41,6 +41,7 @@ class _Failure(_World):
 class SearchRecord:
     ignore_prefix: ClassVar[str] = ""
     subject: str
+    target: str
     outcome: Literal["PASS", "FAIL", "UNKNOWN"]
     worlds: int
     unknown_worlds: int

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from elsewhen.report.failures import RAISED, first_line, raised_at
 from elsewhen.report.page.cases import Case
 from elsewhen.report.page.markup import Markup, tag
 from elsewhen.report.sentences import clipped, fault_sentence, source_words
 from elsewhen.report.timeline import Moment
 from elsewhen.search.reports import Failure, Report, counted
-from elsewhen.world.errors import WorldFailure
 from elsewhen.world.runs import Run, trace_of
-from elsewhen.world.sites import Site, raising_site
+from elsewhen.world.sites import Site
 from elsewhen_invariants import Outcome
 from elsewhen_invariants.integrity import INTEGRITY, SUBJECT
 
@@ -30,13 +30,13 @@ def headline(case: Case, found: Report | Failure | Run) -> Markup:
 
 
 def what_broke(failure: Failure) -> str:
-    said = clipped(failure.explanation.strip().split("\n")[0], _MOST_HEADLINE)
+    said = clipped(first_line(failure), _MOST_HEADLINE)
     if failure.invariant == INTEGRITY:
         return "This saved run has been changed"
     if failure.invariant in ("assertion", SUBJECT) and said.startswith("AssertionError"):
         message = said.removeprefix("AssertionError").removeprefix(":").strip()
         if not message or message.startswith(("(in process", "assert ")):
-            site = _raised_at(failure)
+            site = raised_at(failure)
             source = "" if site is None else site.source()
             message = clipped(source.removeprefix("assert "), _MOST_HEADLINE) if source.startswith("assert ") else ""
         return f"“{message}” fails" if message else "An assertion fails"
@@ -73,13 +73,13 @@ def _fault_chain(run: Run) -> str:
 
 
 def _breakage(failure: Failure) -> Iterator[Markup]:
-    if failure.invariant in ("assertion", "exception", SUBJECT):
+    if failure.invariant in (*RAISED, SUBJECT):
         yield tag("pre", failure.explanation.strip())
     else:
         yield tag("p", tag("code", failure.invariant))
         if failure.explanation != what_broke(failure):
             yield tag("pre", failure.explanation.strip())
-    yield from _source(_raised_at(failure))
+    yield from _source(raised_at(failure))
     if failure.witness:
         rest = len(failure.witness) - _MOST_WITNESS
         named = ([tag("span.tag.witness", each), " "] for each in failure.witness[:_MOST_WITNESS])
@@ -122,9 +122,3 @@ def _sentence(moment: Moment) -> str:
 
 def _source(site: Site | None) -> list[Markup]:
     return [] if site is None else [tag("code.source", source_words(site))]
-
-
-def _raised_at(failure: Failure) -> Site | None:
-    error = None if failure.run is None else failure.run.error
-    is_its_own = failure.invariant in ("assertion", "exception") and not isinstance(error, WorldFailure)
-    return raising_site(error) if error is not None and is_its_own else None
