@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 import elsewhen as ew
-from bench.genome_catalogue import sources
+from bench.genome_sources import sources
 from elsewhen.genome.challenges import BUDGET
 from elsewhen.genome.scanning import SCAN_BUDGET
 

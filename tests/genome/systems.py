@@ -146,19 +146,21 @@ def pipeline(world, *, safe):
     assert not redone
 
 
-def deciding(events, rule):
-    """A subject that gets one event a second, and decides after them all."""
+def deciding(events, rule, streams=None):
+    """A subject that gets one event a second, each on its stream, and decides after them all."""
+    streams = streams or ["wire"] * len(events)
 
     def subject(world):
         def desk():
-            world.store.subscribe("wire", lambda record: None)
+            for stream in dict.fromkeys(streams):
+                world.store.subscribe(stream, lambda record: None)
             world.sleep(len(events) + 5)
             world.decide("call", rule)
 
         world.spawn("desk", desk)
-        for event in events:
+        for stream, event in zip(streams, events, strict=True):
             world.sleep(1)
-            world.store.append("wire", event)
+            world.store.append(stream, event)
         world.run()
 
     return subject
@@ -184,6 +186,32 @@ def cancelled_by_key(needed):
     def rule(view):
         freed = {seat for record in of_kind(view, "Freed") for seat in record.payload["which"]["seats"]}
         return len({record.payload["seat"] for record in of_kind(view, "Booked")} - freed) >= needed
+
+    return deciding(events, rule)
+
+
+def cancelled_on_its_stream(needed):
+    def rule(view):
+        booked, freed = ({record.stream for record in of_kind(view, kind)} for kind in ("Booked", "Freed"))
+        return len(booked - freed) >= needed
+
+    return deciding(list(map(ew.Event, ("Booked", "Booked", "Freed"))), rule, ["seat-7", "seat-8", "seat-8"])
+
+
+def undone_by_version(needed):
+    def rule(view):
+        undone = {record.meta["version"] for record in of_kind(view, "Undo")}
+        return len({record.version for record in of_kind(view, "Strike")} - undone) >= needed
+
+    return deciding([ew.Event("Strike"), ew.Event("Strike"), ew.Event("Undo", meta={"version": 2})], rule)
+
+
+def deleted_by_url(needed):
+    events = [ew.Event("Flag", id="f-1"), ew.Event("Flag", id="f-2"), ew.Event("Gone", {"href": "/flags/f-2"})]
+
+    def rule(view):
+        gone = {record.payload["href"].rpartition("/")[2] for record in of_kind(view, "Gone")}
+        return len({record.id for record in of_kind(view, "Flag")} - gone) >= needed
 
     return deciding(events, rule)
 

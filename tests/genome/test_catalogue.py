@@ -1,5 +1,6 @@
 """The catalogue, the matrix and scan."""
 
+import attrs
 import pytest
 
 import elsewhen as ew
@@ -11,11 +12,13 @@ from tests.genome import systems
 from tests.genome.systems import BUGS, known, twins
 
 
-def test_the_catalogue_is_what_extraction_gives_today(tmp_path):
+def test_the_catalogue_is_what_extraction_gives_today_with_no_search(tmp_path, monkeypatch):
     def entries(folder):
         files = {path.name: load_document(path).value for path in folder.glob("*.json")}
         return {name: (fields["id"], fields["sentence"], fields["x-fix"]) for name, fields in files.items()}
 
+    for search in ("explore", "minimize"):
+        monkeypatch.setattr(ew, search, None)
     assert genome_catalogue.main(["--out", str(tmp_path)]) == 0
     assert entries(FOLDER) == entries(tmp_path), "run python -m bench.genome_catalogue"
 
@@ -40,7 +43,7 @@ def test_the_matrix_lists_other_hits(capsys):
 
 def test_the_matrix_fails_if_a_twin_is_not_fixed(monkeypatch):
     source = next(genome_catalogue.sources())
-    monkeypatch.setattr(genome_matrix, "sources", lambda: [source._replace(fixed=source.buggy)])
+    monkeypatch.setattr(genome_matrix, "sources", lambda: [attrs.evolve(source, fixed=source.buggy)])
     assert genome_matrix.main([]) == 1
 
 

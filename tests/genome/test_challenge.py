@@ -20,10 +20,14 @@ def test_a_control_that_reproduces_fails_the_challenge():
 
 
 def test_a_control_that_could_never_have_reproduced_fails_it_too():
-    result = ew.challenge(DOUBLE, BUGGY, [BUGS["blind_retry"].fixed])
+    def reader(world):
+        world.spawn("reader", world.store.read, "news")
+        world.run()
+
+    result = ew.challenge(DOUBLE, BUGGY, [reader])
     assert not result.ok
     assert "calls_an_effect" in result.controls[0].unmet[0]
-    assert "FAILS: control fixed does not meet the preconditions" in str(result)
+    assert "FAILS: control reader does not meet the preconditions" in str(result)
 
 
 def test_not_reproduced_covers_only_the_bindings_tried():

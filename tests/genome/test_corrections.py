@@ -63,7 +63,16 @@ def test_it_reproduces_on_the_service_and_not_on_the_immune_one():
 
 
 @pytest.mark.parametrize(
-    "build", [systems.withdrawn_by_id, systems.cancelled_by_key, systems.latest_reading_wins, systems.revised_upwards]
+    "build",
+    [
+        systems.withdrawn_by_id,
+        systems.cancelled_by_key,
+        systems.latest_reading_wins,
+        systems.revised_upwards,
+        systems.cancelled_on_its_stream,
+        systems.undone_by_version,
+        systems.deleted_by_url,
+    ],
 )
 def test_a_correction_is_known_by_its_structure(build):
     result = ew.challenge(LATE, build(needed=2), [build(needed=3), build(needed=50)])
@@ -83,6 +92,15 @@ NO_CORRECTIONS = {
     ),
     "a value shared by chance": deciding(
         [ew.Event("Tick", {"n": 1}), ew.Event("Alarm", {"level": 1})], lambda view: bool(of_kind(view, "Alarm"))
+    ),
+    "one more on the same stream": deciding(
+        [ew.Event("Tick"), ew.Event("Order", {"cents": 70}), ew.Event("Fee", {"cents": 50})],
+        lambda view: sum(record.payload.get("cents", 0) for record in view) > 100,
+        ["clock", "bill", "bill"],
+    ),
+    "a number that is a version by chance": deciding(
+        [ew.Event("Order", {"cents": 100}), ew.Event("Fee", {"cents": 1})],
+        lambda view: sum(record.payload["cents"] for record in view) > 100,
     ),
     "a remark on something else": deciding(
         [ew.Event("Tick", id="t"), ew.Event("Oops", {"about": "t"}), ew.Event("Alarm")],

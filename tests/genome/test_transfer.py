@@ -65,11 +65,35 @@ def test_a_longer_genome_does_not_take_credit_for_a_shorter_bug():
     assert len(result.other_failures[0].draws) == 1
 
 
-def test_a_corpus_genome_reproduces_the_eventsourcing_bug():
-    result = ew.challenge(known("blind_retry"), new_runner, [old_runner])
+def test_the_eventsourcing_bug_is_a_write_that_landed_after_all_and_no_blind_retry():
+    result = ew.challenge(known("landed_after_all"), new_runner, [old_runner])
     assert result.ok
     assert [(draw.kind, draw.target) for draw in result.draws] == [("lost_ack", "insert")]
-    assert "cannot confirm" in result.notes[0]
+    assert ew.extract(new_runner, result.failure) == known("landed_after_all")
+    assert ew.challenge(known("blind_retry"), new_runner).outcome == "not_reproduced"
+
+
+def test_a_recovery_by_another_process_is_the_same_mechanism():
+    def subject(world):
+        held = {"room"}
+        release = world.effect("release", held.clear, faults=["crash", "reject"])
+
+        def guest():
+            with suppress(ew.Unavailable):
+                return release()
+            return guest()
+
+        def sweeper():
+            world.sleep(30)
+            with suppress(ew.Unavailable):
+                release()
+
+        world.spawn("guest", guest, restart=False)
+        world.spawn("sweeper", lambda: (world.sleep(1), held and sweeper()))
+        world.run()
+        assert not held
+
+    assert genome_of(subject, "crash", "reject") == known("recovery_gives_up")
 
 
 def test_a_lost_last_message_is_no_lost_wakeup_where_every_message_matters():

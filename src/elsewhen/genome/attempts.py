@@ -13,7 +13,7 @@ import attrs
 from elsewhen.genome.candidates import Candidate, Selector
 from elsewhen.genome.deciding import Decisions
 from elsewhen.genome.genomes import Genome
-from elsewhen.genome.harms import harm_of
+from elsewhen.genome.harms import Damage
 from elsewhen.genome.labs import Lab
 from elsewhen.genome.surveys import Survey
 from elsewhen.genome.traits import Strike
@@ -70,10 +70,13 @@ class Attempt:
 
     def is_mechanism(self, survey: Survey, identity: Identity) -> bool:
         """Whether a world fails as the genome says: by its steps, all of them needed, and with its class of harm."""
-        steps, draws, calm = self._genome.mechanism, survey.run.draws, self._lab.calm
-        if len(draws) != len(steps) or not self._is_its_harm(survey, identity):
+        steps, draws = self._genome.mechanism, survey.run.draws
+        if len(draws) != len(steps):
             return False
-        strikes = [Strike(calm, survey, index) for index in range(len(steps))]
+        damage = self._lab.damage(survey)
+        if not self._is_its_harm(damage, identity):
+            return False
+        strikes = [Strike(damage, index) for index in range(len(steps))]
         if not all(strike.fits(step) for strike, step in zip(strikes, steps, strict=True)):
             return False
         return not any(self._lab.breaks(miss, identity) for miss in self._near_misses(draws, strikes))
@@ -122,13 +125,12 @@ class Attempt:
             cause = f"{draw!r} never fired, though an earlier run reached its point: the subject is not deterministic"
             self._spoilers.setdefault(None, cause)
 
-    def _is_its_harm(self, survey: Survey, identity: Identity) -> bool:
+    def _is_its_harm(self, damage: Damage, identity: Identity) -> bool:
         genome, calm = self._genome, self._lab.calm
         if genome.invariant is not None:
             declared = any(verdict.invariant == genome.invariant for verdict in calm.run.verdicts)
             return identity.invariant == genome.invariant or not declared
-        harm = harm_of(calm, survey, survey.failures[identity])
-        return genome.violates in harm.shown or (genome.violates == "done_twice" and harm.may_be_a_repeat)
+        return genome.violates in damage.classes(damage.failing.failures[identity])
 
     def _near_misses(self, draws: Draws, strikes: list[Strike]) -> Iterator[Draws]:
         """Yield lists that lack something which the genome calls essential, and so must not fail."""

@@ -83,7 +83,7 @@ class Selector:
             case "dependency":
                 return any(self._decisions.after(point))
             case "between_effect_and_record":
-                return point.op == "call" if kind == "crash_after" else place in self._after_a_call
+                return kind == "crash_after" or self._first_writes.get(point.process, place) < place
             case "during_previous":
                 return is_during(trace.firings[-1], point)
             case "on_recovery_path":
@@ -91,16 +91,9 @@ class Selector:
         return True
 
     @cached_property
-    def _after_a_call(self) -> set[int]:
-        """The places that a process reaches when its last write was a call."""
-        last_write: dict[str | None, str] = {}
-        places = set()
-        for place, point in enumerate(self._trace.points):
-            if last_write.get(point.process) == "call":
-                places.add(place)
-            if point.op in WRITES:
-                last_write[point.process] = point.op
-        return places
+    def _first_writes(self) -> dict[str | None, int]:
+        points = reversed(list(enumerate(self._trace.points)))
+        return {point.process: place for place, point in points if point.op in WRITES}
 
     def _sized(self, place: int, kind: str, rank: int) -> Iterator[Candidate]:
         point, tried = self._trace.points[place], []

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from elsewhen.genome.describing import describe
 from elsewhen.genome.files import read_genome
 from elsewhen.genome.genomes import Genome
-from elsewhen.genome.surveys import Survey
+from elsewhen.genome.harms import Damage
+from elsewhen.genome.places import SETBACKS
+from elsewhen.genome.surveys import Survey, work_at
 from elsewhen.search.reports import Failure
 from elsewhen.world.runner import session
 from elsewhen.world.runs import Run
@@ -37,8 +39,13 @@ def recognise(failure: Failure, calm: Run) -> KnownFailure | None:
     """Return the entry with the same genome as a shrunk failure. It reads the two worlds, and runs no other."""
     if failure.run is None or not failure.draws:
         return None
-    failing = Survey(failure.run)
+    usual, failing = Survey(calm), Survey(failure.run)
     verdict = next(each for each in failing.failures.values() if each.invariant == failure.invariant)
+    readings = [failing.work_beyond(usual)]
+    if any(draw.kind in SETBACKS for draw in failure.draws):
+        # Only another world could show whether a repeated append is bookkeeping, so both readings must agree.
+        struck = {work_at(firing.point) for firing in failing.trace.firings}
+        readings.append({work for work in readings[0] if work.is_call or work in struck})
     with session():
-        genome = describe(Survey(calm), failing, verdict)
-    return next((entry for entry in known_failures() if entry.genome == genome), None)
+        genomes = {describe(Damage(usual, failing, repeated), verdict) for repeated in readings}
+    return next((entry for entry in known_failures() if genomes == {entry.genome}), None)

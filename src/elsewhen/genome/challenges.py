@@ -8,7 +8,6 @@ import attrs
 
 from elsewhen.genome.attempts import Attempt
 from elsewhen.genome.genomes import Genome
-from elsewhen.genome.harms import harm_of
 from elsewhen.genome.labs import Lab
 from elsewhen.genome.preconditions import unmet_preconditions
 from elsewhen.genome.results import Challenge, headline
@@ -20,8 +19,6 @@ from elsewhen_invariants import Invariant
 from elsewhen_spi import InputError
 
 BUDGET = 2000
-
-_UNCONFIRMED = "the struck effect has no key, so the journal cannot confirm that the harm is work done twice"
 
 
 def challenge(
@@ -80,9 +77,7 @@ def _try(genome: Genome, lab: Lab, budget: int, name: str) -> Challenge:
     if found is not None:
         survey, identity = found
         draws = lab.shrunk(survey, identity, lambda shorter: attempt.is_mechanism(shorter, identity))
-        unconfirmed = genome.violates not in harm_of(calm, survey, survey.failures[identity]).shown
-        notes = (_UNCONFIRMED,) * (unconfirmed and genome.invariant is None)
-        return attrs.evolve(result, failure=lab.failure(draws, identity, attempt.worlds), notes=notes)
+        return attrs.evolve(result, failure=lab.failure(draws, identity, attempt.worlds))
     if not attempt.bindings:
         unmet = ["the budget ran out before any whole binding" if attempt.bounded else "no points fit its steps"]
     others = [lab.failure(lab.shrunk(survey, each), each, attempt.worlds) for each, survey in attempt.others.items()]

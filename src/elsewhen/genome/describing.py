@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from elsewhen.genome.genomes import Genome, Step
-from elsewhen.genome.harms import harm_of
-from elsewhen.genome.surveys import Survey
+from elsewhen.genome.harms import Damage
 from elsewhen.genome.traits import Strike
 from elsewhen.genome.vocabulary import POINTS, RELATIONS, TIMINGS
 from elsewhen_invariants import Verdict
@@ -14,10 +13,10 @@ from elsewhen_invariants import Verdict
 _POINT_OF = {"append": "write", "call": "write", "read": "read", "deliver": "message", "clock": "clock"}
 
 
-def describe(calm: Survey, failing: Survey, verdict: Verdict) -> Genome:
+def describe(damage: Damage, verdict: Verdict) -> Genome:
     """Say only what tells this mechanism from others: whatever more is said would split it from its own kind."""
-    harm = harm_of(calm, failing, verdict).shown[0]
-    strikes = [Strike(calm, failing, index) for index in range(len(failing.trace.firings))]
+    harm = damage.classes(verdict)[0]
+    strikes = [Strike(damage, index) for index in range(len(damage.failing.trace.firings))]
     steps: list[Step] = []
     for strike in strikes:
         fault = "crash" if strike.draw.kind == "crash_after" else strike.draw.kind
@@ -27,7 +26,7 @@ def describe(calm: Survey, failing: Survey, verdict: Verdict) -> Genome:
         point = "any" if anywhere else _POINT_OF[strike.point.op]
         is_alone = len(strikes) == 1
         last = is_alone and fault == "drop" and not relation and strike.last() and strike.earlier_message()
-        role = _role(strike, relation, zip(strikes, steps, strict=False))
+        role = _role(strike, relation, list(zip(strikes, steps, strict=False)))
         steps.append(Step(fault, point, role, relation, "last" if last else None, _timing(strike, harm, is_alone)))
     return genome_of(steps, harm)
 
@@ -65,8 +64,10 @@ def _timing(strike: Strike, harm: str, is_alone: bool) -> str | None:
     return next(filter(strike.shows, names), None) if is_alone or strike.draw.kind == "skew" else None
 
 
-def _role(strike: Strike, relation: str | None, earlier: Iterable[tuple[Strike, Step]]) -> str:
+def _role(strike: Strike, relation: str | None, earlier: Sequence[tuple[Strike, Step]]) -> str:
     roles = {other.point.process: step.role for other, step in earlier}
+    if relation == "on_recovery_path":
+        return earlier[-1][1].role  # one system restarts the process, and another has a second one take over
     # What one system does in another task of the process, another does in a process of its own.
     if strike.point.process in roles and relation != "during_previous":
         return roles[strike.point.process]

@@ -106,7 +106,7 @@ def _extract(lab: Lab, failing: Survey, identity: Identity, commit: str | None) 
     def is_at_its_point(index: int, draw: FaultDraw) -> bool:
         return name_of(draw) == name_of(run.draws[index])
 
-    for said in _ever_plainer(describe(lab.calm, failing, verdict)):
+    for said in _ever_plainer(describe(lab.damage(failing), verdict)):
         genome = attrs.evolve(said, witness_shape=shape, origin=origin)
         if unmet_preconditions(genome, lab.calm, lab.decisions):
             continue

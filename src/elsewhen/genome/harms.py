@@ -3,51 +3,41 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import NamedTuple
+from functools import cached_property
 
 from elsewhen.genome.surveys import Survey, Work, WrongDecision, work_at
 from elsewhen_invariants import Verdict
 
 
-class Harm(NamedTuple):
-    shown: tuple[str, ...]
-    """The classes that the journals bear out, the plainest first."""
-    may_be_a_repeat: bool = False
-    """A struck effect was called again, and with no key nothing tells a repeat from the next piece of work."""
+class Damage:
+    """What a failing world did that the calm one did not. `repeated` is the work whose repeat may be the harm."""
 
+    def __init__(self, calm: Survey, failing: Survey, repeated: set[Work]) -> None:
+        self.calm, self.failing, self.repeated = calm, failing, repeated
 
-def harm_of(calm: Survey, failing: Survey, verdict: Verdict) -> Harm:
-    for wrong in newly_wrong(calm, failing):
-        if not verdict.witness or not {wrong.id, *wrong.witness}.isdisjoint(verdict.witness):
-            return Harm(("wrong_decision",))
-    firings, repeated = failing.trace.firings, repeats(calm, failing)
-    struck = {work_at(firing.point) for firing in firings}
-    lost = any(work.item is None for work in calm.work - failing.work)
-    copied = any(firing.draw.kind == "duplicate" for firing in firings)
-    if (copied or repeated) and not lost:
-        return Harm(("done_twice",))
-    if copied or repeated:
-        # A repeat may be mere bookkeeping, or part of a recovery from an earlier fault that did no harm by itself.
-        pointed = copied or any(work in struck or (work.is_call and work.sort in failing.effects) for work in repeated)
+    def classes(self, verdict: Verdict) -> tuple[str, ...]:
+        """Return the classes of violation that the journals bear out, the plainest first."""
+        for wrong in self.wrong_decisions:
+            if not verdict.witness or not {wrong.id, *wrong.witness}.isdisjoint(verdict.witness):
+                return ("wrong_decision",)
+        failing, firings = self.failing, self.failing.trace.firings
+        copied = any(firing.draw.kind == "duplicate" for firing in firings)
+        if not copied and not self.repeated:
+            return ("wrong_outcome",)
+        if not any(work.item is None for work in self.calm.work - failing.work):
+            return ("done_twice",)
+        # Work is missing too. A repeat may then be mere bookkeeping, or part of a recovery that did no harm by itself.
+        struck = {work_at(firing.point) for firing in firings}
+        pointed = copied or any(work in struck or work.is_call for work in self.repeated)
         is_the_harm = pointed and (len(firings) == 1 or failing.was_cut_short)
-        return Harm(("done_twice", "wrong_outcome") if is_the_harm else ("wrong_outcome", "done_twice"))
-    unkeyed = any(work and work.item is None and work.sort not in failing.idempotent for work in struck)
-    return Harm(("wrong_outcome",), unkeyed and not lost)
+        return ("done_twice", "wrong_outcome") if is_the_harm else ("wrong_outcome", "done_twice")
 
-
-def newly_wrong(calm: Survey, failing: Survey) -> list[WrongDecision]:
-    """Return the wrong decisions, less as many of each name as the calm world gets wrong."""
-    excused = Counter((wrong.decision.process, wrong.id) for wrong in calm.wrong_decisions)
-    made = Counter((wrong.decision.process, wrong.id) for wrong in failing.wrong_decisions) - excused
-    return [wrong for wrong in failing.wrong_decisions if (wrong.decision.process, wrong.id) in made]
-
-
-def repeats(calm: Survey, failing: Survey) -> set[Work]:
-    """Return what was done more often than in the calm world. An effect declared idempotent is taken at its word."""
-    return {
-        work
-        for work, count in failing.work.items()
-        if count > max(calm.work[work], 1)
-        and (work.item is not None or calm.work[work])
-        and not (work.is_call and work.sort in failing.idempotent)
-    }
+    @cached_property
+    def wrong_decisions(self) -> list[WrongDecision]:
+        """The wrong decisions, less as many of each name as the calm world gets wrong."""
+        excused, made = (
+            Counter((wrong.decision.process, wrong.id) for wrong in survey.wrong_decisions)
+            for survey in (self.calm, self.failing)
+        )
+        fresh = made - excused
+        return [wrong for wrong in self.failing.wrong_decisions if (wrong.decision.process, wrong.id) in fresh]

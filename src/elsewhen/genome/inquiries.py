@@ -45,7 +45,10 @@ class Inquiry:
         restates = bool(restated(message, earlier))
         if not (self._counts_alone(message, reference) if decisive else self.depends_on(earlier.kind)):
             return False
-        if message.kind == earlier.kind and not reference.by_id:
+        if reference.by == "place" and decisive:
+            # A place is easily shared by chance, so the message must undo the earlier one: both are as good as neither.
+            return not self._differ([self.view, _without(_without(self.view, message), earlier)])
+        if message.kind == earlier.kind and reference.by == "key":
             # A second reading of one sensor corrects the first only if it replaces it, and does not add to it.
             return restates and not self._counts_beside(message, reference)
         # A message that changes nothing, about one that still matters, is a remark on it.

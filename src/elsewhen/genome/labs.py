@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from elsewhen.genome.deciding import Decisions
+from elsewhen.genome.harms import Damage
+from elsewhen.genome.repeats import Repeats
 from elsewhen.genome.surveys import Survey
 from elsewhen.search.determinism import check_again, explain, witness
 from elsewhen.search.enumeration import Draws
@@ -27,17 +29,21 @@ class Lab:
         self.calm = Survey(self._witnessed.run)
         discard(self.calm.run)
         self.decisions = Decisions(self.calm.trace)
+        self._repeats = Repeats(self.calm, lambda draws: self.survey(draws, fully=True))
         self.check_calm()
 
     def check_calm(self) -> None:
         check_again(self.setup, self._witnessed)
 
-    def survey(self, draws: Draws) -> Survey:
+    def survey(self, draws: Draws, *, fully: bool = False) -> Survey:
         run = run_world(self.setup, Faults(draws))
         try:
-            return Survey(run)
+            return Survey(run, fully=fully)
         finally:
             discard(run)
+
+    def damage(self, failing: Survey) -> Damage:
+        return Damage(self.calm, failing, self._repeats.suspects(failing))
 
     def breaks(self, draws: Draws, identity: Identity) -> bool:
         return identity in self.survey(draws).failures

@@ -9,9 +9,9 @@ from elsewhen_stores.draws import FaultDraw
 from elsewhen_stores.points import Point
 
 WRITES = ("append", "call")
+SETBACKS = ("crash", "crash_after", "reject", "lost_ack")
 
 _LASTING = ("pause", "delay", "late_commit")
-_SETBACKS = ("crash", "crash_after", "reject", "lost_ack")
 
 
 def names_in(trace: Trace) -> set[tuple[object, ...]]:
@@ -23,14 +23,11 @@ def name_of(draw: FaultDraw) -> tuple[object, ...]:
     return draw.process, draw.op, draw.target, draw.event, draw.nth
 
 
-def calls_before(points: Sequence[Point], place: int, kind: str) -> Iterator[Point]:
-    """Yield, the latest first, the calls that a process has made since its last append when such a fault strikes."""
+def writes_before(points: Sequence[Point], place: int, kind: str) -> Iterator[Point]:
+    """Yield, the latest first, the writes that a process has made when such a fault strikes it."""
     process = points[place].process
-    for at in reversed(range(place + (kind == "crash_after"))):
-        if points[at].process == process and points[at].op == "append":
-            return
-        if points[at].process == process and points[at].op == "call":
-            yield points[at]
+    made = (points[at] for at in reversed(range(place + (kind in ("crash_after", "lost_ack")))))
+    return (point for point in made if point.process == process and point.op in WRITES)
 
 
 def is_during(earlier: Firing, point: Point) -> bool:
@@ -39,7 +36,7 @@ def is_during(earlier: Firing, point: Point) -> bool:
 
 def follows_from(earlier: Firing, point: Point, calm_names: Container[tuple[object, ...]]) -> bool:
     """Whether a later point is in a process that the fault set back, or is one that the calm world never reaches."""
-    return (earlier.draw.kind in _SETBACKS and earlier.point.process == point.process) or point[:5] not in calm_names
+    return (earlier.draw.kind in SETBACKS and earlier.point.process == point.process) or point[:5] not in calm_names
 
 
 def is_last_of_stream(points: Sequence[Point], place: int) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from elsewhen.genome.deciding import Decisions
 from elsewhen.genome.genomes import Genome
+from elsewhen.genome.places import WRITES
 from elsewhen.genome.surveys import Survey
 from elsewhen.genome.vocabulary import DEPENDS_ON_KIND, EXISTS_KIND, POINTS, PRECONDITIONS
 
@@ -23,7 +24,7 @@ def _holds(name: str, genome: Genome, calm: Survey, decisions: Decisions) -> boo
             return any(each.op in ops and (kinds is None or not each.kinds.isdisjoint(kinds)) for each in trace.points)
     match name:
         case "calls_an_effect":
-            return any(point.op == "call" for point in trace.points)
+            return any(point.op in WRITES for point in trace.points)
         case "makes_a_decision":
             return bool(trace.decisions)
         case "receives_before_deciding":

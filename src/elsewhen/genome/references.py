@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from elsewhen_spi import Record
 
 _MOST_REFERENTS = 6
+_SEPARATORS = re.compile(r"[\s/?#&=,;]+")
 _EXTREMES = (0, 10**6, -(10**6))
 
 
 class Reference(NamedTuple):
     earlier: Record
-    by_id: bool
-    """False if the two only share a value, as messages about one order do."""
+    by: Literal["id", "key", "place"]
+    """A key is a value that both hold, as messages about one order do. A place is a stream or a number in the log."""
     keys: frozenset[str]
 
 
@@ -23,23 +25,42 @@ class References:
     def __init__(self, view: Sequence[Record]) -> None:
         self._by_id: dict[str, list[Record]] = defaultdict(list)
         self._by_key: dict[str, list[Record]] = defaultdict(list)
+        self._by_place: dict[tuple[str | None, str | None], list[Record]] = defaultdict(list)
         for record in sorted(view, key=lambda record: record.position):
             self._by_id[record.id].append(record)
             for key in _keys(record.payload):
                 self._by_key[key].append(record)
+            for place in ((record.stream, str(record.version)), (None, str(record.position)), (record.stream, None)):
+                self._by_place[place].append(record)
+        self._has_many_streams = len({record.stream for record in view}) > 1
 
     def of(self, message: Record) -> list[Reference]:
         """Return the likeliest few: those named by id, then the latest that share its rarest values."""
         keys = _keys(message.payload)
-        named = sorted(keys | _keys(message.meta) | {message.id})
-        holders = [(True, key, self._by_id.get(key, [])) for key in named]
-        shared = [(False, key, self._by_key.get(key, [])) for key in sorted(keys)]
+        values = keys | _keys(message.meta)
+        words = {word for value in values for word in _SEPARATORS.split(value)}  # an id may be part of a URL
+        named = [(key, self._by_id.get(key, [])) for key in sorted(values | words | {message.id})]
+        shared = [(key, self._by_key.get(key, [])) for key in sorted(keys | words)]
+        shared.sort(key=lambda each: len(each[1]))
         found: dict[int, Reference] = {}
-        for by_id, key, records in holders + sorted(shared, key=lambda each: len(each[2])):
-            earlier = [record for record in records if record.position < message.position]
-            for record in reversed(earlier[-_MOST_REFERENTS:]):
-                found.setdefault(record.position, Reference(record, by_id, frozenset({key})))
-        return list(found.values())[:_MOST_REFERENTS]
+        for reference in (*_latest(message, "id", named), *_latest(message, "key", shared)):
+            found.setdefault(reference.earlier.position, reference)
+        return list(found.values())[:_MOST_REFERENTS] or self._placed(message, values)
+
+    def _placed(self, message: Record, values: set[str]) -> list[Reference]:
+        """Return those whose version or position it holds, then those of its stream, if that tells them from others."""
+        places = [(stream, value) for stream in (message.stream, None) for value in sorted(values)]
+        own = [(message.stream, None)] * self._has_many_streams
+        holders = [(place[1] or "", self._by_place.get(place, [])) for place in (*places, *own)]
+        return [each for each in _latest(message, "place", holders) if each.earlier.kind != message.kind]
+
+
+def _latest(
+    message: Record, by: Literal["id", "key", "place"], holders: Sequence[tuple[str, list[Record]]]
+) -> Iterator[Reference]:
+    for key, records in holders:
+        earlier = [record for record in records if record.position < message.position]
+        yield from (Reference(record, by, frozenset({key})) for record in reversed(earlier[-_MOST_REFERENTS:]))
 
 
 def restated(message: Record, earlier: Record) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Container
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from elsewhen.search.mechanisms import failures_of
 from elsewhen.world.runs import Run, trace_of
@@ -23,6 +24,14 @@ class Work(NamedTuple):
     item: str | None = None
     """The call's key, or the record's stream. None stands for all work of this sort."""
 
+    @property
+    def whole(self) -> Work:
+        """All work of its sort."""
+        return self._replace(item=None)
+
+    def is_in(self, works: Container[Work]) -> bool:
+        return self in works or self.whole in works
+
 
 class WrongDecision(NamedTuple):
     decision: Decision
@@ -31,13 +40,13 @@ class WrongDecision(NamedTuple):
 
 
 class Survey:
-    """Make it while the run's store is open. The journal is read only from a calm world or a failing one."""
+    """Make it while the run's store is open. The journal of a faulted world that passes is read only if `fully`."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, fully: bool = False) -> None:
         self.run = run
         self.trace = trace_of(run)
         self.failures = failures_of(run)
-        self._records = list(run.store.scan()) if self.failures or not run.draws else []
+        self._records = list(run.store.scan()) if fully or self.failures or not run.draws else []
 
     @cached_property
     def truth(self) -> list[Record]:
@@ -45,20 +54,22 @@ class Survey:
 
     @cached_property
     def work(self) -> Counter[Work]:
-        """How often each piece of work was done, and each sort of work."""
+        """How often each piece of work was done, and each sort of work. An idempotent effect counts once a key."""
         pieces = [Work(False, record.kind, record.stream) for record in self.truth]
-        pieces += [Work(True, call["name"], call["key"]) for call in self._calls]
+        calls = [record.payload for record in self._stream(EFFECTS) if record.payload["ran"]]
+        pieces += [Work(True, call["name"], call["key"]) for call in calls if not call["idempotent"]]
+        pieces += {Work(True, call["name"], call["key"]) for call in calls if call["idempotent"]}
         pieces += filter(None, map(work_at, self._adapter_calls()))
-        sorts = Counter(piece._replace(item=None) for piece in pieces)
+        sorts = Counter(piece.whole for piece in pieces)
         return sorts + Counter(piece for piece in pieces if piece.item is not None)
 
-    @cached_property
-    def effects(self) -> set[str]:
-        return {record.payload["name"] for record in self._stream(EFFECTS)}
-
-    @cached_property
-    def idempotent(self) -> set[str]:
-        return {call["name"] for call in self._calls if call["idempotent"]}
+    def work_beyond(self, other: Survey) -> set[Work]:
+        """Return what was done more than once, and more often than in another world."""
+        return {
+            work
+            for work, count in self.work.items()
+            if count > max(other.work[work], 1) and (work.item is not None or other.work[work])
+        }
 
     @cached_property
     def wrong_decisions(self) -> list[WrongDecision]:
@@ -87,18 +98,15 @@ class Survey:
             for record in self._stream(WORLD)
         )
 
-    @cached_property
-    def _calls(self) -> list[dict[str, Any]]:
-        return [record.payload for record in self._stream(EFFECTS) if record.payload["ran"]]
-
     def _adapter_calls(self) -> list[Point]:
         """Return commits and requests. A statement inside a transaction has no answer to lose, and does not last."""
+        effects = {record.payload["name"] for record in self._stream(EFFECTS)}
         stopped = {firing.place for firing in self.trace.firings if firing.draw.kind in ("crash", "reject")}
         return [
             point
             for place, point in enumerate(self.trace.points)
             if point.op == "call" and "lost_ack" in point.kinds
-            if point.target not in self.effects and place not in stopped
+            if point.target not in effects and place not in stopped
         ]
 
     def _stream(self, name: str) -> list[Record]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from elsewhen.genome.deciding import message_at
 from elsewhen.genome.genomes import Step
-from elsewhen.genome.harms import newly_wrong, repeats
+from elsewhen.genome.harms import Damage
 from elsewhen.genome.inquiries import Inquiry
-from elsewhen.genome.places import WRITES, calls_before, follows_from, is_during, is_last_of_stream, names_in
-from elsewhen.genome.surveys import Survey, work_at
+from elsewhen.genome.places import WRITES, follows_from, is_during, is_last_of_stream, names_in, writes_before
+from elsewhen.genome.surveys import work_at
 from elsewhen.genome.vocabulary import POINTS
 from elsewhen.world.trace import Decision
 from elsewhen_stores.points import Point
@@ -16,8 +16,9 @@ from elsewhen_stores.points import Point
 class Strike:
     """One fault of a failing world. Each term of the vocabulary is a method that says whether it applies."""
 
-    def __init__(self, calm: Survey, failing: Survey, index: int) -> None:
-        self._calm, self._failing = calm, failing
+    def __init__(self, damage: Damage, index: int) -> None:
+        failing = damage.failing
+        self._damage, self._calm, self._failing = damage, damage.calm, failing
         self._points = failing.trace.points
         self._previous = failing.trace.firings[index - 1] if index else None
         self.draw, self.point, self._place, _ = failing.trace.firings[index]
@@ -46,9 +47,8 @@ class Strike:
 
     def between_effect_and_record(self) -> bool:
         """That the effect is made again shows that nothing had recorded it, wherever the record is kept."""
-        calls = map(work_at, calls_before(self._points, self._place, self.draw.kind))
-        work = next((each for each in calls if each in self._failing.work), None)
-        return work is not None and not {work, work._replace(item=None)}.isdisjoint(repeats(self._calm, self._failing))
+        made = map(work_at, writes_before(self._points, self._place, self.draw.kind))
+        return any(work is not None and work.is_in(self._damage.repeated) for work in made)
 
     def during_previous(self) -> bool:
         return self._previous is not None and is_during(self._previous, self.point)
@@ -122,7 +122,7 @@ class Strike:
         """Return the wrong decisions that blame this message."""
         return [
             wrong.decision
-            for wrong in newly_wrong(self._calm, self._failing)
+            for wrong in self._damage.wrong_decisions
             if wrong.decision.process == self.point.process and self.point.event in wrong.witness
         ]
 

@@ -76,7 +76,7 @@ PRECONDITIONS = {
     "reads": "a process makes a read that the first fault can strike",
     "receives_messages": "a process receives a message",
     "reads_a_clock": "a process reads a clock",
-    "calls_an_effect": "a process calls an effect",
+    "calls_an_effect": "a process has an effect, by a call or an append",
     "makes_a_decision": "a process makes a decision",
     "receives_before_deciding": "a process receives a message before it decides",
     "corrects_a_dependency": "a message that comes before a decision corrects something that the decision depends on",
