@@ -12,14 +12,15 @@ from bench.corpus import Bug
 from bench.genome_sources import sources
 from elsewhen.genome.catalogue import FOLDER
 from elsewhen.genome.files import as_text, genome_json
+from elsewhen.report.failures import failure_in
 from elsewhen_spi.files.output import write_atomically
 
 
 def genome_of(bug: Bug) -> ew.Genome:
     """Extract from the known draws as they are, so that tuning the search cannot change the catalogue."""
-    run = ew.replay(bug.buggy, bug.draws)
-    verdict = next(each for each in run.verdicts if each.outcome is ew.Outcome.FAIL)
-    failure = ew.Failure(run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, 1, run)
+    failure = failure_in(ew.replay(bug.buggy, bug.draws))
+    if failure is None:
+        raise SystemExit(f"the known draws of {bug.name} no longer fail")
     genome = ew.extract(bug.buggy, failure)
     return attrs.evolve(genome, origin=attrs.evolve(genome.origin, subject=bug.name))
 

@@ -1,7 +1,7 @@
 """Where each entry of the catalogue comes from: a subject, its fixed twin and known draws. No search takes part."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 
 import attrs
 
@@ -16,24 +16,25 @@ SEATS = range(8)
 WIDER_FIXES = {
     "blind_retry": " For a call to another system, send an idempotency key.",
     "double_charge": " If the effect is a write to the same store, commit it and its record together.",
+    "version_hole": " In general, do not move on from a write that was refused.",
 }
 
 
-def box_office(world: ew.World, *, reads_back: bool) -> None:
-    """Takes an error to mean that nothing was written, and so prints no ticket for a seat that is sold."""
+def box_office(world: ew.World, *, follows_the_log: bool) -> None:
+    """Prints a ticket only on hearing that its sale was written, so a seat can be sold with no ticket."""
     printed = set()
 
     def sell() -> None:
         for seat in SEATS:
-            with suppress(ew.Unavailable):
+            if not world.store.read(f"seat-{seat}"):
                 world.store.append(f"seat-{seat}", ew.Event("Sold"))
                 printed.add(seat)
-            if reads_back and world.store.read(f"seat-{seat}"):
+            elif follows_the_log:
                 printed.add(seat)
 
-    world.spawn("till", sell, restart=False)
+    world.spawn("till", sell)
     world.run()
-    assert printed == {seat for seat in SEATS if world.store.read(f"seat-{seat}")}, "each sold seat has a ticket"
+    assert printed == set(SEATS), "each sold seat has a ticket"
 
 
 def sources() -> Iterator[Bug]:
@@ -43,14 +44,14 @@ def sources() -> Iterator[Bug]:
         if bug.name == "double_charge":
             refusal = ew.FaultDraw("reject", process="billing", op="append", target="balance-0", event="Recharged")
             yield attrs.evolve(widened, name="double_charge_by_reject", draws=(refusal,))
-    yield Bug(
-        name="landed_after_all",
-        buggy=lambda world: box_office(world, reads_back=False),
-        fixed=lambda world: box_office(world, reads_back=True),
-        faults=("lost_ack",),
-        draws=(ew.FaultDraw("lost_ack", process="till", op="append", target="seat-0", event="Sold"),),
-        fix="A write that raised may have landed. Read it back, or drive what follows from the log and not the reply.",
-    )
+    buggy, fixed = (partial(box_office, follows_the_log=follows) for follows in (False, True))
+    for name, kind, lesson in (
+        ("forgotten_follow_up", "crash_after", "A process can die between two steps."),
+        ("landed_after_all", "lost_ack", "A write that raised may have landed."),
+    ):
+        draw = ew.FaultDraw(kind, process="till", op="append", target="seat-0", event="Sold")
+        fix = f"{lesson} Drive what must follow a write from the log, so that recovery finishes it."
+        yield Bug(name=name, buggy=buggy, fixed=fixed, faults=(kind,), draws=(draw,), fix=fix)
     yield Bug(
         name="late_correction",
         buggy=ew.load_scenario(sample_path("card_fraud")),

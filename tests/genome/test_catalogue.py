@@ -81,8 +81,22 @@ def test_a_scenario_is_scanned_for_its_own_faults():
 
 
 def test_a_failure_that_is_not_in_the_catalogue_still_fails_the_scan():
-    result = ew.scan(systems.forgetful_mailer, faults=["crash_after"])
+    def subject(world):
+        def increment(after):
+            world.sleep(after)
+            world.store.append("count", ew.Event("Set", {"to": len(world.store.read("count")) + 1}))
+
+        world.spawn("early", increment, 0)
+        world.spawn("late", increment, 5)
+        world.run()
+        assert world.store.read("count")[-1].payload["to"] == 2
+
+    result = ew.scan(subject, faults=["pause"])
     assert (result.outcome, result.found, len(result.other_failures)) == ("FAIL", (), 1)
+
+
+def test_scan_knows_work_that_a_crash_loses():
+    assert names(ew.scan(systems.forgetful_mailer, faults=["crash_after"]).found) == {"forgotten_follow_up"}
 
 
 @pytest.mark.parametrize("subject", [lambda world: None, lambda world: 1 / 0])

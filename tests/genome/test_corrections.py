@@ -135,3 +135,18 @@ def test_a_long_view_still_yields_its_correction():
     events = [ew.Event("Tip", id="a"), ew.Event("NeverMind", {"about": "a"}), *noise]
     subject = deciding(events, lambda view: len(of_kind(view, "Tip")) > len(of_kind(view, "NeverMind")))
     assert ew.challenge(LATE, subject).draws[0].event == "wire:2"
+
+
+def test_two_faults_on_messages_are_one_mechanism_in_either_order():
+    def tipping(*kinds):
+        """Goes wrong only if the vote is counted twice and the veto is lost."""
+        return deciding(
+            list(map(ew.Event, kinds)), lambda view: len(of_kind(view, "Vote")) > 1 and not of_kind(view, "Veto")
+        )
+
+    one, other = tipping("Vote", "Veto"), tipping("Veto", "Vote")
+    genome = genome_of(one, "duplicate", "drop")
+    assert len(genome.mechanism) == 2
+    assert genome_of(other, "duplicate", "drop") == genome
+    assert ew.challenge(genome, one).ok
+    assert ew.challenge(genome, other).ok

@@ -148,6 +148,13 @@ def test_worldlines_other_steps_and_preconditions(load, fields, outcome):
     assert ew.challenge(load(fields), ew.load_scenario(sample_path("cold_chain"))).outcome == outcome
 
 
+@pytest.mark.parametrize(("kind", "outcome"), [("temperature", "reproduced"), ("sighting", "preconditions_unmet")])
+def test_a_worldline_schedule_need_not_be_minimal_or_in_order_of_time(load, kind, outcome):
+    fields = worldline("drop", {"kind": "correction", "relation": "corrects_dependency"}, {})
+    fields["mechanism"] += worldline("duplicate", {"kind": kind}, {"count": 2})["mechanism"]
+    assert ew.challenge(load(fields), ew.load_scenario(sample_path("cold_chain"))).outcome == outcome
+
+
 def test_a_bad_worldline_step_is_refused(load):
     with pytest.raises(ew.InputError, match="corrects_dependency"):
         load(worldline("delay", {"relation": "corrects"}, {}))

@@ -10,6 +10,8 @@ from typing import Any
 import attrs
 
 from elsewhen.cli import options, telling
+from elsewhen.cli.console import say
+from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import Target, load_target
 from elsewhen.genome import (
     Challenge,
@@ -27,7 +29,6 @@ from elsewhen.genome.files import as_text, genome_json
 from elsewhen.genome.records import challenge_json, entry_json, scan_json
 from elsewhen.genome.scanning import SCAN_BUDGET
 from elsewhen.report.muting import muted
-from elsewhen.search.front import minimize
 from elsewhen.search.reports import Failure
 from elsewhen.world.draw_files import save_draws
 from elsewhen_spi import InputError
@@ -85,8 +86,8 @@ def _add_trying(parser: argparse.ArgumentParser, budget: int, each: str) -> None
 def _extract(arguments: argparse.Namespace) -> int:
     with telling.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
-        inputs = [target.file, arguments.draws, arguments.named_draws, *arguments.invariants]
-        options.refuse_to_overwrite([arguments.out], inputs)
+        inputs = [target.file, *options.given_draws(arguments), *arguments.invariants]
+        refuse_to_overwrite([arguments.out], inputs)
         failure, keywords = _failure(arguments, target)
         with muted():
             genome = extract(target.subject, failure, **{key: keywords[key] for key in keywords.keys() - {"seed"}})
@@ -101,14 +102,13 @@ def _extract(arguments: argparse.Namespace) -> int:
 
 def _failure(arguments: argparse.Namespace, target: Target) -> tuple[Failure, dict[str, Any]]:
     """Return the failure to extract from, and the keywords of its world."""
-    if arguments.draws is None and arguments.named_draws is None:
+    if not options.given_draws(arguments):
         keywords = options.world_keywords(arguments, target)
         with options.search_keywords(arguments, target) as searching:
             report = telling.search(target.subject, searching)
     else:
         draws, keywords = options.draws_and_keywords(arguments, target)
-        with muted():
-            report = minimize(target.subject, draws, **keywords)
+        report = telling.shrink(target.subject, draws, keywords)
     if not report.failures:
         raise InputError(printable(f"there is no failure to extract from ({report.summary})"))
     return next((each for each in report.failures if each.draws), report.failures[0]), keywords
@@ -120,7 +120,7 @@ def _challenge(arguments: argparse.Namespace) -> int:
         names = [arguments.target, *arguments.immune]
         targets = [load_target(name, arguments.invariants) for name in names]
         inputs = [arguments.genome, *(target.file for target in targets), *arguments.invariants]
-        options.refuse_to_overwrite([arguments.out], inputs)
+        refuse_to_overwrite([arguments.out], inputs)
         with muted():  # each target may have keywords of its own, so each is challenged alone
             first, *controls = (
                 challenge(genome, target.subject, budget=arguments.budget, **options.world_keywords(arguments, target))
@@ -173,4 +173,4 @@ def _show(arguments: argparse.Namespace, fields: object, text: str) -> None:
     if arguments.json:
         sys.stdout.write(as_text(fields))
     else:
-        telling.say("\n".join(map(printable, text.split("\n"))))
+        say("\n".join(map(printable, text.split("\n"))))

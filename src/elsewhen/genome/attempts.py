@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import attrs
 
 from elsewhen.genome.candidates import Candidate, Selector
 from elsewhen.genome.deciding import Decisions
-from elsewhen.genome.genomes import Genome
+from elsewhen.genome.genomes import Genome, Step
 from elsewhen.genome.harms import Damage
 from elsewhen.genome.labs import Lab
+from elsewhen.genome.orders import orders_of
 from elsewhen.genome.surveys import Survey
 from elsewhen.genome.traits import Strike
 from elsewhen.search.enumeration import Draws
@@ -25,6 +26,15 @@ from elsewhen_stores.draws import FaultDraw
 
 Wanted: TypeAlias = Callable[[int, FaultDraw], bool]
 """Whether to try a draw for the step with this index."""
+
+
+class _Branch(NamedTuple):
+    """The draws that are still to be tried after some earlier ones."""
+
+    order: Genome
+    cost: int
+    before: Draws
+    candidates: Iterator[Candidate]
 
 
 class Attempt:
@@ -39,6 +49,7 @@ class Attempt:
         self.others: dict[Identity, Survey] = {}
         """The first world to fail each check by some other mechanism."""
         self._genome = genome
+        self._orders = orders_of(genome)
         self._lab = lab
         self._judged: set[str] = set()
         self._unknown: dict[str, str] = {}
@@ -47,39 +58,51 @@ class Attempt:
     def run(self, budget: int, wanted: Wanted | None = None) -> tuple[Survey, Identity] | None:
         """Return the first world that fails by the genome's mechanism. `wanted` narrows the draws to try."""
         lab, tickets = self._lab, count()
-        queue: list[tuple[int, int, int, Draws, FaultDraw, Iterator[Candidate]]] = []
+        queue: list[tuple[int, int, FaultDraw, _Branch]] = []
 
-        def offer(cost: int, before: Draws, candidates: Iterator[Candidate]) -> None:
-            candidate = next((each for each in candidates if wanted is None or wanted(len(before), each.draw)), None)
-            if candidate is not None:  # among equals the newest comes first, so that whole bindings come early
-                heapq.heappush(queue, (cost * candidate.cost, -next(tickets), cost, before, candidate.draw, candidates))
+        def offer(branch: _Branch) -> None:
+            allowed = (each for each in branch.candidates if wanted is None or wanted(len(branch.before), each.draw))
+            if (candidate := next(allowed, None)) is not None:
+                # Among equals the newest comes first, so that whole bindings come early.
+                heapq.heappush(queue, (branch.cost * candidate.cost, -next(tickets), candidate.draw, branch))
+
+        def grow(order: Genome, cost: int, survey: Survey, decisions: Decisions) -> None:
+            candidates = Selector(order, survey.trace, lab.calm.trace, decisions).candidates()
+            offer(_Branch(order, cost, survey.run.draws, candidates))
 
         self._note(lab.calm)
-        offer(1, (), self._candidates(lab.calm, lab.decisions))
+        for order in self._orders:
+            grow(order, 1, lab.calm, lab.decisions)
         while queue and self.worlds < budget:
-            cost, _, parent_cost, before, draw, siblings = heapq.heappop(queue)
-            offer(parent_cost, before, siblings)
-            survey = lab.survey((*before, draw))
+            cost, _, draw, branch = heapq.heappop(queue)
+            offer(branch)
+            survey = lab.survey((*branch.before, draw))
             self.worlds += 1
             if identity := self._judge(survey):
                 return survey, identity
-            if len(before) + 1 < len(self._genome.mechanism) and survey.run.error is None and not survey.run.unapplied:
-                offer(cost, survey.run.draws, self._candidates(survey, Decisions(survey.trace)))
+            run = survey.run
+            if len(run.draws) < len(self._genome.mechanism) and run.error is None and not run.unapplied:
+                grow(branch.order, cost, survey, Decisions(survey.trace))
         self.bounded = bool(queue)
         return None
 
     def is_mechanism(self, survey: Survey, identity: Identity) -> bool:
-        """Whether a world fails as the genome says: by its steps, all of them needed, and with its class of harm."""
-        steps, draws = self._genome.mechanism, survey.run.draws
-        if len(draws) != len(steps):
+        """Whether a world fails as the genome says: by its steps, all of them needed, and with its class of harm.
+
+        WORLDLINE asks only that the world fails, so some of the steps of its genomes are enough.
+        """
+        draws = survey.run.draws
+        if len(draws) != len(self._genome.mechanism) and not self._genome.has_literals:
             return False
         damage = self._lab.damage(survey)
         if not self._is_its_harm(damage, identity):
             return False
-        strikes = [Strike(damage, index) for index in range(len(steps))]
-        if not all(strike.fits(step) for strike, step in zip(strikes, steps, strict=True)):
-            return False
-        return not any(self._lab.breaks(miss, identity) for miss in self._near_misses(draws, strikes))
+        strikes = [Strike(damage, index) for index in range(len(draws))]
+        return any(
+            all(strike.fits(step) for strike, step in zip(strikes, steps, strict=True))
+            and not any(self._lab.breaks(miss, identity) for miss in _near_misses(steps, strikes))
+            for steps in dict.fromkeys(order.mechanism[: len(draws)] for order in self._orders)
+        )
 
     def doubts(self) -> list[str]:
         """Return each reason why finding nothing would mean nothing."""
@@ -89,14 +112,12 @@ class Attempt:
             doubts.append(f"no binding could be judged: {'; '.join(self._unknown.values())}")
         return doubts
 
-    def _candidates(self, survey: Survey, decisions: Decisions) -> Iterator[Candidate]:
-        return Selector(self._genome, survey.trace, self._lab.calm.trace, decisions).candidates()
-
     def _judge(self, survey: Survey) -> Identity | None:
         calm, run = self._lab.calm, survey.run
         self._note(survey)
         fresh = [identity for identity in survey.failures if identity not in calm.failures]
-        if len(run.draws) == len(self._genome.mechanism) or run.error is not None:
+        is_whole = len(run.draws) == len(self._genome.mechanism) or run.error is not None
+        if is_whole:
             self.bindings += 1
             self.unjudged += any(verdict.outcome is Outcome.UNKNOWN for verdict in run.verdicts)
             if self._genome.violates == "wrong_decision" and not survey.failures:
@@ -104,6 +125,7 @@ class Attempt:
         # A decision's own check names the cause better than an assertion about its consequences does.
         for identity in sorted(fresh, key=lambda identity: not survey.failures[identity].witness):
             if self.is_mechanism(survey, identity):
+                self.bindings += not is_whole
                 return identity
         for identity in fresh:
             self.others.setdefault(identity, survey)
@@ -132,16 +154,18 @@ class Attempt:
             return identity.invariant == genome.invariant or not declared
         return genome.violates in damage.classes(damage.failing.failures[identity])
 
-    def _near_misses(self, draws: Draws, strikes: list[Strike]) -> Iterator[Draws]:
-        """Yield lists that lack something which the genome calls essential, and so must not fail."""
-        for at, (step, strike) in enumerate(zip(self._genome.mechanism, strikes, strict=True)):
-            before, after = draws[:at], draws[at + 1 :]
-            if len(draws) > 1:
-                yield (*before, *after)
-            if step.position is not None and (earlier := strike.earlier_message()) is not None:
-                yield (*before, earlier.draw(strike.draw.kind, strike.draw.params), *after)
-            if step.timing == "past_later_message":
-                yield (*before, attrs.evolve(strike.draw, params={"by_ns": strike.draw.by_ns - 1}), *after)
+
+def _near_misses(steps: Sequence[Step], strikes: Sequence[Strike]) -> Iterator[Draws]:
+    """Yield lists that lack something which the steps call essential, and so must not fail."""
+    draws = tuple(strike.draw for strike in strikes)
+    for at, (step, strike) in enumerate(zip(steps, strikes, strict=True)):
+        before, after = draws[:at], draws[at + 1 :]
+        if len(draws) > 1:
+            yield (*before, *after)
+        if step.position is not None and (earlier := strike.earlier_message()) is not None:
+            yield (*before, earlier.draw(strike.draw.kind, strike.draw.params), *after)
+        if step.timing == "past_later_message":
+            yield (*before, attrs.evolve(strike.draw, params={"by_ns": strike.draw.by_ns - 1}), *after)
 
 
 def _options(survey: Survey) -> Counter[tuple[str, str, str]]:

@@ -41,8 +41,7 @@ class Selector:
         self._processes = {firing.point.process for step, firing in earlier if step.role == self._step.role}
         if self._step.relation == "on_recovery_path":
             self._processes.clear()  # another process may take the role over
-        origin = genome.origin.draws[index : index + 1]
-        self._hints = [draw.params for draw in origin if draw.kind == self._step.fault and draw.params]
+        self._hints = [draw.params for draw in genome.origin.draws if draw.kind == self._step.fault and draw.params]
 
     def candidates(self) -> Iterator[Candidate]:
         seen: Counter[object] = Counter()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from elsewhen.genome.genomes import Genome, Step
 from elsewhen.genome.harms import Damage
+from elsewhen.genome.orders import in_standard_order
 from elsewhen.genome.traits import Strike
 from elsewhen.genome.vocabulary import POINTS, RELATIONS, TIMINGS
 from elsewhen_invariants import Verdict
@@ -28,7 +29,7 @@ def describe(damage: Damage, verdict: Verdict) -> Genome:
         last = is_alone and fault == "drop" and not relation and strike.last() and strike.earlier_message()
         role = _role(strike, relation, list(zip(strikes, steps, strict=False)))
         steps.append(Step(fault, point, role, relation, "last" if last else None, _timing(strike, harm, is_alone)))
-    return genome_of(steps, harm)
+    return genome_of(in_standard_order(steps), harm)
 
 
 def genome_of(steps: Sequence[Step], harm: str) -> Genome:

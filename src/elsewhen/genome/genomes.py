@@ -122,6 +122,11 @@ class Genome:
         """The kinds of draw that its steps may use."""
         return tuple(dict.fromkeys(kind for step in self.mechanism for kind in step.kinds))
 
+    @property
+    def has_literals(self) -> bool:
+        """Whether it names an event kind or an invariant, as only a WORLDLINE genome does."""
+        return self.invariant is not None or any(step.event_kind for step in self.mechanism)
+
     def identified(self) -> dict[str, Any]:
         """Return the part that the id covers, as JSON."""
         steps, named = [step.to_json() for step in self.mechanism], self.invariant

@@ -11,7 +11,10 @@ from elsewhen.genome.vocabulary import DEPENDS_ON_KIND, EXISTS_KIND, POINTS, PRE
 
 def unmet_preconditions(genome: Genome, calm: Survey, decisions: Decisions) -> list[str]:
     """Return each that does not hold, with its meaning if its name does not give it."""
-    unmet = (name for name in genome.preconditions if not _holds(name, genome, calm, decisions))
+    named = [f"exists_kind:{step.event_kind}" for step in genome.mechanism if step.event_kind]
+    unmet = (
+        name for name in dict.fromkeys([*genome.preconditions, *named]) if not _holds(name, genome, calm, decisions)
+    )
     return [f"{name} ({PRECONDITIONS[name]})" if name in PRECONDITIONS else name for name in unmet]
 
 
