@@ -17,8 +17,6 @@ from elsewhen_stores.draws import FaultDraw
 ATTRIBUTE = "elsewhen_marks"
 """With no underscore, because Hypothesis copies only such attributes to the function that it returns."""
 
-ASSERTS_ARE_OFF = "Python is skipping every assert, so a pass would mean nothing; run it without -O or PYTHONOPTIMIZE"
-
 
 class Pin(NamedTuple):
     draws: tuple[FaultDraw, ...]
@@ -41,12 +39,8 @@ class Marks:
 
         def subject(world: World) -> Any:
             if by_position and parameter.kind is not parameter.KEYWORD_ONLY:
-                result = function(*args[:place], world, *args[place:], **kwargs)
-            else:
-                result = function(*args, **kwargs, **{name: world})
-            if isinstance(result, bool):  # pytest would warn of it, but never sees it
-                raise InputError(f"{subject_name(function)} returned {result}, which nothing checks; use assert")
-            return result
+                return function(*args[:place], world, *args[place:], **kwargs)
+            return function(*args, **kwargs, **{name: world})
 
         carried = ("__name__", "default_faults", "default_invariants")
         return functools.update_wrapper(subject, function, assigned=carried, updated=())

@@ -221,7 +221,7 @@ def test_python_without_asserts_is_no_pass(suite, monkeypatch, mode, told):
 def test_a_check_that_is_returned_and_not_asserted_is_no_pass(suite):
     result = suite.write("@ew.test(budget=20)\ndef test_it(world):\n    return charge_orders(world) == [0, 1, 2]").run()
     result.assert_outcomes(failed=1)
-    assert "returned True" in result.stdout.str()
+    assert "returned False" in result.stdout.str()
 
 
 def test_a_store_in_the_configuration_is_named_in_the_pass(suite):

@@ -1,11 +1,14 @@
 import inspect
 import itertools
 import os
+import subprocess
+import sys
 
 import pytest
 
 import elsewhen as ew
 from elsewhen import Event
+from tests.conftest import ROOT
 from tests.subjects import charging
 from tests.world.test_processes import polling
 
@@ -153,3 +156,30 @@ def test_state_that_shows_only_on_a_recovery_path():
         world.run()
 
     assert line_of(subject, "append") in cause(subject, faults=["crash"])
+
+
+def test_state_that_fails_every_world_after_a_restart_is_not_blamed_on_faults():
+    done = set()
+
+    def subject(world):
+        world.spawn("worker", world.effect("work", lambda: done.add(world.time())))
+        world.run()
+        assert len(done) == 1
+
+    assert "not deterministic" in cause(subject)
+
+
+def test_a_check_that_is_returned_instead_of_asserted_still_counts():
+    def subject(world):
+        world.spawn("writer", lambda: world.store.append("s", Event("E")))
+        world.run()
+        return len(world.store.read("s")) == 1
+
+    assert "returned False" in ew.explore(subject).failures[0].explanation
+
+
+def test_asserts_that_python_skips_are_no_pass():
+    code = "from tests.subjects import *; print(ew.explore(charging(), budget=5).summary)"
+    printed = subprocess.run([sys.executable, "-O", "-c", code], cwd=ROOT, capture_output=True, text=True).stdout
+    assert printed.startswith("UNKNOWN")
+    assert "skipping every assert" in printed

@@ -14,12 +14,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from elsewhen.marks import ASSERTS_ARE_OFF, Pin, marks_of
+from elsewhen.marks import Pin, marks_of
 from elsewhen.scenario.loading import load_scenario
-from elsewhen.world.setup import Subject
+from elsewhen.world.setup import ASSERTS_ARE_OFF, Subject
 from elsewhen.world.sites import raising_site
 from elsewhen_invariants import Invariant, load_invariants
-from elsewhen_invariants.verdicts import name_of
 from elsewhen_spi import InputError
 from elsewhen_spi.files.hints import unknown
 
@@ -43,7 +42,7 @@ def load_target(text: str, invariants: Sequence[str] = ()) -> Target:
         if not os.path.exists(text) and (dotted := _MODULE_TARGET.fullmatch(text)):
             meant = f"{dotted['module'].replace('.', '/')}.py:{dotted['name']}"
             raise InputError(f"there is no such file; a function is named by its file, as in {meant}", text)
-        return Target(_scenario(text, invariants), {}, text, True)
+        return Target(load_scenario(text, invariants=invariants or None), {}, text, True)
     if sys.flags.optimize:
         raise InputError(ASSERTS_ARE_OFF, python["file"])
     subject, keywords, pins = _function(python["file"], python["name"])
@@ -70,17 +69,6 @@ def relative(text: str) -> str:
     with suppress(ValueError):  # it is on another drive
         return os.path.relpath(text) if os.path.isabs(text) else text
     return text
-
-
-def _scenario(path: str, sources: Sequence[str]) -> Subject:
-    """A scenario picks from the files by id. A file from which it picks nothing was meant to be run whole."""
-    scenario = load_scenario(path, invariants=sources or None)
-    picked = set(map(name_of, scenario.default_invariants))
-    for source in sources:
-        declared = load_invariants(source)
-        if picked.isdisjoint(map(name_of, declared)):
-            scenario.default_invariants += tuple(declared)
-    return scenario
 
 
 def _function(file: str, name: str | None) -> tuple[Subject, dict[str, Any], tuple[Pin, ...]]:

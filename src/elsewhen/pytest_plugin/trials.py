@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import inspect
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from elsewhen.marks import ASSERTS_ARE_OFF, Marks, Pin
+from elsewhen.marks import Marks, Pin
 from elsewhen.pytest_plugin.harness import ATTACHED, Harness
 from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
 from elsewhen.report.story import tell
@@ -17,6 +16,7 @@ from elsewhen.search.search import Hooks
 from elsewhen.search.settings import rates_for
 from elsewhen.world.replay import replay
 from elsewhen.world.runs import Run, discard
+from elsewhen.world.setup import ASSERTS_ARE_OFF, skips_asserts
 from elsewhen_invariants import Outcome
 from elsewhen_spi.files.hints import printable
 from elsewhen_stores.draws import FaultDraw
@@ -38,7 +38,7 @@ class Trial:
 
     def run(self) -> BaseException | None:
         """Return the error that the test should raise, if any."""
-        if _skips_asserts(self._marks.function):
+        if skips_asserts(self._marks.function):
             return self._harness.undecided(f"{Outcome.UNKNOWN}: {ASSERTS_ARE_OFF}")
         if self._harness.draws is not None:
             return self._try_pin(Pin(self._harness.draws, self._keywords.get("seed", 0)), is_replay=True)
@@ -115,8 +115,3 @@ class Trial:
             name: self._keywords[name] for name in ("invariants", "store", "max_steps") if name in self._keywords
         }
         return replay(self._subject, draws, seed, **shaping)
-
-
-def _skips_asserts(function: Any) -> bool:
-    """pytest rewrites the asserts of a test module into statements that `-O` keeps."""
-    return bool(sys.flags.optimize) and "@pytest_ar" not in getattr(inspect.unwrap(function), "__globals__", ())

@@ -57,9 +57,11 @@ class Evidence:
     def doubts(self) -> Iterator[str]:
         """Yield each reason why finding no failure would not be a pass."""
         yield from self._spoilers.values()
-        if not self.has_fault_points:
+        if not self._kinds:
+            yield "no fault point, because no kind of fault is turned on"
+        elif not self.has_fault_points:
             yield (
-                f"no fault point: none of {', '.join(self._kinds) or 'no kinds'} can strike anywhere in this subject"
+                f"no fault point: none of {', '.join(self._kinds)} can strike anywhere in this subject"
                 if self._points
                 else "no fault point: faults strike only inside a process (world.spawn, then world.run), at a store"
                 " operation, an effect or a delivery"

@@ -23,7 +23,7 @@ from elsewhen.search.storms import Terrain
 from elsewhen.search.strategies import Strategy
 from elsewhen.world.runner import run_world, session
 from elsewhen.world.runs import Run, discard, trace_of
-from elsewhen.world.setup import Setup
+from elsewhen.world.setup import ASSERTS_ARE_OFF, Setup, skips_asserts
 from elsewhen.world.trace import Trace
 from elsewhen_invariants import Outcome
 from elsewhen_stores.faults import Faults
@@ -211,6 +211,8 @@ class Search:
         )
 
     def _doubts(self) -> Iterator[str]:
+        if skips_asserts(self._setup.subject):
+            yield ASSERTS_ARE_OFF
         yield from self._evidence.doubts()
         if self._findings is not None:
             yield from self._findings.doubts.values()

@@ -36,7 +36,8 @@ class Shrinker:
         while len(self.best.draws) > 1 and self._adopt_first(shorter_lists(self._trials, trace_of(self.best))):
             self._delete()
         for _ in range(_MOST_ROUNDS):
-            before = self.best.draws
+            if not (before := self.best.draws):
+                break
             self._adopt_first(earlier_lists(self._trials, trace_of(self.best).firings))
             for at in range(len(before)):
                 self._simplify(at)

@@ -103,7 +103,9 @@ def _play(setup: Setup, world: World, broken: list[Verdict]) -> bool:
         move_into(kernel)
         result: Any = setup.subject(world)
         if result is not None and is_unstarted(result):
-            kernel.finish(result)
+            result = kernel.finish(result)
+        if result is False:
+            raise AssertionError("the subject returned False")
         move_into(None)  # invariants may look at real things, in real time
         for invariant in setup.invariants:
             if observe := getattr(invariant, "observe", None):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
@@ -16,6 +18,7 @@ Subject: TypeAlias = Callable[[World], object]
 StoreChoice: TypeAlias = str | Callable[[], EventStore]
 
 MAX_STEPS = 100_000
+ASSERTS_ARE_OFF = "Python is skipping every assert, so a pass would mean nothing; run it without -O or PYTHONOPTIMIZE"
 
 
 @attrs.frozen
@@ -61,6 +64,14 @@ def set_up(
 def check_integer(name: str, value: object, least: int | None) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or (least is not None and value < least):
         raise InputError(f"{name} must be an integer{'' if least is None else f', {least} or more'}, not {value!r}")
+
+
+def skips_asserts(subject: Subject) -> bool:
+    """Whether `-O` has removed a subject's checks. It keeps those that pytest rewrote, and a scenario has none."""
+    if not sys.flags.optimize or hasattr(subject, "default_invariants"):
+        return False
+    function = inspect.unwrap(subject)
+    return "@pytest_ar" not in getattr(getattr(function, "func", function), "__globals__", ())
 
 
 def subject_name(subject: Subject) -> str:
