@@ -157,3 +157,15 @@ def test_a_world_refuses_to_start_under_freezegun():
     with freezegun.freeze_time("2020-01-01"), pytest.raises(ew.InputError, match="freezegun"):
         ew.replay(lambda world: None)
     passes(lambda world: time.sleep(1))
+
+
+def test_another_thread_keeps_the_real_clock_while_a_session_opens(monkeypatch):
+    readings, start = [], time_machine.Traveller._start
+
+    def read_in_the_middle(traveller):
+        readings.append(time.time())
+        start(traveller)
+
+    monkeypatch.setattr(time_machine.Traveller, "_start", read_in_the_middle)
+    passes(lambda world: None)
+    assert readings[0] > 10**9

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from elsewhen.world.ambient.native import redirected
-from elsewhen.world.ambient.patching import Patch, Undo
+from elsewhen.world.ambient.patching import Patch, Undo, attribute
 from elsewhen.world.ambient.presence import collector, here
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.scheduler import nanoseconds
@@ -39,13 +39,16 @@ def _wall_clock() -> Undo:
     if "freezegun" in sys.modules and datetime.datetime.__name__ == "FakeDatetime":
         raise InputError("a world keeps its own clock, and cannot start while freezegun has frozen time")
     time_machine = _time_machine()
-    stack = getattr(time_machine, "traveller_stack", None) or getattr(time_machine, "coordinates_stack", None)
+    stack = time_machine.traveller_stack
     real: Callable[[], int] = stack[-1].time_ns if stack else time_machine.escape_hatch.time.time_ns
 
     def time_ns() -> int:
         kernel = here.kernel
         if kernel is None:
-            return real()
+            try:
+                return real()
+            except ValueError:  # the session ended while another thread was on its way here
+                return time.time_ns()
         if kernel.clock_points or kernel.ambient.readings >= _FREE_READINGS:
             caller = sys._getframe(1)
             if is_ours(caller.f_code.co_filename) or caller.f_globals.get("__name__") == "logging":
@@ -54,7 +57,12 @@ def _wall_clock() -> Undo:
         return kernel.clock_ns(point=not collector.running)
 
     travel = time_machine.travel(0, tick=False)
-    travel.start().time_ns = time_ns
+    # Other threads read the clock meanwhile, so the traveller must have ours from the moment that it exists.
+    undo_class = attribute(time_machine.Traveller, "time_ns", staticmethod(time_ns))()
+    try:
+        travel.start().time_ns = time_ns
+    finally:
+        undo_class()
     undo: Undo = travel.stop
     return undo
 
