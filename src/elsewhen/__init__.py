@@ -82,7 +82,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from elsewhen.api import *  # noqa: F403
 else:
-    __all__ = ["invariants", *(name for names in _HOMES.values() for name in names)]
+    __all__ = sorted(["invariants", *(name for names in _HOMES.values() for name in names)])  # noqa: PLE0605
 
     # pytest imports this package for every suite, so each name loads its module only when it is first used.
     def __getattr__(name):
