@@ -183,3 +183,57 @@ def test_asserts_that_python_skips_are_no_pass():
     printed = subprocess.run([sys.executable, "-O", "-c", code], cwd=ROOT, capture_output=True, text=True).stdout
     assert printed.startswith("UNKNOWN")
     assert "skipping every assert" in printed
+
+
+def recovering(recover, broken):
+    """Seven writes, each a world of its own under `exhaustive`. Only a rejection of the `broken` one is followed up."""
+
+    def subject(world):
+        def worker():
+            for at, name in enumerate("abcdefg"):
+                try:
+                    world.store.append(name, Event("E"))
+                except ew.Unavailable:
+                    if at == broken:
+                        recover(world)
+
+        world.spawn("worker", worker)
+        world.run()
+
+    return subject
+
+
+def cause_with_one_rejection(subject):
+    return cause(subject, faults=["reject"], strategy="exhaustive", max_faults=1)
+
+
+@pytest.mark.parametrize("broken", range(7))
+@pytest.mark.parametrize("stream", ["recovery", "a"])
+@pytest.mark.parametrize("value", [lambda: os.urandom(1)[0] % 2, itertools.count().__next__], ids=["entropy", "count"])
+def test_what_differs_in_only_one_world_is_reported_with_its_place(value, stream, broken):
+    def recover(world):
+        world.store.append(stream, Event("E", value()))
+
+    assert line_of(recover, "append") in cause_with_one_rejection(recovering(recover, broken))
+
+
+@pytest.mark.parametrize("broken", range(7))
+def test_a_recovery_that_runs_only_the_first_time_is_reported_with_the_line_before(broken):
+    done = []
+
+    def recover(world):
+        if not done:
+            done.append(world.store.append("recovery", Event("Recovered")))
+
+    summary = cause_with_one_rejection(recovering(recover, broken))
+    assert "Recovered" in summary
+    assert line_of(recovering, "append") in summary
+
+
+def test_a_failure_that_happens_only_once_is_reported_with_its_place():
+    counter = itertools.count()
+
+    def recover(world):
+        assert next(counter)
+
+    assert line_of(recover, "assert") in cause_with_one_rejection(recovering(recover, 2))

@@ -104,3 +104,45 @@ def test_each_corpus_bug_is_found_with_the_fewest_draws(bug):
     assert ew.replay(bug.buggy, draws, seed=2).outcome == "FAIL"
     for gone in range(len(draws)):
         assert ew.replay(bug.buggy, draws[:gone] + draws[gone + 1 :], seed=2).outcome != "FAIL"
+
+
+NAMES = ("alice", "bob", "carol", "dave", "erin", "frank")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_bug_on_named_entities_is_reported_once_and_on_the_first(seed):
+    def subject(world):
+        got = []
+        for name in NAMES:
+            world.store.append(name, ew.Event("Paid"))
+            world.spawn(name, world.store.subscribe, name, lambda record: got.append(record.stream))
+        world.run()
+        assert len(got) == len(NAMES)
+
+    (failure,) = ew.explore(subject, ["duplicate"], seed=seed, budget=50).failures
+    assert [(draw.kind, draw.process) for draw in failure.draws] == [("duplicate", "alice")]
+
+
+def test_one_race_is_reported_once_wherever_its_pauses_fall():
+    def subject(world):
+        paid = []
+        pay = world.effect("pay", paid.append, key=str)
+
+        def worker():
+            for name in NAMES[:3]:
+                records = world.store.read(name)
+                if not records or (records[-1].kind == "Leased" and records[-1].payload <= world.time()):
+                    try:
+                        world.store.append(name, ew.Event("Leased", world.time() + 0.25), expected_version=len(records))
+                    except ew.Conflict:
+                        continue
+                    pay(name)
+                    world.store.append(name, ew.Event("Done"))
+
+        world.spawn("east", worker)
+        world.spawn("west", worker)
+        world.run()
+        assert len(paid) == len(set(paid))
+
+    (failure,) = ew.explore(subject, ["pause"]).failures
+    assert [draw.kind for draw in failure.draws] == ["pause", "pause"]

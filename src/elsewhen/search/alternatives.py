@@ -64,6 +64,20 @@ def earlier_lists(trials: Trials, firings: Sequence[Firing]) -> Iterator[Draws]:
             yield candidate
 
 
+def earlier_namesakes(calm: Trace, firings: Sequence[Firing]) -> Iterator[Draws]:
+    """Yield a lone fault at earlier points that may be the same line for another entity, as "alice" is to "bob"."""
+    if len(firings) == 1:
+        draw, shape = firings[0].draw, shape_of(firings[0].point)
+        namesakes = (
+            (point.draw(draw.kind, draw.params),)
+            for point in calm.points[: firings[0].place]
+            if draw.kind in point.kinds
+            and (other := shape_of(point)) != shape
+            and (other.op, other.detail) == (shape.op, shape.detail)
+        )
+        yield from islice(namesakes, _EARLIER_LISTS)
+
+
 def _late_by_as_much(trials: Trials, trace: Trace) -> Iterator[Draws]:
     """Several faults may only add up to making one thing late. Yield single draws that do that, the latest first."""
     calm = {point[:4]: point for point in reversed(trials.calm.points)}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
 from elsewhen.search.enumeration import Draws
-from elsewhen.search.mechanisms import failures_of
+from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import NOT_DETERMINISTIC
 from elsewhen.world.runner import new_ledger, run_world
 from elsewhen.world.runs import Run, discard, trace_of
@@ -18,6 +19,7 @@ from elsewhen_stores.faults import Faults
 _RERUNS_TO_EXPLAIN = 8
 _MOST_SHOWN = 160
 _USUAL_CAUSES = "State may survive from one world to the next, in a fixture, a file or a global"
+_OR_THE_PROCESS = "or it depends on the process, as a set's order does"
 
 
 class NotDeterministic(Exception):
@@ -46,9 +48,16 @@ def check_again(setup: Setup, first: Witnessed, times: int = 1, *, locate: bool 
         second = witness(setup, first.run.draws, locate=locate)
         discard(second.run)
         if difference := _difference(first, second):
-            entropy = trace_of(first.run).entropy | trace_of(second.run).entropy
-            sources = ", ".join(f"{what} at {site}" if site else what for what, site in entropy.items())
-            raise NotDeterministic(f"{difference}. {f'It reads {sources}' if sources else _USUAL_CAUSES}")
+            raise NotDeterministic(f"{difference}. {_entropy_of(first.run, second.run) or _USUAL_CAUSES}")
+
+
+def check_against(setup: Setup, draws: Draws, records: Sequence[Record]) -> None:
+    """Run a world again of which only this is left: it passed, perhaps in another process, and wrote these records."""
+    again = witness(setup, draws)
+    discard(again.run)
+    if difference := _record_difference(records, again.records, again) or _verdict_difference((), again.run):
+        causes = _entropy_of(again.run) or f"{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
+        raise NotDeterministic(f"{_two_runs(draws)} {difference}. {causes}")
 
 
 def explain(setup: Setup, calm: Witnessed, draws: Draws, symptom: str) -> NotDeterministic:
@@ -60,24 +69,46 @@ def explain(setup: Setup, calm: Witnessed, draws: Draws, symptom: str) -> NotDet
         check_again(setup, first, _RERUNS_TO_EXPLAIN, locate=True)
     except NotDeterministic as found:
         return found
-    return NotDeterministic(
-        f"{symptom} (draws: {list(draws)}). {_USUAL_CAUSES}; or it depends on the process, as a set's order does"
-    )
+    sites = [firing.site for firing in trace_of(first.run).firings if firing.site]
+    place = f", after a fault at {sites[-1]}" if sites else ""
+    causes = _entropy_of(first.run) or f"{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
+    return NotDeterministic(f"{symptom}{place} (draws: {list(draws)}). {causes}")
+
+
+def _entropy_of(*runs: Run) -> str | None:
+    entropy = {what: site for run in runs for what, site in trace_of(run).entropy.items()}
+    sources = ", ".join(f"{what} at {site}" if site else what for what, site in entropy.items())
+    return f"It reads {sources}" if sources else None
+
+
+def _two_runs(draws: Draws) -> str:
+    return f"two runs of {list(draws) or 'the calm world'}"
 
 
 def _difference(first: Witnessed, second: Witnessed) -> str | None:
-    world = f"two runs of {list(first.run.draws)}" if first.run.draws else "two runs of the calm world"
-    pairs = () if first.records == second.records else zip_longest(first.records, second.records)
-    for at, (one, other) in enumerate(pairs):
+    difference = _record_difference(first.records, second.records, first, second)
+    difference = difference or _verdict_difference(failures_of(first.run), second.run)
+    return difference and f"{_two_runs(first.run.draws)} {difference}"
+
+
+def _record_difference(first: Sequence[Record], second: Sequence[Record], *located: Witnessed) -> str | None:
+    for at, (one, other) in enumerate(() if first == second else zip_longest(first, second)):
         if one is None or other is None or one[:2] + one[3:] != other[:2] + other[3:]:
-            sites = [site for each in (first, second) if (site := _site(each, at))]
-            place = f", from {' and '.join(map(str, dict.fromkeys(sites)))}" if sites else ""
-            return f"{world} differ at record {at + 1}{place}: {_shown(one)}, then {_shown(other)}"
-    changed = sorted(failures_of(first.run).keys() ^ failures_of(second.run).keys(), key=str)
-    if changed:
-        place = f" at {changed[0].site}" if changed[0].site else ""
-        return f"of {world}, only one fails {changed[0].invariant}{place}"
+            return f"differ at record {at + 1}{_place(located, at)}: {_shown(one)}, then {_shown(other)}"
     return None
+
+
+def _verdict_difference(failed: Collection[Identity], run: Run) -> str | None:
+    changed = min(failures_of(run).keys() ^ failed, key=str, default=None)
+    return None if changed is None else f"differ in that only one fails {changed}"
+
+
+def _place(located: Sequence[Witnessed], at: int) -> str:
+    """Name the line that wrote a record or, if that is not known, the last one before it."""
+    if sites := [site for each in located if (site := _site(each, at))]:
+        return f", from {' and '.join(map(str, dict.fromkeys(sites)))}"
+    before = [site for each in located for site in each.sites[:at] if site]
+    return f", after {before[-1]}" if before else ""
 
 
 def _site(witnessed: Witnessed, at: int) -> Site | None:

@@ -15,7 +15,6 @@ from elsewhen.world.replay import uncontrolled_cause
 class Evidence:
     def __init__(self, kinds: Collection[str]) -> None:
         self.polling_ns: int | None = None
-        self.reads_entropy = False
         self.unjudged_worlds: Counter[str] = Counter()
         self._notes: dict[str, None] = {}
         self._kinds = kinds
@@ -45,8 +44,6 @@ class Evidence:
                     self._spoilers.setdefault(site or what, uncontrolled_cause(what, site))
                 case "note", what, site:
                     self._notes[uncontrolled_cause(what, site)] = None
-                case "entropy", *_:
-                    self.reads_entropy = True
                 case "polls", period_ns:
                     self.polling_ns = min(period_ns, self.polling_ns or period_ns)
 

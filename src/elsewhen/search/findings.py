@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from elsewhen.search.determinism import Witnessed, check_again, explain, witness
 from elsewhen.search.enumeration import Draws
-from elsewhen.search.mechanisms import Identity, Mechanism, failures_of, mechanism_of
+from elsewhen.search.mechanisms import Cause, Identity, Mechanism, failures_of, is_same_race, mechanism_of
+from elsewhen.search.plans import Result
 from elsewhen.search.reports import Failure
 from elsewhen.search.shapes import Step
 from elsewhen.search.shrinking import Shrinker
@@ -30,7 +31,9 @@ class Findings:
         self._calm = calm
         self._trials = Trials(setup, kinds, trace_of(calm.run))
         self._failures: dict[tuple[Identity, Mechanism], Failure] = {}
-        self._known: dict[Identity, dict[tuple[Step, ...], Counter[Step]]] = {}
+        self.known_steps: dict[tuple[Step, ...], None] = {}
+        """The steps of lists that fail in a known way, for the swarm to avoid."""
+        self._known: dict[Identity, dict[Mechanism, Counter[Cause]]] = {}
         self._fruitless: Counter[Identity] = Counter()
         self._in_hand: tuple[Identity, Shrinker, int] | None = None
         for identity in failures_of(calm.run):
@@ -40,20 +43,19 @@ class Findings:
     def __len__(self) -> int:
         return len(self._failures)
 
-    @property
-    def known_steps(self) -> list[tuple[Step, ...]]:
-        return [steps for known in self._known.values() for steps in known]
-
-    def consider(self, identity: Identity, draws: Draws, steps: Sequence[Step], world: int) -> None:
+    def consider(self, identity: Identity, result: Result, world: int) -> None:
         """Shrink a failing world, unless a known mechanism accounts for it."""
-        known, present = self._known.get(identity, {}), Counter(steps)
+        known, present, draws = self._known.get(identity, {}), Counter(result.causes), result.draws
         if any(needed <= present for needed in known.values()):
+            for step, cause in zip(result.steps, result.causes, strict=True):
+                if (cause,) in known:  # the same line, perhaps for an entity with another name
+                    self.known_steps[(step,)] = None
             return
         if len(draws) > 1 and self._fruitless[identity] >= _MOST_FRUITLESS:
             return
         failing = self._trials.failing(draws, identity)
         if failing is None:
-            raise explain(self._setup, self._calm, draws, f"a world failed {identity.invariant} once and then did not")
+            raise explain(self._setup, self._calm, draws, f"a world failed {identity} once and then did not")
         verdict = failures_of(failing)[identity]
         if verdict.missing and any(
             (calm.invariant, calm.missing) == (verdict.invariant, verdict.missing) for calm in self._calm.run.verdicts
@@ -69,7 +71,8 @@ class Findings:
             self._in_hand = None
             raise
         self._in_hand = None
-        self._known[identity] = known | {alias: Counter(alias) for alias in sorted(shrinker.aliases)}
+        self._known[identity] = known | {alias: Counter(alias) for _, alias in shrinker.aliases}
+        self.known_steps |= dict.fromkeys(sorted(steps for steps, _ in shrinker.aliases))
         if not self._keep(identity, shrunk, world):
             self._fruitless[identity] += 1
 
@@ -90,7 +93,7 @@ class Findings:
         check_again(self._setup, self._calm)
         shrunk = witness(self._setup, draws)
         if not draws or identity not in failures_of(shrunk.run):
-            raise explain(self._setup, self._calm, draws, f"a world fails {identity.invariant} only at times")
+            raise explain(self._setup, self._calm, draws, f"a world fails {identity} only at times")
         check_again(self._setup, shrunk)
         return shrunk.run
 
@@ -98,7 +101,7 @@ class Findings:
         mechanism = mechanism_of(run)
         causes = Counter(mechanism)
         rivals = [(key, Counter(key[1])) for key in self._failures if key[0] == identity]
-        if any(other <= causes for _, other in rivals):
+        if any(other <= causes or is_same_race(mechanism, key[1]) for key, other in rivals):
             return False
         # An earlier, longer list with these same faults in it was this failure, shrunk less well.
         first_seen = [self._failures.pop(key).found_at for key, other in rivals if causes <= other]

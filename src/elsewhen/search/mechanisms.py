@@ -19,8 +19,18 @@ class Identity(NamedTuple):
     error: str | None = None
     site: Site | None = None
 
+    def __str__(self) -> str:
+        return f"{self.invariant} at {self.site}" if self.site else self.invariant
 
-Mechanism: TypeAlias = tuple[str, ...]
+
+class Cause(NamedTuple):
+    """A kind of fault, and where in the code it struck."""
+
+    kind: str
+    place: str
+
+
+Mechanism: TypeAlias = tuple[Cause, ...]
 
 
 def failures_of(run: Run) -> dict[Identity, Verdict]:
@@ -38,14 +48,27 @@ def steps_of(run: Run) -> tuple[Step, ...]:
     return tuple((firing.draw.kind, shape_of(firing.point)) for firing in trace_of(run).firings)
 
 
+def causes_of(run: Run) -> tuple[Cause, ...]:
+    return tuple(map(_cause, trace_of(run).firings))
+
+
 def mechanism_of(run: Run) -> Mechanism:
     """How it broke: which kinds of fault, at which lines. Ten orders that fail one way are one mechanism."""
-    return tuple(sorted(map(_cause, trace_of(run).firings)))
+    return tuple(sorted(causes_of(run)))
 
 
-def _cause(firing: Firing) -> str:
+def is_same_race(one: Mechanism, other: Mechanism) -> bool:
+    """Whether two lists of several faults differ only in where they pause. Many lines lead to one interleaving."""
+
+    def blurred(mechanism: Mechanism) -> list[Cause]:
+        return [Cause("pause", "") if cause.kind == "pause" else cause for cause in mechanism]
+
+    return len(one) > 1 and blurred(one) == blurred(other)
+
+
+def _cause(firing: Firing) -> Cause:
     shape = shape_of(firing.point)
     if firing.site is None:
-        return repr((firing.draw.kind, firing.point.process, shape))
+        return Cause(firing.draw.kind, repr((firing.point.process, shape)))
     # Streams and processes may be named after entities, as in "alice" and "bob"; the source line is not.
-    return repr((firing.draw.kind, firing.site, shape.op, shape.detail, shape.op == "call" and shape.target))
+    return Cause(firing.draw.kind, repr((firing.site, shape.op, shape.detail, shape.op == "call" and shape.target)))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.keys import prefix_keys
-from elsewhen.search.mechanisms import Identity, failures_of, steps_of
+from elsewhen.search.mechanisms import Cause, Identity, causes_of, failures_of, steps_of
 from elsewhen.search.shapes import Step, shape_of
 from elsewhen.search.sizes import polling_period
 from elsewhen.search.storms import Storm, StormSpec, Terrain
@@ -16,6 +16,7 @@ from elsewhen.world.runner import run_world
 from elsewhen.world.runs import Run, discard, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
+from elsewhen_spi import Record
 from elsewhen_stores.faults import Faults
 from elsewhen_stores.points import Point, name_of
 from elsewhen_stores.rates import Odds, RateChooser
@@ -35,7 +36,7 @@ class Plan(NamedTuple):
     rest: StormSpec | int | None = None
     """What follows the listed draws: a storm, plain random faults from this seed, or nothing."""
     audited: bool = False
-    """Whether to keep the digest, to compare with a second run."""
+    """Whether to keep the records, to compare with a second run."""
     branches: bool = False
     """Whether to keep the points that follow each of the first few draws."""
 
@@ -58,9 +59,14 @@ class Result(NamedTuple):
     """For a swarm world, the key of its whole list, if that is short."""
     facts: Sequence[Fact] = ()
     draws: Draws = ()
-    """These and `steps` are kept only if the world failed or is audited."""
+    """Kept only if the world failed, is audited or showed a new fact."""
     steps: tuple[Step, ...] = ()
-    digest: str | None = None
+    """These and `causes` are kept only if it failed."""
+    causes: tuple[Cause, ...] = ()
+    firsts: Sequence[Hashable] = ()
+    """With a new fact: its steps, and the shapes that it reached and the calm world does not."""
+    records: Sequence[Record] = ()
+    """Kept if it passed, and is audited or may be the first on some path."""
     branches: Sequence[Branch] = ()
     unjudged: Sequence[str] = ()
     """The invariants that were UNKNOWN."""
@@ -77,6 +83,7 @@ class Prober:
         self._odds = Odds(terrain.rates, terrain.sizes.pick)
         self._told: set[Fact] = set()
         self._names: set[tuple[Any, ...]] = set()
+        self._shapes = set(terrain.shapes)
 
     def probe(self, plan: Plan) -> Result:
         run = run_world(self._setup, self.faults_for(plan))
@@ -95,7 +102,9 @@ class Prober:
         failures = tuple(failures_of(run)) if run.verdicts else ()
         facts = [fact for fact in self._facts(run) if fact not in self._told]
         self._told.update(facts)
-        kept, short = failures or plan.audited, len(run.draws) <= KEYED_DRAWS
+        short = len(run.draws) <= KEYED_DRAWS
+        shapes = {fact[2] for fact in facts if fact[0] == "point"} - self._shapes
+        self._shapes |= shapes
         keys = (
             prefix_keys(run.draws if short else run.draws[:OPENING_DRAWS]) if isinstance(plan.rest, StormSpec) else []
         )
@@ -106,9 +115,11 @@ class Prober:
             keys[:OPENING_DRAWS],
             keys[-1] if keys and short else None,
             facts,
-            run.draws if kept else (),
-            steps_of(run) if kept else (),
-            run.digest if plan.audited and not failures else None,
+            run.draws if failures or plan.audited or facts else (),
+            steps_of(run) if failures else (),
+            causes_of(run) if failures else (),
+            [*steps_of(run), *shapes] if facts else (),
+            run.store.read_all()[:-1] if (plan.audited or shapes) and not failures else (),
             list(_branches(run)) if plan.branches and not failures else (),
             [each.invariant for each in run.verdicts[run.error is not None :] if each.outcome is Outcome.UNKNOWN],
         )

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from elsewhen.search.audits import Auditor
 from elsewhen.search.determinism import NotDeterministic, Witnessed, check_again, explain, witness
 from elsewhen.search.enumeration import Draws, Enumeration
 from elsewhen.search.evidence import Evidence
 from elsewhen.search.findings import Findings
-from elsewhen.search.mechanisms import failures_of
 from elsewhen.search.plans import Plan, Prober, Result
 from elsewhen.search.proof import Proof
 from elsewhen.search.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 _LARGEST_BATCH = 512
 _QUIET_WORLDS = 200
 """Once it has a failure, `auto` stops after this many worlds with no new one."""
-_RERUNS_WITH_ENTROPY = 20
 
 
 @attrs.frozen
@@ -100,7 +99,7 @@ class Search:
         setup, settings = self._setup, self._settings
         calm = self._calm = witness(setup, ())
         trace = trace_of(calm.run)
-        check_again(setup, calm, _RERUNS_WITH_ENTROPY if trace.entropy else 1, locate=True)
+        auditor = Auditor(setup, calm)
         terrain = Terrain(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
         prober = Prober(setup, terrain, settings.max_faults, hooks.watch)
         self._evidence.add(prober.summarise(calm.run, Plan()).facts)
@@ -120,13 +119,13 @@ class Search:
             Enumeration(trace, settings.rates, lambda draws: self._trace(draws, calm)), settings.max_faults
         )
         strategy = Strategy(settings, setup.seed, trace, terrain, self._proof)
-        while plans := self._next_batch(strategy, findings):
+        while plans := self._next_batch(strategy, findings, auditor):
             results = map(prober.probe, plans) if workers is None else workers.probe(plans)
-            if not self._absorb_batch(zip(plans, results, strict=True), strategy, calm, findings, hooks):
+            if not self._absorb_batch(zip(plans, results, strict=True), strategy, auditor, calm, findings, hooks):
                 return  # the last failure has just been confirmed against the calm world
         check_again(setup, calm)
 
-    def _next_batch(self, strategy: Strategy, findings: Findings) -> list[Plan]:
+    def _next_batch(self, strategy: Strategy, findings: Findings, auditor: Auditor) -> list[Plan]:
         settings, worlds = self._settings, self._worlds
         size = min(max(worlds // 3, 2), _LARGEST_BATCH, settings.budget - worlds)
         if size <= 0 or len(findings) >= settings.max_failures:
@@ -134,20 +133,17 @@ class Search:
         quiet = findings and worlds - findings.last_found_at >= max(_QUIET_WORLDS, findings.last_found_at)
         if quiet and settings.strategy == "auto" and not strategy.is_proving_singles(worlds):
             return []
-        plans = strategy.batch(worlds, size, findings.known_steps, self._evidence.polling_ns)
+        plans = strategy.batch(worlds, size, list(findings.known_steps), self._evidence.polling_ns)
         return [
-            plan._replace(audited=True) if self._audits(number) else plan
+            plan._replace(audited=True) if auditor.is_due(number) else plan
             for number, plan in enumerate(plans, worlds + 1)
         ]
-
-    def _audits(self, number: int) -> bool:
-        """Run again worlds 1, 2, 4, 8 and so on, and many more if the subject has real randomness at hand."""
-        return number & (number - 1) == 0 or (self._evidence.reads_entropy and number % 8 == 0)
 
     def _absorb_batch(
         self,
         batch: Iterable[tuple[Plan, Result]],
         strategy: Strategy,
+        auditor: Auditor,
         calm: Witnessed,
         findings: Findings,
         hooks: Hooks,
@@ -155,8 +151,7 @@ class Search:
         for plan, result in batch:
             if not result.applied:
                 raise explain(self._setup, calm, plan.listed, "a point that one run reached was missing from the next")
-            if plan.audited and not result.failures:  # a failure is run again anyway
-                self._audit(result, calm)
+            auditor.audit(plan, result)
             strategy.learn(plan, result)
             self._absorb(result, calm, findings, hooks)
             if len(findings) >= self._settings.max_failures:
@@ -172,16 +167,9 @@ class Search:
             self._evidence.unjudged_worlds[invariant] += 1
         for identity in result.failures:
             if len(findings) < self._settings.max_failures:
-                findings.consider(identity, result.draws, result.steps, self._worlds)
+                findings.consider(identity, result, self._worlds)
         if hooks.progress is not None:
             hooks.progress(self._worlds, len(findings))
-
-    def _audit(self, result: Result, calm: Witnessed) -> None:
-        again = run_world(self._setup, Faults(result.draws))
-        same = again.digest == result.digest and not failures_of(again)
-        discard(again)
-        if not same:
-            raise explain(self._setup, calm, result.draws, "two runs of one list of draws differed")
 
     def _trace(self, draws: Draws, calm: Witnessed) -> Trace:
         run = run_world(self._setup, Faults(draws))

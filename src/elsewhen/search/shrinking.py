@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import attrs
 
-from elsewhen.search.alternatives import earlier_lists, shorter_lists
+from elsewhen.search.alternatives import earlier_lists, earlier_namesakes, shorter_lists
 from elsewhen.search.deletion import delete_down
 from elsewhen.search.enumeration import Draws
-from elsewhen.search.mechanisms import Identity, failures_of, steps_of
+from elsewhen.search.mechanisms import Identity, Mechanism, failures_of, mechanism_of, steps_of
 from elsewhen.search.relays import Relay
 from elsewhen.search.shapes import Step
 from elsewhen.search.sizes import Sizes
@@ -25,8 +25,8 @@ class Shrinker:
 
     def __init__(self, trials: Trials, identity: Identity, failing: Run, effort: int) -> None:
         self.best = failing
-        self.aliases: set[tuple[Step, ...]] = set()
-        """The steps of each 1-minimal list that was passed on the way."""
+        self.aliases: set[tuple[tuple[Step, ...], Mechanism]] = set()
+        """The steps and mechanism of each 1-minimal list that was passed on the way."""
         self._trials = trials
         self._identity = identity
         self._effort = effort
@@ -39,6 +39,7 @@ class Shrinker:
             if not (before := self.best.draws):
                 break
             self._adopt_first(earlier_lists(self._trials, trace_of(self.best).firings))
+            self._move_to_first_entity()
             for at in range(len(before)):
                 self._simplify(at)
             self._delete()
@@ -69,13 +70,20 @@ class Shrinker:
                 return True
         return False
 
+    def _move_to_first_entity(self) -> None:
+        for draws in earlier_namesakes(self._trials.calm, trace_of(self.best).firings):
+            run = self._trials.failing(draws, self._identity)
+            if run is not None and mechanism_of(run) == mechanism_of(self.best):
+                self.best = run
+                return
+
     def _delete(self) -> None:
         delete_down(self.best.draws, self._adopt)
         while len(draws := self.best.draws) > 1 and any(draw.nth for draw in draws):
             if delete_down(draws, self._adopt_in_turn) == draws:
                 break
             delete_down(self.best.draws, self._adopt)
-        self.aliases.add(steps_of(self.best))
+        self.aliases.add((steps_of(self.best), mechanism_of(self.best)))
 
     def _simplify(self, at: int) -> None:
         trace = trace_of(self.best)
