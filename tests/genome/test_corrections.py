@@ -59,6 +59,7 @@ def test_it_reproduces_on_the_service_and_not_on_the_immune_one():
     result = ew.challenge(LATE, service_subject(), [service_subject(immune=True)])
     assert result.ok
     assert result.controls[0].outcome == "not_reproduced"
+    assert result.controls[0].subject != result.subject
     assert ew.extract(service_subject(), result.failure) == LATE
 
 

@@ -2,6 +2,7 @@ import json
 import re
 import sys
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +81,26 @@ def test_a_search_is_exported_world_by_world(store):
     assert ask("SELECT digest FROM worlds WHERE origin = 'shrunk'") == [(f.run.digest,) for f in report.failures]
     for query in re.search(r"```sql\n(.*?)```", PAGE, re.DOTALL)[1].split("\n\n"):
         assert ask(query)
+
+
+def pinned(draw):
+    """Return a target whose search, which only delays, finds nothing by itself."""
+    test = "ew.test(faults=['delay'], budget=3)(lambda world: shop(world))"
+    source = "import elsewhen as ew\nfrom elsewhen import FaultDraw\nfrom tests.stores.saved import shop\n"
+    Path("pinned_target.py").write_text(f"{source}test = ew.pin({draw!r})({test})")
+    return "pinned_target.py:test"
+
+
+@pytest.mark.parametrize("store", ["memory", "sqlite"])
+def test_a_pin_that_fails_is_exported_in_place_of_the_search(store):
+    export(pinned(DOUBLE_CHARGE), "--store", store)
+    assert ask("SELECT world, origin, outcome FROM worlds") == [(0, "calm", "PASS"), (1, "shrunk", "FAIL")]
+
+
+def test_a_stale_pin_is_not_exported_as_a_pass(capsys):
+    export(pinned(ew.FaultDraw("crash", target="nowhere")))
+    said = capsys.readouterr().out
+    assert said.startswith("UNKNOWN") and "under a pin" in said
 
 
 def test_a_scenario_is_a_target():

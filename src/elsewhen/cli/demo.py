@@ -9,7 +9,7 @@ import attrs
 
 from elsewhen.cli import postcondition_forms
 from elsewhen.cli.console import say
-from elsewhen.cli.telling import search
+from elsewhen.cli.running import search
 from elsewhen.genome import challenge, extract
 from elsewhen.report.sentences import duration_words
 from elsewhen.report.story import Repeating, tell

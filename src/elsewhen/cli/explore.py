@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from elsewhen.cli import options, telling
+from elsewhen.cli import options, running, telling
 from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
 
@@ -21,6 +21,6 @@ def run(arguments: argparse.Namespace) -> int:
         target = load_target(arguments.target, arguments.invariants)
         outputs = [arguments.out, arguments.report, arguments.html]
         refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
-        report = telling.search_target(arguments, target)
-        telling.hear_shrunk_world(report, target, options.world_keywords(arguments, target))
+        report = running.search_target(arguments, target)
+        running.hear_shrunk_world(report, target, options.world_keywords(arguments, target))
     return telling.conclude(report, arguments, target)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Mapping
+from typing import Any
 
-from elsewhen.cli import options, sources
+from elsewhen.cli import options, running, sources
 from elsewhen.cli.targets import declared_in
 from elsewhen.report.export import Export, exporting
 from elsewhen.report.muting import muted
 from elsewhen.search.front import prepare
-from elsewhen.search.reports import counted
+from elsewhen.search.reports import Report, counted
+from elsewhen.search.search import Hooks
 from elsewhen.world.replay import replay
+from elsewhen.world.setup import Subject
 from elsewhen_invariants.integrity import judge_saved
 from elsewhen_invariants.verdicts import worst
 from elsewhen_spi.files.hints import printable
@@ -49,6 +53,11 @@ def _world(arguments: argparse.Namespace, export: Export) -> str:
 
 def _search(arguments: argparse.Namespace, export: Export) -> str:
     sources.refuse_options(arguments, ("workers", "scheduler"), "an export, which searches in this process")
-    target = sources.target_of(arguments)
-    with options.search_keywords(arguments, target) as keywords, muted():
-        return export.add_search(prepare(target.subject, **keywords)).summary
+
+    def explore(subject: Subject, keywords: Mapping[str, Any]) -> Report:
+        with muted():
+            return prepare(subject, **keywords).run(Hooks(watch=export.add_searched))
+
+    report = running.search_target(arguments, sources.target_of(arguments), explore)
+    export.add_report(report)
+    return report.summary

@@ -9,8 +9,8 @@ from typing import Any
 
 import attrs
 
-from elsewhen.cli import options, telling
-from elsewhen.cli.console import say
+from elsewhen.cli import options, running, telling
+from elsewhen.cli.console import EXIT_CODES, say
 from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import Target, load_target
 from elsewhen.genome import (
@@ -105,10 +105,10 @@ def _failure(arguments: argparse.Namespace, target: Target) -> tuple[Failure, di
     if not options.given_draws(arguments):
         keywords = options.world_keywords(arguments, target)
         with options.search_keywords(arguments, target) as searching:
-            report = telling.search(target.subject, searching)
+            report = running.search(target.subject, searching)
     else:
         draws, keywords = options.draws_and_keywords(arguments, target)
-        report = telling.shrink(target.subject, draws, keywords)
+        report = running.shrink(target.subject, draws, keywords)
     if not report.failures:
         raise InputError(printable(f"there is no failure to extract from ({report.summary})"))
     return next((each for each in report.failures if each.draws), report.failures[0]), keywords
@@ -159,7 +159,7 @@ def _scan(arguments: argparse.Namespace) -> int:
             keywords = options.world_keywords(arguments, target)
             result = scan(target.subject, faults=faults, budget=arguments.budget, **keywords)
     _show(arguments, scan_json(result), str(result))
-    return telling.EXIT_CODES[result.outcome]
+    return EXIT_CODES[result.outcome]
 
 
 def _list(arguments: argparse.Namespace) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from elsewhen.cli import options, telling
+from elsewhen.cli import options, running, telling
 from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
 
@@ -24,6 +24,6 @@ def run(arguments: argparse.Namespace) -> int:
         refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
         refuse_to_overwrite([arguments.html], options.given_draws(arguments))
         draws, keywords = options.draws_and_keywords(arguments, target)
-        report = telling.shrink(target.subject, draws, keywords)
-        telling.hear_shrunk_world(report, target, keywords)
+        report = running.shrink(target.subject, draws, keywords)
+        running.hear_shrunk_world(report, target, keywords)
     return telling.conclude(report, arguments, target)

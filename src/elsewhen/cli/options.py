@@ -8,7 +8,6 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any
 
-from elsewhen.cli.outputs import refuse_to_overwrite as refuse_to_overwrite
 from elsewhen.cli.targets import Target
 from elsewhen.report.draw_sources import read_draw_source
 from elsewhen.search.settings import STRATEGIES, FaultChoice
@@ -119,7 +118,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'elsewhen[dask]'") from None
+        raise InputError("--scheduler needs Dask, which is elsewhen's dask extra: pip install distributed") from None
     dask: Any = distributed
     try:
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -8,7 +8,7 @@ import re
 
 import attrs
 
-from elsewhen.cli import options, sources, telling
+from elsewhen.cli import options, running, sources, telling
 from elsewhen.cli.console import EXIT_CODES, say
 from elsewhen.cli.targets import declared_in, file_of
 from elsewhen.report.muting import muted
@@ -68,7 +68,7 @@ def _world(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
 
 def _search(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
     target = sources.target_of(arguments)
-    report = telling.search_target(arguments, target)
+    report = running.search_target(arguments, target)
     return report, telling.origin(arguments, target, options.world_keywords(arguments, target))
 
 

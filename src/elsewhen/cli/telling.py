@@ -1,4 +1,4 @@
-"""Running a search or a world for a command, and telling what came of it."""
+"""Telling what came of a search or a world: on the terminal, and in the files that were asked for."""
 
 from __future__ import annotations
 
@@ -8,26 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-import attrs
-
-from elsewhen.cli.console import EXIT_CODES as EXIT_CODES
-from elsewhen.cli.console import say as say
-from elsewhen.cli.options import search_keywords, world_keywords
+from elsewhen.cli.console import EXIT_CODES, say
+from elsewhen.cli.options import world_keywords
 from elsewhen.cli.targets import Target, relative
-from elsewhen.report.muting import muted, stdout_kept_clear
+from elsewhen.report.muting import stdout_kept_clear
 from elsewhen.report.page.cases import Origin
-from elsewhen.report.progress import showing_progress
 from elsewhen.report.record import record_of
 from elsewhen.report.shell import as_operand, command_line, inline_draws
 from elsewhen.report.story import Repeating, tell
-from elsewhen.search.front import minimize, prepare
-from elsewhen.search.reports import INTERRUPTED, Interrupted, Report
-from elsewhen.search.search import Hooks
+from elsewhen.search.reports import Report
 from elsewhen.world.draw_files import save_draws
-from elsewhen.world.replay import replay
-from elsewhen.world.runs import Run, discard
-from elsewhen.world.setup import MAX_STEPS, Subject, subject_name
-from elsewhen_invariants import Outcome
+from elsewhen.world.runs import Run
+from elsewhen.world.setup import MAX_STEPS, subject_name
 from elsewhen_invariants.postconditions import report_text
 from elsewhen_spi.files.output import write_atomically
 from elsewhen_stores.draws import FaultDraw
@@ -49,50 +41,6 @@ def subject_speaking(arguments: argparse.Namespace) -> Iterator[None]:
     """Hold this while the target's code can run. With `--json`, what it prints goes to stderr."""
     with stdout_kept_clear() if arguments.json else nullcontext():
         yield
-
-
-def search(subject: Subject, keywords: Mapping[str, Any]) -> Report:
-    """Explore quietly, showing progress. Ctrl-C gives what has been found so far."""
-    prepared = prepare(subject, **keywords)
-    try:
-        with showing_progress(sys.stderr, subject_name(subject), keywords.get("budget")) as progress, muted():
-            return prepared.run(Hooks(progress=progress))
-    except Interrupted as interrupt:
-        return interrupt.report
-
-
-def search_target(arguments: argparse.Namespace, target: Target) -> Report:
-    """Run a target's pins and then its search, so that a command never passes what pytest would fail."""
-    doubts: list[str] = []
-    for draws, seed in target.pins:
-        pinned: dict[str, Any] = world_keywords(arguments, target) | {"seed": seed}
-        with muted():
-            run = replay(target.subject, draws, **pinned)
-            discard(run)
-        if run.outcome is Outcome.FAIL:
-            return shrink(target.subject, draws, pinned)
-        doubts += [f"under a pin, {each.explanation}" for each in run.verdicts if each.outcome is Outcome.UNKNOWN]
-    with search_keywords(arguments, target) as keywords:
-        report = search(target.subject, keywords)
-    if report.failures or not doubts:
-        return report
-    return attrs.evolve(report, outcome=Outcome.UNKNOWN, causes=(*report.causes, *doubts))
-
-
-def shrink(subject: Subject, draws: Sequence[FaultDraw], keywords: Mapping[str, Any]) -> Report:
-    """Minimize quietly. Ctrl-C gives the shortest list so far."""
-    try:
-        with muted():
-            return minimize(subject, draws, **keywords)
-    except Interrupted as interrupt:
-        return interrupt.report
-
-
-def hear_shrunk_world(report: Report, target: Target, keywords: Mapping[str, Any]) -> None:
-    """Run the first failure again, unmuted, so that its prints and logs are the only ones shown."""
-    if report.failures and report.failures[0].run is not None and INTERRUPTED not in report.causes:
-        seeded: dict[str, Any] = {**keywords, "seed": report.failures[0].seed}
-        discard(replay(target.subject, report.failures[0].draws, **seeded))
 
 
 def conclude(report: Report, arguments: argparse.Namespace, target: Target) -> int:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
+from elsewhen.failures import headline
 from elsewhen.genome.attempts import Attempt
 from elsewhen.genome.genomes import Genome
 from elsewhen.genome.labs import Lab
 from elsewhen.genome.preconditions import unmet_preconditions
-from elsewhen.genome.results import Challenge, headline
+from elsewhen.genome.results import Challenge
 from elsewhen.search.determinism import NotDeterministic
 from elsewhen.search.reports import counted
 from elsewhen.world.runner import session

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from elsewhen.failures import failure_json
 from elsewhen.genome.catalogue import KnownFailure
 from elsewhen.genome.files import genome_json
 from elsewhen.genome.results import Challenge
 from elsewhen.genome.scanning import Scan
-from elsewhen.search.reports import Failure
 
 FORMAT = 1
 
@@ -26,7 +26,7 @@ def scan_json(scan: Scan) -> dict[str, Any]:
         "version": FORMAT,
         **{name: getattr(scan, name) for name in ("subject", "outcome", "ok", "claim", "kinds", "doubts")},
         **{label: list(map(entry_json, entries)) for label, entries in groups.items()},
-        "other_failures": list(map(_failure_json, scan.other_failures)),
+        "other_failures": list(map(failure_json, scan.other_failures)),
         "results": {name: _on_one_subject(result) for name, result in scan.results.items()},
     }
 
@@ -38,11 +38,6 @@ def entry_json(entry: KnownFailure) -> dict[str, Any]:
 def _on_one_subject(result: Challenge) -> dict[str, Any]:
     return {name: getattr(result, name) for name in _PLAIN_FIELDS} | {
         "draws": [draw.to_json() for draw in result.draws],
-        "failure": None if result.failure is None else _failure_json(result.failure),
-        "other_failures": list(map(_failure_json, result.other_failures)),
+        "failure": None if result.failure is None else failure_json(result.failure),
+        "other_failures": list(map(failure_json, result.other_failures)),
     }
-
-
-def _failure_json(failure: Failure) -> dict[str, Any]:
-    fields = {name: getattr(failure, name) for name in ("seed", "invariant", "witness", "explanation")}
-    return {"draws": [draw.to_json() for draw in failure.draws], **fields}

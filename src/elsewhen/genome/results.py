@@ -7,9 +7,9 @@ from enum import StrEnum
 
 import attrs
 
+from elsewhen.failures import headline
 from elsewhen.genome.genomes import Genome
 from elsewhen.search.reports import Failure, counted
-from elsewhen_invariants import Verdict
 from elsewhen_stores.draws import FaultDraw
 
 
@@ -120,8 +120,3 @@ class Challenge:
         if self.outcome is Reproduction.NOT_REPRODUCED:
             return f"The challenge fails: the genome did not carry over to {self.subject}."
         return f"The challenge could not tell: it says nothing about {self.subject}."
-
-
-def headline(failure: Failure | Verdict) -> str:
-    said = failure.explanation.strip().partition("\n")[0]
-    return said if failure.invariant in ("assertion", "exception") else f"{failure.invariant}: {said}"

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import attrs
 
+from elsewhen.failures import headline
 from elsewhen.genome.catalogue import KnownFailure, known_failures
 from elsewhen.genome.challenges import try_genomes
-from elsewhen.genome.results import Challenge, Reproduction, headline
+from elsewhen.genome.results import Challenge, Reproduction
 from elsewhen.search.reports import Failure, counted
 from elsewhen.search.settings import FaultChoice, rates_for
 from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, check_integer, set_up, subject_name

@@ -17,7 +17,6 @@ import sqlite_utils
 
 from elsewhen.report.export_tables import TABLES, Cells, place
 from elsewhen.search.reports import Report
-from elsewhen.search.search import Hooks, Search
 from elsewhen.world import Run
 from elsewhen_invariants import Verdict
 from elsewhen_invariants.verdicts import worst
@@ -39,6 +38,7 @@ class Export:
 
     def __init__(self, database: sqlite_utils.Database) -> None:
         self.worlds = 0
+        self._numbers = count(1)
         self._cursor = database.conn.cursor()
 
     def add(self, world: int, origin: str, store: EventStore, verdicts: Sequence[Verdict]) -> None:
@@ -56,16 +56,17 @@ class Export:
         """Write a world that has just been run."""
         self.add(world, origin, run.store, run.verdicts)
 
-    def add_search(self, search: Search) -> Report:
-        """Run a search and write its worlds, numbered as in `found_at`, followed by each shrunk failure."""
-        numbers = count(1)
-        report = search.run(Hooks(watch=lambda run: self.add_run(next(numbers), "search", run)))
+    def add_searched(self, run: Run) -> None:
+        """Write the next world of a search, numbered as in `found_at`."""
+        self.add_run(next(self._numbers), "search", run)
+
+    def add_report(self, report: Report) -> None:
+        """Write a finished search's calm world, and then each shrunk failure."""
         if report.calm is not None:
             self.add_run(0, "calm", report.calm)
         for failure in report.failures:
             if failure.run is not None:
-                self.add_run(next(numbers), "shrunk", failure.run)
-        return report
+                self.add_run(next(self._numbers), "shrunk", failure.run)
 
     def _write_records(self, world: int, store: EventStore, counts: Counter[str]) -> Iterator[Record]:
         """Write each record, and yield those that the digest covers."""

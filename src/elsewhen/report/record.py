@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from elsewhen.failures import failure_json
 from elsewhen.marks import Pin
 from elsewhen.search.reports import Failure, Report
 from elsewhen.version import VERSION
@@ -33,7 +34,7 @@ def record_of(report: Report, subject: str, target: str) -> dict[str, Any]:
             "unknown_worlds": report.unknown_worlds,
             "exhausted": report.exhausted,
             "bounds": attrs.asdict(report.bounds),
-            "failures": list(map(_failure_fields, report.failures)),
+            "failures": list(map(_with_evidence, report.failures)),
             "causes": report.causes,
             "notes": report.notes,
             "coverage": list(map(attrs.asdict, report.coverage)),
@@ -75,16 +76,8 @@ def _field(node: Node, key: str) -> Node:
     return node.as_fields([key], ignore_prefix="")[key]
 
 
-def _failure_fields(failure: Failure) -> dict[str, Any]:
-    return {
-        "draws": [draw.to_json() for draw in failure.draws],
-        "seed": failure.seed,
-        "invariant": failure.invariant,
-        "witness": failure.witness,
-        "explanation": failure.explanation,
-        "found_at": failure.found_at,
-        **_evidence(failure.run),
-    }
+def _with_evidence(failure: Failure) -> dict[str, Any]:
+    return failure_json(failure) | {"found_at": failure.found_at} | _evidence(failure.run)
 
 
 def _evidence(run: Run | None) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from elsewhen.failures import failure_in, headline, raised_at
 from elsewhen.genome.catalogue import recognise
-from elsewhen.report.failures import RAISED, failure_in, first_line, raised_at
 from elsewhen.report.highlights import highlights, never_done, parting
 from elsewhen.report.muting import muted
 from elsewhen.report.sentences import clipped, fault_sentence, source_words, time_words
@@ -23,7 +23,7 @@ from elsewhen_spi.journal import WORLD
 from elsewhen_stores.draws import FaultDraw
 
 _MOST_FAULTS, _MOST_WITNESS, _MOST_NEVER_DONE, _MOST_TURNS = 6, 6, 2, 4
-_MOST_EXPLANATION, _MOST_PROCESS = 300, 24
+_MOST_HEADLINE, _MOST_PROCESS = 300, 24
 _OUTSIDE = "(outside)"
 
 
@@ -127,8 +127,7 @@ def _known_as(failure: Failure, calm: Run | None) -> tuple[str, ...]:
 
 
 def _headline(failure: Failure) -> str:
-    said = clipped(first_line(failure), _MOST_EXPLANATION)
-    return said if failure.invariant in RAISED else f"{failure.invariant}: {said}"
+    return clipped(headline(failure), _MOST_HEADLINE)
 
 
 def _place(failure: Failure) -> str | None:

@@ -15,7 +15,7 @@ from elsewhen_spi import InputError
 def approvals_service(*, immune: bool = False, report_kind: str = "report") -> Service:
     """Return the service, wired to take events of `report_kind` and their corrections."""
     if missing := [name for name in ("fastapi", "httpx") if find_spec(name) is None]:
-        raise InputError(f"the sample service needs {' and '.join(missing)}: pip install 'elsewhen[services]' fastapi")
+        raise InputError(f"the sample service needs {' and '.join(missing)}: pip install {' '.join(missing)}")
     from elsewhen.samples.service_app import create_app, create_immune_app
 
     return Service(
@@ -29,4 +29,7 @@ def approvals_service(*, immune: bool = False, report_kind: str = "report") -> S
 def service_subject(*, immune: bool = False) -> Subject:
     """Return the service in a scenario where a late correction flips its decision, unless it is `immune`."""
     service = approvals_service(immune=immune)
-    return with_services(load_scenario(Path(__file__).with_suffix(".yaml")), {"approvals": service})
+    scenario = load_scenario(Path(__file__).with_suffix(".yaml"))
+    if immune:
+        scenario.name += "_immune"  # a challenge tells its subject from its control by name
+    return with_services(scenario, {"approvals": service})

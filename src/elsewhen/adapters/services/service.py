@@ -42,7 +42,7 @@ class Service:
         headers: Mapping[str, str] | None = None,
     ) -> None:
         if find_spec("httpx") is None:
-            raise InputError("a service needs httpx: pip install 'elsewhen[services]'")
+            raise InputError("a service needs httpx, which is elsewhen's services extra: pip install httpx")
         if not isinstance(routes, Mapping | None):
             raise InputError(f"routes must map each kind of event to a request, not {routes!r}")
         if option is not None and not callable(option):

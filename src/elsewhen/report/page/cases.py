@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from elsewhen.report.failures import failure_in
+from elsewhen.failures import failure_in
 from elsewhen.report.highlights import Highlight, highlights, never_done, parting
 from elsewhen.report.story import Repeating
 from elsewhen.report.timeline import Moment, timeline_of

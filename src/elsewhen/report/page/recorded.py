@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import attrs
 
-from elsewhen.report.failures import failure_in
+from elsewhen.failures import failure_in
 from elsewhen.report.record import read_failures
 from elsewhen.search.reports import Bounds, Coverage, Failure, Report
 from elsewhen.world.draw_files import read_draw

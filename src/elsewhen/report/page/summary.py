@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from elsewhen.report.failures import RAISED, first_line, raised_at
+from elsewhen.failures import RAISED, first_line, raised_at
 from elsewhen.report.page.cases import Case
 from elsewhen.report.page.markup import Markup, tag
 from elsewhen.report.sentences import clipped, fault_sentence, source_words

@@ -1,12 +1,14 @@
-"""What the story and the page both ask of a failure."""
+"""What the story, the page, the records and genomes all ask of a failure."""
 
 from __future__ import annotations
+
+from typing import Any
 
 from elsewhen.search.reports import Failure
 from elsewhen.world.errors import WorldFailure
 from elsewhen.world.runs import Run
 from elsewhen.world.sites import Site, raising_site
-from elsewhen_invariants import Outcome
+from elsewhen_invariants import Outcome, Verdict
 
 RAISED = ("assertion", "exception")
 """The names under which an error of the subject's own fails a world."""
@@ -20,9 +22,21 @@ def failure_in(run: Run, invariant: str | None = None) -> Failure | None:
     return None
 
 
-def first_line(failure: Failure) -> str:
+def first_line(failure: Failure | Verdict) -> str:
     """An assertion's later lines are pytest's own detail."""
     return failure.explanation.strip().split("\n")[0]
+
+
+def headline(failure: Failure | Verdict) -> str:
+    """Say in one line what broke. An error names itself, and anything else is put under its invariant."""
+    said = first_line(failure)
+    return said if failure.invariant in RAISED else f"{failure.invariant}: {said}"
+
+
+def failure_json(failure: Failure) -> dict[str, Any]:
+    """Return the fields that a failure has in every JSON output."""
+    fields = {name: getattr(failure, name) for name in ("seed", "invariant", "witness", "explanation")}
+    return {"draws": [draw.to_json() for draw in failure.draws], **fields}
 
 
 def raised_at(failure: Failure) -> Site | None:
