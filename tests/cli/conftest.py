@@ -53,4 +53,4 @@ def write(tmp_path):
 @pytest.fixture
 def shop(write):
     """A file with the subjects `buggy` and `fixed`."""
-    return write("shop.py", "from tests.plugin.orders import buggy, fixed")
+    return write("shop.py", "from tests.subjects import buggy, fixed")

@@ -13,7 +13,7 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.scenario.samples import sample_path
-from tests.plugin.orders import CRASH, buggy
+from tests.subjects import CRASH, buggy
 
 INLINE = json.dumps([CRASH.to_json()])
 SCHEMA = json.loads(files("elsewhen").joinpath("schemas/search.schema.json").read_text())
@@ -48,7 +48,7 @@ def test_the_replay_command_survives_any_name(elsewhen, write):
     file = write(
         "-it's $HOME `x`\x1b[2J é.py",
         """
-        from tests.plugin.orders import charge_orders
+        from tests.subjects import charge_orders
 
         def odd(world):
             assert charge_orders(world, effect="it's \\"$(exit 3)\\" \\x1b[31m\\\\ é") == [0, 1, 2]
@@ -66,7 +66,7 @@ def test_json_is_alone_on_stdout_and_only_the_shrunk_world_is_heard(write, elsew
         "noisy.py",
         """
         import logging, os
-        from tests.plugin.orders import buggy
+        from tests.subjects import buggy
         print("imported")
 
         def noisy(world):
@@ -168,7 +168,7 @@ def test_ctrl_c_prints_what_was_found(elsewhen, write):
         "slow.py",
         """
         import itertools, pathlib
-        from tests.plugin.orders import buggy
+        from tests.subjects import buggy
         worlds = itertools.count()
 
         def slow(world):
@@ -206,4 +206,4 @@ def test_a_dask_cluster_gives_the_same_record(elsewhen, shop):
 
 def test_scheduler_says_how_to_get_dask(elsewhen, shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "elsewhen[dask]" in elsewhen("explore", f"{shop}:buggy", "--scheduler", "tcp://127.0.0.1:1").err
+    assert "pip install distributed" in elsewhen("explore", f"{shop}:buggy", "--scheduler", "tcp://127.0.0.1:1").err

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.plugin.orders import CRASH
+from tests.subjects import CRASH
 
 DRAWS = json.dumps([CRASH.to_json()])
 PINNED = """
     import elsewhen as ew
-    from tests.plugin.orders import CRASH, buggy, fixed
+    from tests.subjects import CRASH, buggy, fixed
 
     failing = ew.pin(CRASH, seed=4)(ew.test(buggy, faults=["delay"], budget=5))
     holding = ew.pin(CRASH)(ew.test(fixed, budget=5))
@@ -54,7 +54,7 @@ def test_a_tilde_after_an_equals_sign_is_the_home_folder(elsewhen, shop, monkeyp
 
 
 def test_a_package_in_a_src_layout_can_be_imported(elsewhen, write):
-    write("src/till.py", "from tests.plugin.orders import buggy")
+    write("src/till.py", "from tests.subjects import buggy")
     assert elsewhen("replay", write("checks/it.py", "from till import buggy") + ":buggy", DRAWS).code == 1
 
 

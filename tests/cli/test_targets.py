@@ -12,7 +12,7 @@ def test_a_decorated_test_keeps_its_keywords_unless_an_option_is_given(elsewhen,
         "test_shop.py",
         """
         import elsewhen as ew
-        from tests.plugin.orders import buggy
+        from tests.subjects import buggy
 
         @ew.test(faults=["delay"], budget=3, seed=8)
         def test_it(world):
@@ -36,7 +36,7 @@ def test_a_decorated_test_keeps_its_keywords_unless_an_option_is_given(elsewhen,
 )
 def test_a_target_can_import_its_siblings(elsewhen, write, file, importing):
     write("pkg/__init__.py", "")
-    write(file.partition("/")[0] + "/helper.py", "from tests.plugin.orders import fixed")
+    write(file.partition("/")[0] + "/helper.py", "from tests.subjects import fixed")
     write(file, f"{importing}\nsubject = helper.fixed")
     assert elsewhen("replay", f"{file}:subject", "[]").code == 0
 

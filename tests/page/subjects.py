@@ -3,28 +3,15 @@
 import os
 
 import elsewhen as ew
+from tests.subjects import charge_orders
 
-CRASH = ew.FaultDraw("crash_after", process="worker", op="call", target="charge", event="0")
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--$body\u2028\u202e\x1b'
 SPELT = r'</script><img src=x onerror="document.title=1"><!--$body\u2028\u202e\x1b'
 HUGE = 2**53 + 1
 
 
 def orders(world, idempotent=False):
-    charges = []
-    charge = world.effect("charge", charges.append, key=str)
-
-    def handle(record):
-        order = record.payload["order"]
-        if not world.store.read(f"order-{order}"):
-            charge(order)
-            world.store.append(f"order-{order}", ew.Event("Charged"))
-
-    for order in range(10):
-        world.store.append("orders", ew.Event("Placed", {"order": order}))
-    world.spawn("worker", lambda: world.store.subscribe("orders", handle))
-    world.run()
-    assert sorted(set(charges) if idempotent else charges) == list(range(10)), "each order is charged once"
+    assert charge_orders(world, idempotent=idempotent, orders=10) == list(range(10)), "each order is charged once"
 
 
 def safe_orders(world):

@@ -8,7 +8,8 @@ import pytest
 import elsewhen as ew
 from bench.corpus import zombie_row
 from elsewhen.report.page import data
-from tests.page.subjects import CRASH, HOSTILE, HUGE, SPELT, hostile, ledger, orders, safe_orders, sample, shipping
+from tests.page.subjects import HOSTILE, HUGE, SPELT, hostile, ledger, orders, safe_orders, sample, shipping
+from tests.subjects import CRASH
 
 CONTRASTS = """() => {
   const light = (colour) => {

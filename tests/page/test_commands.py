@@ -14,9 +14,10 @@ from elsewhen.cli.main import main
 from elsewhen.report.page import data, genomes
 from tests.cli.conftest import elsewhen  # noqa: F401
 from tests.page import subjects
+from tests.subjects import CRASH
 
 TARGET = "shop.py:orders"
-DRAWS = json.dumps([subjects.CRASH.to_json()])
+DRAWS = json.dumps([CRASH.to_json()])
 QUICK = ["--faults=crash_after", "--budget=20"]
 CAUSE = "when worker crashes just after calling charge(0)"
 
@@ -99,7 +100,7 @@ def test_a_scenario_is_found_by_its_id():
     ("old", "new", "notice"),
     [
         ("idempotent=False", "idempotent=True", "Failure 1 no longer breaks assertion"),
-        ('"Charged"', '"Paid"', "Failure 1 still fails, but its world is not the one in the record"),
+        ("orders=10", "orders=10, busy=True", "Failure 1 still fails, but its world is not the one in the record"),
     ],
 )
 def test_a_record_of_a_subject_that_has_changed_says_so(old, new, notice, capfd):
@@ -202,7 +203,7 @@ def test_write_page_takes_a_lone_failure_with_or_without_its_subject():
 
 def test_the_calm_world_is_held_to_the_same_invariants():
     never = [lambda store: ew.Verdict("never", "FAIL")]
-    run = ew.replay(subjects.safe_orders, [subjects.CRASH], invariants=never)
+    run = ew.replay(subjects.safe_orders, [CRASH], invariants=never)
     ew.write_page(run, "page.html", subject=subjects.safe_orders, invariants=iter(never))
     assert "the calm world fails too" in prose("page.html")
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.conftest import ROOT
 
-_HEADING = "import pytest\nimport elsewhen as ew\nfrom tests.plugin.orders import CRASH, buggy, charge_orders, fixed\n"
+_HEADING = "import pytest\nimport elsewhen as ew\nfrom tests.subjects import CRASH, buggy, charge_orders, fixed\n"
 
 
 class Suite:
@@ -29,7 +29,7 @@ class Suite:
 @pytest.fixture(scope="session", autouse=True)
 def _loaded_for_good():
     """pytester forgets the modules that a run imports, and a second copy of some, such as PyYAML, does not work."""
-    import_module("tests.plugin.orders")
+    import_module("tests.subjects")
     for package in ("elsewhen_spi", "elsewhen_stores", "elsewhen_invariants", "elsewhen"):
         for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
             if not module.name.endswith("__main__"):

@@ -13,7 +13,7 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.pytest_plugin.decorators import Keywords
-from tests.plugin.orders import CRASH, buggy, charge_orders, fixed
+from tests.subjects import CRASH, buggy, charge_orders, fixed
 
 
 def failure_of(test, *args, **kwargs):

@@ -7,7 +7,7 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.report.record import record_of
-from tests.plugin.orders import CRASH, buggy
+from tests.subjects import CRASH, buggy
 
 BUGGY = "test_bug = ew.test(budget=20)(lambda world: buggy(world))\n"
 FIXED = "test_fix = ew.test(budget=20, seed=1)(lambda world: fixed(world))\n"

@@ -12,7 +12,7 @@ from elsewhen.scenario.samples import sample_path
 from elsewhen.world.runs import trace_of
 from elsewhen_stores.draws import KINDS_AT
 from tests.conftest import ROOT
-from tests.plugin.orders import CRASH, buggy, charge_orders, fixed
+from tests.subjects import CRASH, buggy, charge_orders, fixed
 
 
 def story_of(subject, *draws):
@@ -26,15 +26,15 @@ def example(monkeypatch):
 
 
 def test_the_double_charge_in_full():
-    story = re.sub(r"\S*orders\.py:\d+", "orders.py", ew.explain(ew.minimize(buggy, [CRASH])))
+    story = re.sub(r"\S*subjects\.py:\d+", "subjects.py", ew.explain(ew.minimize(buggy, [CRASH])))
     story = re.sub(r"Usual fix: .*", "Usual fix: ...", story)
     assert story.splitlines() == [
         "FAIL: AssertionError: each order is charged once",
-        '      orders.py  assert charge_orders(world) == [0, 1, 2], "each order is charged once"',
+        '      subjects.py  assert charge_orders(world) == [0, 1, 2], "each order is charged once"',
         "",
         "The fault:",
         "  worker crashes just after calling charge(0)",
-        "    orders.py  charge(order)",
+        "    subjects.py  charge(order)",
         "",
         "What happens:",
         "    0s  worker  receives Placed(order=0)",
