@@ -21,7 +21,10 @@ WIDER_FIXES = {
 
 
 def box_office(world: ew.World, *, follows_the_log: bool) -> None:
-    """Prints a ticket only on hearing that its sale was written, so a seat can be sold with no ticket."""
+    """Prints a ticket only on hearing that its sale was written, so a seat can be sold with no ticket.
+
+    It was written after the eventsourcing bug was known, so that its genomes reproduce that bug is no blind result.
+    """
     printed = set()
 
     def sell() -> None:

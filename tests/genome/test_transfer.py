@@ -73,6 +73,24 @@ def test_the_eventsourcing_bug_is_a_write_that_landed_after_all_and_no_blind_ret
     assert ew.challenge(known("blind_retry"), new_runner).outcome == "not_reproduced"
 
 
+def test_no_named_bug_of_the_corpus_is_the_eventsourcing_bug_though_two_run_into_it():
+    results = {name: ew.challenge(known(name), new_runner, budget=40) for name in BUGS}
+    assert [name for name, result in results.items() if result.outcome == "reproduced"] == []
+    # These two strike the right point, but say that work is done twice, and here it is lost.
+    assert all(results[name].other_failures for name in ("double_charge", "blind_retry"))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("skipped_commit", "crash"), ("writes_race_checkpoint", "crash_after"), ("writes_race_checkpoint", "lost_ack")],
+)
+def test_a_corpus_subject_under_another_fault_gives_a_genome_that_reproduces_the_eventsourcing_bug(name, kind):
+    bug = BUGS[name]
+    failures = ew.explore(bug.buggy, faults=[kind], strategy="exhaustive", max_faults=1).failures
+    (failure,) = (each for each in failures if ew.challenge(ew.extract(bug.buggy, each), new_runner, [old_runner]).ok)
+    assert ew.replay(bug.fixed, failure.draws).outcome == "FAIL", "it is not the bug that the subject is named for"
+
+
 def test_a_recovery_by_another_process_is_the_same_mechanism():
     def subject(world):
         held = {"room"}
