@@ -1,4 +1,4 @@
-"""A handler outlasts its lease. Renewal does not check the owner, so the old owner works on beside the new one."""
+"""A lease expires during slow work. Anybody may renew it, so the old owner works on beside the new one."""
 
 import elsewhen as ew
 from bench.corpus.bug import SECOND_NS, Bug

@@ -36,7 +36,7 @@ class Fenced(StoreError):
 
 
 class Unavailable(StoreError):
-    """A passing failure. The caller cannot know whether the write landed."""
+    """The store failed, and may work on a retry. A commit that raises this may still have been applied."""
 
 
 class Unsupported(StoreError):

@@ -83,7 +83,7 @@ class _EventFields(NamedTuple):
 
 
 class Event(_EventFields):
-    """Something to append. `id` defaults to `<stream>:<version>` and need not be unique."""
+    """Something to append. Ids may repeat, and an event with none is stored as `<stream>:<version>`."""
 
     payload = _Decoded("payload", 2)
     meta = _Decoded("meta", 3)

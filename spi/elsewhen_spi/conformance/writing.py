@@ -27,7 +27,7 @@ def numbering(rig: Rig) -> None:
 
 
 def event_ids(rig: Rig) -> None:
-    """An id defaults to `<stream>:<version>` and need not be unique, so nothing is ever dropped as a repeat."""
+    """An event with no id gets `<stream>:<version>`, and one whose id is already in use is stored all the same."""
     store = rig.new()
     twin = Event("Twin", id="x")
     store.append("a", Event("Plain"), twin, twin)
