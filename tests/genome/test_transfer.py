@@ -65,30 +65,21 @@ def test_a_longer_genome_does_not_take_credit_for_a_shorter_bug():
     assert len(result.other_failures[0].draws) == 1
 
 
-def test_the_eventsourcing_bug_is_a_write_that_landed_after_all_and_no_blind_retry():
+def test_the_eventsourcing_bug_is_a_write_that_landed_after_all():
     result = ew.challenge(known("landed_after_all"), new_runner, [old_runner])
     assert result.ok
     assert [(draw.kind, draw.target) for draw in result.draws] == [("lost_ack", "insert")]
     assert ew.extract(new_runner, result.failure) == known("landed_after_all")
-    assert ew.challenge(known("blind_retry"), new_runner).outcome == "not_reproduced"
+    assert result.notes == ()
 
 
-def test_no_named_bug_of_the_corpus_is_the_eventsourcing_bug_though_two_run_into_it():
-    results = {name: ew.challenge(known(name), new_runner, budget=40) for name in BUGS}
-    assert [name for name, result in results.items() if result.outcome == "reproduced"] == []
-    # These two strike the right point, but say that work is done twice, and here it is lost.
-    assert all(results[name].other_failures for name in ("double_charge", "blind_retry"))
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [("skipped_commit", "crash"), ("writes_race_checkpoint", "crash_after"), ("writes_race_checkpoint", "lost_ack")],
-)
-def test_a_corpus_subject_under_another_fault_gives_a_genome_that_reproduces_the_eventsourcing_bug(name, kind):
-    bug = BUGS[name]
-    failures = ew.explore(bug.buggy, faults=[kind], strategy="exhaustive", max_faults=1).failures
-    (failure,) = (each for each in failures if ew.challenge(ew.extract(bug.buggy, each), new_runner, [old_runner]).ok)
-    assert ew.replay(bug.fixed, failure.draws).outcome == "FAIL", "it is not the bug that the subject is named for"
+def test_the_corpuss_blind_retry_reproduces_the_eventsourcing_bug_and_says_what_it_cannot_confirm():
+    result = ew.challenge(known("blind_retry"), new_runner, [old_runner])
+    assert result.ok
+    assert [(draw.kind, draw.target) for draw in result.draws] == [("lost_ack", "insert")]
+    assert "may not be a repeat" in str(result)
+    found = [entry.name for entry in ew.scan(new_runner, faults=["lost_ack"]).found]
+    assert found == ["landed_after_all"]
 
 
 def test_a_recovery_by_another_process_is_the_same_mechanism():

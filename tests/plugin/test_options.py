@@ -1,7 +1,9 @@
 """The --elsewhen options, and the memory of failures."""
 
 import json
+import os
 import subprocess
+import sysconfig
 
 import pytest
 
@@ -56,6 +58,7 @@ def test_a_stale_replay_fails_the_one_test_that_it_was_aimed_at(suite):
 
 def test_the_printed_command_replays_from_a_shell(suite, monkeypatch):
     monkeypatch.setenv("PYTEST_PLUGINS", "elsewhen.pytest_plugin")
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     result = suite.write("""
         @pytest.mark.parametrize("name", ["it's $HOME; `x` \\"é\\""])
         @ew.test(seed=2, max_failures=1)

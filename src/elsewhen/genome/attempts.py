@@ -38,7 +38,9 @@ class _Branch(NamedTuple):
 
 
 class Attempt:
-    def __init__(self, genome: Genome, lab: Lab) -> None:
+    def __init__(self, genome: Genome, lab: Lab, *, trusting: bool = False) -> None:
+        """If `trusting`, harm at a call with no key counts as work done twice, since the journal cannot tell."""
+        self._trusting = trusting
         self.bindings = 0
         self.worlds = 0
         self.bounded = False
@@ -152,7 +154,8 @@ class Attempt:
         if genome.invariant is not None:
             declared = any(verdict.invariant == genome.invariant for verdict in calm.run.verdicts)
             return identity.invariant == genome.invariant or not declared
-        return genome.violates in damage.classes(damage.failing.failures[identity])
+        classes = damage.classes(damage.failing.failures[identity])
+        return genome.violates in classes or (self._trusting and "wrong_outcome" in classes and damage.may_hide_repeat)
 
 
 def _near_misses(steps: Sequence[Step], strikes: Sequence[Strike]) -> Iterator[Draws]:

@@ -21,6 +21,8 @@ from elsewhen_spi import InputError
 
 BUDGET = 2000
 
+_UNCONFIRMED = "the faults are the genome's, but the harm may not be a repeat: give the effect a key to find out"
+
 
 def challenge(
     genome: Genome,
@@ -47,23 +49,34 @@ def challenge(
         set_up(each, seed=seed, invariants=checks, store=store, max_steps=max_steps, kinds=genome.kinds)
         for each in (subject, *controls)
     ]
-    result, *others = (try_genomes([genome], setup, budget)[0] for setup in setups)
+    result, *others = (try_genomes([genome], setup, budget, trusting=True)[0] for setup in setups)
     return attrs.evolve(result, controls=tuple(others))
 
 
-def try_genomes(genomes: Sequence[Genome], setup: Setup, budget: int) -> list[Challenge]:
+def try_genomes(genomes: Sequence[Genome], setup: Setup, budget: int, *, trusting: bool = False) -> list[Challenge]:
+    """With `trusting`, a genome that finds only other failures gets a second look; see `Attempt`."""
     name = subject_name(setup.subject)
     try:
         with session():
             lab = Lab(setup)
             results = [_try(genome, lab, budget, name) for genome in genomes]
+            if trusting:
+                results = [_second_look(result, lab, budget) for result in results]
             lab.check_calm()
     except NotDeterministic as error:
         return [Challenge(genome, name, doubts=(str(error),)) for genome in genomes]
     return results
 
 
-def _try(genome: Genome, lab: Lab, budget: int, name: str) -> Challenge:
+def _second_look(strict: Challenge, lab: Lab, budget: int) -> Challenge:
+    """The genome's own faults break the subject, so "not reproduced" needs the journal to rule its harm out."""
+    if strict.genome.violates != "done_twice" or not strict.other_failures:
+        return strict
+    trusted = _try(strict.genome, lab, budget, strict.subject, trusting=True)
+    return strict if trusted.failure is None else attrs.evolve(trusted, notes=(_UNCONFIRMED,))
+
+
+def _try(genome: Genome, lab: Lab, budget: int, name: str, *, trusting: bool = False) -> Challenge:
     calm = lab.calm
     # A check that fails anyway can hide the genome's failure behind its own.
     masks = [f"the calm world already fails ({headline(each)})" for each in calm.failures.values()]
@@ -72,7 +85,7 @@ def _try(genome: Genome, lab: Lab, budget: int, name: str) -> Challenge:
         return Challenge(genome, name, unmet=tuple(unmet), doubts=tuple(masks or [headline(calm.run.verdicts[0])]))
     if unmet:
         return Challenge(genome, name, unmet=tuple(unmet), doubts=tuple(masks))
-    attempt = Attempt(genome, lab)
+    attempt = Attempt(genome, lab, trusting=trusting)
     found = attempt.run(budget)
     result = Challenge(genome, name, bindings=attempt.bindings, bounded=attempt.bounded, unjudged=attempt.unjudged)
     if found is not None:

@@ -32,6 +32,11 @@ class Damage:
         is_the_harm = pointed and (len(firings) == 1 or failing.was_cut_short)
         return ("done_twice", "wrong_outcome") if is_the_harm else ("wrong_outcome", "done_twice")
 
+    @property
+    def may_hide_repeat(self) -> bool:
+        """Whether a call with no key was struck. Nothing tells a repeat of it from the next piece of work."""
+        return any(firing.point.op == "call" and firing.point.event is None for firing in self.failing.trace.firings)
+
     @cached_property
     def wrong_decisions(self) -> list[WrongDecision]:
         """The wrong decisions, less as many of each name as the calm world gets wrong."""

@@ -41,7 +41,7 @@ def is_signal(error: BaseException) -> bool:
 
 
 def is_injected(error: BaseException, injected: Container[int]) -> bool:
-    """Whether an error's `__cause__` chain, or every leaf of its group, reaches one whose id is in `injected`."""
+    """Whether an error was raised `from` one whose id is in `injected`. In a group, all must have been."""
     seen = set()
     link: BaseException | None = error
     while link is not None and id(link) not in seen:

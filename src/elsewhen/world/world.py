@@ -42,7 +42,7 @@ class World:
 
     @cached_property
     def rng(self) -> Rng:
-        """A `random.Random` with `fork(label)`, the same in every world of one seed."""
+        """Random numbers that depend on the seed alone. `fork(label)` gives an independent stream."""
         return Rng(self._kernel.seed)
 
     def spawn(self, name: str, fn: Callable[..., object], *args: Any, restart: bool = True) -> None:
@@ -64,13 +64,13 @@ class World:
     ) -> Callable[Arguments, Result]:
         """Wrap a callable as a fault point.
 
-        `key` gets the call's arguments and tells one call from another. `raises()` builds the injected error.
-        `idempotent` says that a repeat does no harm, and `faults` narrows the kinds that strike here.
+        `key` maps the arguments to a name for the call. `raises()` makes the error that a fault throws.
+        `idempotent` says that a repeat does no harm, and `faults` lists the only kinds that may strike it.
         """
         return self._effects.wrap(name, fn, key, raises, idempotent, faults)
 
     def run(self, seconds: float | None = None) -> Any:
-        """Run until nothing is left to do, or for that much virtual time. An `async def` subject may await it."""
+        """Let the processes work until all are idle, or `seconds` have passed. An async subject may await it."""
         return self._run(None if seconds is None else nanoseconds(seconds))
 
     def settle(self, seconds: float) -> Any:
@@ -119,7 +119,7 @@ class World:
         return option
 
     def sometimes(self, label: str, condition: object) -> None:
-        """Demand that `condition` be true in at least one world; otherwise the search was vacuous."""
+        """Make the search UNKNOWN unless `condition` holds in some world, to show that a rare path really ran."""
         if callable(condition):
             raise InputError(f"sometimes({label!r}, ...) takes a condition's value; a function is always true")
         self._kernel.check_not_stale()
