@@ -203,3 +203,35 @@ def test_ctrl_c_carries_what_was_found():
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(ew.InputError):
         ew.explore(charging(), **arguments)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_subject_spends_its_budget_on_further_durations(seed):
+    def subject(world):
+        arrivals = []
+        world.store.append("s", ew.Event("E"))
+        world.spawn("reader", world.store.subscribe, "s", lambda record: arrivals.append(world.time()))
+        world.run()
+        assert arrivals[0] <= 3600
+
+    (failure,) = ew.explore(subject, ["delay", "crash"], max_faults=1, seed=seed).failures
+    assert failure.draws[0].by_ns == 3600 * 10**9 + 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("jobs", [4, 60])
+def test_a_short_sleep_does_not_hide_a_long_lease(jobs, seed):
+    def subject(world):
+        def use(until):
+            assert world.time() <= until
+
+        def worker():
+            for _ in range(jobs):
+                world.sleep(0.002)
+                world.effect("use", use)(world.time() + 30)
+
+        world.spawn("worker", worker)
+        world.run()
+
+    (failure,) = ew.explore(subject, ["pause", "reject"], budget=40, seed=seed, max_failures=1).failures
+    assert [draw.kind for draw in failure.draws] == ["pause"]

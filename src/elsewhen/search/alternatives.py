@@ -64,18 +64,18 @@ def earlier_lists(trials: Trials, firings: Sequence[Firing]) -> Iterator[Draws]:
             yield candidate
 
 
-def earlier_namesakes(calm: Trace, firings: Sequence[Firing]) -> Iterator[Draws]:
-    """Yield a lone fault at earlier points that may be the same line for another entity, as "alice" is to "bob"."""
-    if len(firings) == 1:
-        draw, shape = firings[0].draw, shape_of(firings[0].point)
-        namesakes = (
-            (point.draw(draw.kind, draw.params),)
-            for point in calm.points[: firings[0].place]
-            if draw.kind in point.kinds
-            and (other := shape_of(point)) != shape
-            and (other.op, other.detail) == (shape.op, shape.detail)
-        )
-        yield from islice(namesakes, _EARLIER_LISTS)
+def earlier_namesakes(trace: Trace, at: int) -> Iterator[Draws]:
+    """Move one fault to earlier points that may be the same line for another entity, as "alice" is to "bob"."""
+    draws = tuple(firing.draw for firing in trace.firings)
+    draw, shape = draws[at], shape_of(trace.firings[at].point)
+    namesakes = (
+        (*draws[:at], point.draw(draw.kind, draw.params), *draws[at + 1 :])
+        for point in trace.points[trace.firings[at - 1].place + 1 if at else 0 : trace.firings[at].place]
+        if draw.kind in point.kinds
+        and (other := shape_of(point)) != shape
+        and (other.op, other.detail) == (shape.op, shape.detail)
+    )
+    return islice(namesakes, _EARLIER_LISTS if len(draws) == 1 else _WIDTH)
 
 
 def _late_by_as_much(trials: Trials, trace: Trace) -> Iterator[Draws]:

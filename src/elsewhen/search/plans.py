@@ -9,7 +9,6 @@ from elsewhen.search.enumeration import Draws
 from elsewhen.search.keys import prefix_keys
 from elsewhen.search.mechanisms import Cause, Identity, causes_of, failures_of, steps_of
 from elsewhen.search.shapes import Step, shape_of
-from elsewhen.search.sizes import polling_period
 from elsewhen.search.storms import Storm, StormSpec, Terrain
 from elsewhen.world.errors import WorldFailure
 from elsewhen.world.runner import run_world
@@ -144,7 +143,7 @@ class Prober:
         for tag, sightings in (("uncontrolled", trace.uncontrolled), ("entropy", trace.entropy), ("note", trace.notes)):
             for what, site in sightings.items():
                 yield tag, what, site
-        if period_ns := polling_period(trace):
+        if period_ns := self._terrain.sizes.polling_period(trace):
             yield "polls", 1 << period_ns.bit_length()
 
 

@@ -39,8 +39,8 @@ class Shrinker:
             if not (before := self.best.draws):
                 break
             self._adopt_first(earlier_lists(self._trials, trace_of(self.best).firings))
-            self._move_to_first_entity()
             for at in range(len(before)):
+                self._move_to_first_entity(at)
                 self._simplify(at)
             self._delete()
             if self.best.draws == before:
@@ -70,8 +70,8 @@ class Shrinker:
                 return True
         return False
 
-    def _move_to_first_entity(self) -> None:
-        for draws in earlier_namesakes(self._trials.calm, trace_of(self.best).firings):
+    def _move_to_first_entity(self, at: int) -> None:
+        for draws in earlier_namesakes(trace_of(self.best), at) if at < len(self.best.draws) else ():
             run = self._trials.failing(draws, self._identity)
             if run is not None and mechanism_of(run) == mechanism_of(self.best):
                 self.best = run

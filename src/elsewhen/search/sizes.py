@@ -25,19 +25,13 @@ _FAR_NS = 2 * 86400 * SECOND_NS
 # A poller works all through a wait, so its period limits how long a wait can be afforded.
 _POLLS = 50
 _POLLS_IN_LONG, _POLLS_IN_FAR = 400, 1000
+_VENTURE_SHARE, _MUCH_SHORTER = 0.2, 10
 _PLAIN: Sequence[Mapping[str, Any]] = ({},)
-
-
-def polling_period(trace: Trace) -> int | None:
-    """Return the wait that a world repeats most, if it repeats one as a poller would."""
-    if len(trace.timers) < _POLLS:
-        return None
-    waits = Counter(due - start for start, due in trace.timers if due > start)
-    return next((wait for wait, count in waits.most_common(1) if count >= _POLLS), None)
 
 
 class Sizes:
     def __init__(self, trace: Trace) -> None:
+        self._timer_count = len(trace.timers)
         self._instants = sorted({due for _, due in trace.timers})
         waits = sorted({due - start for start, due in trace.timers if due > start})
         self._waits = waits[: _MOST_DURATIONS // 2] + waits[_MOST_DURATIONS // 2 :][-_MOST_DURATIONS // 2 :]
@@ -50,7 +44,20 @@ class Sizes:
         self._reach_ns = max([trace.end_ns, *self._instants[-1:]]) - first_ns
         margin_ns = min(_LONG_NS, _POLLS_IN_LONG * waits[0]) if waits else _LONG_NS
         self._long_ns = min(2 * self._reach_ns + margin_ns, MAX_DURATION_NS)
+        self._unspared_ns = min(2 * self._reach_ns + _LONG_NS, MAX_DURATION_NS)
         self._known: dict[tuple[str | None, int], list[int]] = {}
+
+    def polling_period(self, faulted: Trace) -> int | None:
+        """Return a wait that a faulted world repeats as one that polls until something is done would.
+
+        Only repeats with no fault between them count, and only beyond this world's: entities and restarts are no poll.
+        """
+        least = self._timer_count + _POLLS
+        if len(faulted.timers) < least:
+            return None
+        struck = [firing.point.time_ns for firing in faulted.firings]
+        waits = Counter((due - start, bisect_left(struck, start)) for start, due in faulted.timers if due > start)
+        return next((wait for (wait, _), count in waits.most_common(1) if count >= least), None)
 
     def options(self, kind: str, point: Point) -> Sequence[Mapping[str, Any]]:
         """Return the parameters that enumeration tries for a kind of fault at a point, least first."""
@@ -84,6 +91,13 @@ class Sizes:
             by_ns = _between(self._long_ns, max(far_ns, self._long_ns), chance)
         by_ns = max(1, min(by_ns, MAX_DURATION_NS))
         return {"by_ns": -by_ns if kind == "skew" and chance() < 0.5 else by_ns}
+
+    def venture(self, kind: str, point: Point, chance: Chance, polling_ns: int | None) -> Mapping[str, Any]:
+        """Like `pick`, but a short sleep does not keep holds short until some world has shown that it polls."""
+        spared = polling_ns is None and self._long_ns * _MUCH_SHORTER < self._unspared_ns
+        if spared and kind in ("pause", "delay") and chance() < _VENTURE_SHARE:
+            return {"by_ns": _between(self._unspared_ns, max(_FAR_NS, self._unspared_ns), chance)}
+        return self.pick(kind, point, chance, polling_ns)
 
     def _durations(self, point: Point) -> list[int]:
         known = self._known.get((point.process, point.time_ns))

@@ -87,7 +87,7 @@ class Storm:
         return [self._draw(each, point) for each in ([kind] if partner == "pause" else [kind, partner])]
 
     def _draw(self, kind: str, point: Point) -> FaultDraw:
-        return point.draw(kind, self._terrain.sizes.pick(kind, point, self._chance, self._spec.polling_ns))
+        return point.draw(kind, self._terrain.sizes.venture(kind, point, self._chance, self._spec.polling_ns))
 
     def _one_of(self, kinds: list[str]) -> str:
         weights = [self._terrain.rates[kind] or 1.0 for kind in kinds]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias, TypeVar
 
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.guidance import around_effects
@@ -14,9 +14,12 @@ from elsewhen.search.plans import OPENING_DRAWS, Branch, Plan
 from elsewhen.search.shapes import Shape, Step, shape_of
 from elsewhen.search.storms import StormSpec, Terrain
 from elsewhen.world.trace import Trace
+from elsewhen_stores.draws import TIMED_KINDS
 from elsewhen_stores.points import Point
 
 Item = TypeVar("Item")
+_Candidate: TypeAlias = tuple[Draws, Step, Point]
+"""Draws to begin with, and where to add one."""
 
 _MOST_BRANCHES = 200
 _ATTEMPTS = 30
@@ -46,10 +49,15 @@ class Swarm:
     def plan(self, known: Sequence[Sequence[Step]], polling_ns: int | None) -> Plan | None:
         """Return a world that is certain to be new and avoids each `known` failure, or None if none was found."""
         banned = frozenset(self._any(steps) for steps in known if steps)
-        for attempt in range(_ATTEMPTS):
-            deep = self._branches and self._chance() < (0.3 if attempt < 2 else 0.8)
-            opening = self._deep_opening(banned) if deep else self._calm_opening(banned)
-            if opening and len(opening) <= self._max_faults and (key := list_key(opening)) not in self._openings:
+        for before, step, point in self._candidates(banned):
+            self._uses[step] += 1
+            if step in banned:
+                continue
+            opening = (
+                *before,
+                point.draw(step[0], self._terrain.sizes.venture(step[0], point, self._chance, polling_ns)),
+            )
+            if (key := list_key(opening)) not in self._openings:
                 self._openings.add(key)
                 self._planned += 1
                 # A light world is cheap to run and to shrink, and is enough for most bugs. So those come first.
@@ -65,32 +73,34 @@ class Swarm:
 
     def learn(self, branches: Iterable[Branch]) -> None:
         for branch in branches:
+            if len(branch.draws) >= self._max_faults:
+                continue
             if len(self._branches) < _MOST_BRANCHES:
                 self._branches.append(branch)
             else:
                 self._branches[int(self._chance() * _MOST_BRANCHES)] = branch
 
-    def _calm_opening(self, banned: frozenset[Step]) -> Draws:
-        step = min((self._any(self._steps) for _ in range(_RIVALS)), key=self._staleness)
+    def _candidates(self, banned: frozenset[Step]) -> Iterator[_Candidate]:
+        for attempt in range(_ATTEMPTS):
+            if not (self._branches and self._chance() < (0.3 if attempt < 2 else 0.8)):
+                yield self._calm_candidate(self._steps)
+            elif candidate := self._deep_candidate():
+                yield candidate
+        # A small subject runs out of points, but never out of durations.
+        if timed := [step for step in self._steps if step[0] in TIMED_KINDS and step not in banned]:
+            yield from (self._calm_candidate(timed) for _ in range(_ATTEMPTS))
+
+    def _calm_candidate(self, steps: Sequence[Step]) -> _Candidate:
+        step = min((self._any(steps) for _ in range(_RIVALS)), key=self._staleness)
         points = self._points[step]
         # Mostly early, which leaves the storm room; but the last one is special too, with nothing after it to heal it.
-        point = points[-1] if self._chance() < 0.15 else points[int(len(points) * self._chance() ** 2)]
-        return self._opening((), step, point, banned)
+        return (), step, points[-1] if self._chance() < 0.15 else points[int(len(points) * self._chance() ** 2)]
 
-    def _deep_opening(self, banned: frozenset[Step]) -> Draws:
+    def _deep_candidate(self) -> _Candidate | None:
         branch = self._any(self._branches)
         points = [branch.points[int(len(branch.points) * self._chance() ** 2)] for _ in range(_RIVALS)]
         rivals = [((self._any(kinds), shape_of(point)), point) for point in points if (kinds := self._kinds_at(point))]
-        if not rivals:
-            return ()
-        step, point = min(rivals, key=lambda rival: self._staleness(rival[0]))
-        return self._opening(branch.draws, step, point, banned)
-
-    def _opening(self, before: Draws, step: Step, point: Point, banned: frozenset[Step]) -> Draws:
-        self._uses[step] += 1
-        if step in banned:
-            return ()
-        return *before, point.draw(step[0], self._terrain.sizes.pick(step[0], point, self._chance))
+        return (branch.draws, *min(rivals, key=lambda rival: self._staleness(rival[0]))) if rivals else None
 
     def _staleness(self, step: Step) -> float:
         """Lower for what has been tried least, for the gap after an effect, and for recovery paths."""
