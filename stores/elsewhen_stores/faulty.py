@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from elsewhen_spi import Event, EventStore, InputError, Record, Write
+from elsewhen_spi import EventStore, InputError, Record, Write
 from elsewhen_stores.faults import Faults
 from elsewhen_stores.lone import LoneHost
 from elsewhen_stores.struck import StruckStore
@@ -24,6 +24,8 @@ class FaultyStore(StruckStore):
         self.faults = faults
         self._lone = LoneHost(inner, faults)
         super().__init__(self._lone, self._lone, inner.capabilities)
+        if faults.calm and type(self) is FaultyStore:  # with nothing to inject, there is nothing to go through
+            vars(self).update({name: getattr(inner, name) for name in ("commit", "append", "read", "read_all")})
 
     def restore(self) -> None:
         """Start the crashed process again. Its subscriptions are gone."""
@@ -33,25 +35,6 @@ class FaultyStore(StruckStore):
         """Inject no more faults, and let everything that is late arrive."""
         self._lone.settle()
 
-    # With nothing to inject, these skip the second round of checks.
-
     def commit(self, *writes: Write) -> list[Record]:
-        self._lone.check_alive()
-        return self.inner.commit(*writes) if self.faults.calm else super().commit(*writes)
-
-    def append(self, stream: str, *events: Event, expected_version: int | None = None, token: int | None = None) -> int:
-        if not self.faults.calm:
-            return super().append(stream, *events, expected_version=expected_version, token=token)
-        if expected_version is None and token is None:
-            return self.inner.append(stream, *events)
-        return self.inner.append(stream, *events, expected_version=expected_version, token=token)
-
-    def read(self, stream: str, *, after: int = 0, limit: int | None = None) -> list[Record]:
-        if self.faults.calm:
-            return self.inner.read(stream, after=after, limit=limit)
-        return super().read(stream, after=after, limit=limit)
-
-    def read_all(self, *, after: int = 0, limit: int | None = None) -> list[Record]:
-        if self.faults.calm:
-            return self.inner.read_all(after=after, limit=limit)
-        return super().read_all(after=after, limit=limit)
+        self._lone.check_alive()  # an empty commit passes no fault point
+        return super().commit(*writes)

@@ -1,11 +1,14 @@
 import os
+import random
 import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import elsewhen as ew
 from tests.subjects import charging
@@ -20,6 +23,31 @@ def test_the_report_is_the_same_on_two_workers(keyed):
 def test_any_executor_will_do():
     with ThreadPoolExecutor(2) as executor:
         assert ew.explore(charging(), budget=100, executor=executor) == ew.explore(charging(), budget=100)
+
+
+class Shuffling(Executor):
+    """Runs what it has been given in a random order, once somebody waits for any of it."""
+
+    def __init__(self, order):
+        self.order, self.waiting = order, []
+
+    def submit(self, function, *args):
+        future = Future()
+        self.waiting.append((future, function, args))
+        future.result = lambda: self.run_all() or Future.result(future)
+        return future
+
+    def run_all(self):
+        waiting, self.waiting = self.waiting, []
+        for future, function, args in self.order.sample(waiting, len(waiting)):
+            future.set_result(function(*args))
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.booleans())
+def test_what_a_worker_remembers_never_changes_the_report(seed, keyed):
+    options = {"subject": charging(keyed=keyed, orders=3), "budget": 80, "seed": seed}
+    assert ew.explore(**options, executor=Shuffling(random.Random(seed))) == ew.explore(**options)
 
 
 def test_the_report_is_the_same_on_a_dask_cluster():

@@ -84,6 +84,12 @@ class Prober:
         self._names: set[tuple[Any, ...]] = set()
         self._shapes = set(terrain.shapes)
 
+    def take_over(self, other: Prober) -> None:
+        """Keep quiet about all that another has reported."""
+        self._told |= other._told
+        self._names |= other._names
+        self._shapes |= other._shapes
+
     def probe(self, plan: Plan) -> Result:
         run = run_world(self._setup, self.faults_for(plan))
         if self._watch is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import marshal
+import os
 import pickle
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ import cloudpickle
 
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.plans import Plan, Prober, Result
+from elsewhen.search.storms import Terrain
 from elsewhen.world.runner import run_world, session
 from elsewhen.world.runs import discard
 from elsewhen.world.setup import Setup
@@ -30,6 +32,27 @@ class Parcel(NamedTuple):
 
     path: tuple[str, ...]
     pickled: bytes
+
+
+class Ground:
+    """What each worker keeps for the length of one search."""
+
+    def __init__(self, terrain: Terrain, max_faults: int) -> None:
+        self._terrain = terrain
+        self._max_faults = max_faults
+        self._search = os.urandom(16)  # two searches must not share a parcel, and so a memory
+        self._probers: list[tuple[int, Prober]] = []
+
+    def prober(self, setup: Setup, batch: int) -> Prober:
+        """Return one that does not repeat earlier batches' facts. Its own batch's may be read in any order."""
+        prober, earlier = (Prober(setup, self._terrain, self._max_faults) for _ in range(2))
+        probers = list(self._probers)
+        for number, other in probers:
+            if number < batch:
+                earlier.take_over(other)
+        prober.take_over(earlier)
+        self._probers = [(batch - 1, earlier), *(each for each in probers if each[0] >= batch), (batch, prober)]
+        return prober
 
 
 def pack(value: object) -> Parcel:
@@ -97,8 +120,8 @@ def try_list(setup: Parcel, draws: Draws) -> None:
         discard(run_world(_unpack(setup), Faults(draws)))
 
 
-def probe_all(setup: Parcel, ground: Parcel, plans: Sequence[Plan]) -> list[Result]:
-    prober = Prober(_unpack(setup), *_unpack(ground))
+def probe_all(setup: Parcel, ground: Parcel, batch: int, plans: Sequence[Plan]) -> list[Result]:
+    prober = _unpack(ground).prober(_unpack(setup), batch)
     with session():
         return [prober.probe(plan) for plan in plans]
 
@@ -106,7 +129,7 @@ def probe_all(setup: Parcel, ground: Parcel, plans: Sequence[Plan]) -> list[Resu
 def first_draws(setup: Parcel, ground: Parcel, plan: Plan, count: int) -> Draws:
     """Return a plan's first draws, stopping its world before the last of them takes effect."""
     unpacked: Setup = _unpack(setup)
-    faults = Prober(unpacked, *_unpack(ground)).faults_for(plan)
+    faults = _unpack(ground).prober(unpacked, 0).faults_for(plan)
     faults.draws = _Tripwire(count)
     try:
         with session():

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from elsewhen.search.deletion import delete_down
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.plans import Plan, Result
-from elsewhen.search.shipping import Parcel, first_draws, pack, probe_all, try_list
+from elsewhen.search.shipping import Ground, Parcel, first_draws, pack, probe_all, try_list
 from elsewhen.search.storms import Terrain
 from elsewhen.world.setup import Setup
 
@@ -41,6 +41,7 @@ class Workers:
         self._setup = pack(setup)
         self._ground: Parcel | None = None
         self._max_faults = 0
+        self._batch = 0
         self._count = count
         self._chunks = count * _CHUNKS_PER_WORKER if executor is None else _CHUNKS_ON_A_CLUSTER
         self._given = executor
@@ -57,12 +58,13 @@ class Workers:
                 raise WorkerKilled(()) from None
 
     def prepare(self, terrain: Terrain, max_faults: int) -> None:
-        self._ground, self._max_faults = pack((terrain, max_faults)), max_faults
+        self._ground, self._max_faults = pack(Ground(terrain, max_faults)), max_faults
 
     def probe(self, plans: Sequence[Plan]) -> Iterator[Result]:
+        self._batch += 1
         size = max(-(-len(plans) // self._chunks), min(_LEAST_CHUNK, len(plans) // self._count), 1)
         chunks = [plans[start : start + size] for start in range(0, len(plans), size)]
-        futures = [self._submit(probe_all, self._setup, self._ground, chunk) for chunk in chunks]
+        futures = [self._submit(probe_all, self._setup, self._ground, self._batch, chunk) for chunk in chunks]
         try:
             for at, chunk in enumerate(chunks):
                 try:
@@ -71,7 +73,9 @@ class Workers:
                     yield from self._one_by_one(chunk)
                     for later in range(at + 1, len(chunks)):
                         if _was_lost(futures[later]):
-                            futures[later] = self._submit(probe_all, self._setup, self._ground, chunks[later])
+                            futures[later] = self._submit(
+                                probe_all, self._setup, self._ground, self._batch, chunks[later]
+                            )
         finally:
             for future in futures:
                 future.cancel()
@@ -87,7 +91,7 @@ class Workers:
     def _one_by_one(self, plans: Sequence[Plan]) -> Iterator[Result]:
         for plan in plans:
             try:
-                yield from self._insist(probe_all, self._setup, self._ground, [plan])
+                yield from self._insist(probe_all, self._setup, self._ground, self._batch, [plan])
             except _Died:
                 raise WorkerKilled(self._fatal_draws(plan)) from None
 
