@@ -57,7 +57,7 @@ def bytes_a_world(strategy: str, budget: int) -> float:
 
 
 def memory(effort: float) -> Row:
-    contenders = [Contender(name, partial(bytes_a_world, name, scaled(1000, effort))) for name in ("auto", "random")]
+    contenders = [Contender(name, partial(bytes_a_world, name, scaled(2000, effort))) for name in ("auto", "random")]
     targets = [Target(contender.name, margin=32) for contender in contenders]
     return Row("Growth: a search's peak memory for each further world", "bytes", contenders, targets, 1, most_rounds=1)
 
