@@ -207,3 +207,11 @@ def test_a_dask_cluster_gives_the_same_record(elsewhen, shop):
 def test_scheduler_says_how_to_get_dask(elsewhen, shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "pip install distributed" in elsewhen("explore", f"{shop}:buggy", "--scheduler", "tcp://127.0.0.1:1").err
+
+
+@pytest.mark.parametrize("flag", ["--report", "--html"])
+def test_minimize_replaces_its_draws_only_with_draws(elsewhen, shop, flag):
+    text = '[{"kind": "drop", "event": "nowhere"}]'
+    Path("draws.json").write_text(text)
+    assert elsewhen("minimize", f"{shop}:buggy", "draws.json", flag, "draws.json").code == 2
+    assert Path("draws.json").read_text() == text

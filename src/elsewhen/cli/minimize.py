@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
         target = load_target(arguments.target, arguments.invariants)
         outputs = [arguments.out, arguments.report, arguments.html]
         refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
-        refuse_to_overwrite([arguments.html], options.given_draws(arguments))
+        refuse_to_overwrite([arguments.report, arguments.html], options.given_draws(arguments))
         draws, keywords = options.draws_and_keywords(arguments, target)
         report = running.shrink(target.subject, draws, keywords)
         running.hear_shrunk_world(report, target, keywords)
