@@ -11,6 +11,7 @@ from greenlet import getcurrent, greenlet
 
 from elsewhen.world import notes
 from elsewhen.world.ambient.presence import here
+from elsewhen.world.ambient.set_order import SetOrder
 from elsewhen.world.ambient.state import Ambient
 from elsewhen.world.awaiting import is_unstarted
 from elsewhen.world.cleanup import clean_up
@@ -34,7 +35,9 @@ if TYPE_CHECKING:
 
 
 class Kernel(Host):
-    def __init__(self, ledger: Ledger, faults: Faults, seed: int, max_steps: int, clock_points: bool) -> None:
+    def __init__(
+        self, ledger: Ledger, faults: Faults, seed: int, max_steps: int, clock_points: bool, set_order: int = 0
+    ) -> None:
         self.ledger = ledger
         self.seed = seed
         self.trace = Trace(faults.trail)
@@ -48,6 +51,7 @@ class Kernel(Host):
         self.waits: dict[Wait, None] = {}
         self.blocked: dict[greenlet, Life | None] = {}
         self.ambient = Ambient()
+        self.set_order = SetOrder(seed, set_order)
         self.failure: tuple[BaseException, str | None] | None = None
         self.settled = False
         self.resources = ExitStack()

@@ -45,7 +45,7 @@ def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None) -> Run
     """Run one world. Call it inside a `session`."""
     if ledger is None:
         ledger = new_ledger(setup)
-    kernel = Kernel(ledger, faults, setup.seed, setup.max_steps, setup.clock_points)
+    kernel = Kernel(ledger, faults, setup.seed, setup.max_steps, setup.clock_points, setup.set_order)
     # The caller may be in another world, or in a task of a real event loop. This world is in neither.
     outer, asyncio = here.kernel, sys.modules.get("asyncio")
     outer_loop = asyncio and asyncio._get_running_loop()

@@ -32,6 +32,8 @@ class Setup:
     max_steps: int
     clock_points: bool
     """Whether each reading of a clock is a fault point. Only `skew` needs that."""
+    set_order: int = 0
+    """Which order its sets take. 0 is the seed's own; the others show whether the order matters."""
 
 
 def set_up(

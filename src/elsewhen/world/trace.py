@@ -52,6 +52,8 @@ class Trace:
     """What ran outside the world's control, such as a real thread. It keeps a search from passing."""
     notes: dict[str, Site | None] = attrs.Factory(dict)
     """What the user should know, though it changes no verdict."""
+    set_orders: dict[Site, int] = attrs.Factory(dict)
+    """Lines that saw an order or a hash that varies between interpreters, and how many points had been passed."""
     end_ns: int = 0
     pending: int = 0
     """Pauses, delays and restarts that were not over when the world stopped."""

@@ -19,6 +19,7 @@ from elsewhen.world.ambient.presence import collector
 # A module of the user's world, and the function of ours that lists its patches. None is imported for our sake.
 _PATCHES = {
     "sys": "elsewhen.world.cleanup:patches",
+    "builtins": "elsewhen.world.ambient.set_order:patches",
     "time": "elsewhen.world.ambient.clocks:patches",
     "random": "elsewhen.world.ambient.randomness:patches",
     "_thread": "elsewhen.world.ambient.locks:patches",
