@@ -20,7 +20,6 @@ from elsewhen.genome.surveys import Survey
 from elsewhen.genome.traits import Strike
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity
-from elsewhen.world.replay import uncontrolled_cause
 from elsewhen_invariants import Outcome
 from elsewhen_stores.draws import FaultDraw
 
@@ -143,8 +142,8 @@ class Attempt:
                 self._judged.add(verdict.invariant)
         if survey.run.error is None:
             self._judged.add("max_steps")
-        for what, site in survey.trace.uncontrolled.items():
-            self._spoilers.setdefault(site or what, uncontrolled_cause(what, site))
+        if survey.run.error is not None and survey.run.verdicts[0].invariant == "internal":
+            self._spoilers.setdefault("internal", survey.run.verdicts[0].explanation)
         for draw in survey.run.unapplied:
             cause = f"{draw!r} never fired, though an earlier run reached its point: the subject is not deterministic"
             self._spoilers.setdefault(None, cause)

@@ -14,6 +14,7 @@ from elsewhen.genome.preconditions import unmet_preconditions
 from elsewhen.genome.results import Challenge
 from elsewhen.search.determinism import NotDeterministic
 from elsewhen.search.reports import counted
+from elsewhen.world.errors import BackendDown
 from elsewhen.world.runner import session
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, check_integer, set_up, subject_name
 from elsewhen_invariants import Invariant
@@ -63,9 +64,10 @@ def try_genomes(genomes: Sequence[Genome], setup: Setup, budget: int, *, trustin
             if trusting:
                 results = [_second_look(result, lab, budget) for result in results]
             lab.check_calm()
-    except NotDeterministic as error:
-        return [Challenge(genome, name, doubts=(str(error),)) for genome in genomes]
-    return results
+    except (NotDeterministic, BackendDown) as error:
+        return [Challenge(genome, name, doubts=(*setup.sightings.escapes(), str(error))) for genome in genomes]
+    escapes, notes = setup.sightings.escapes(), setup.sightings.notes()
+    return [attrs.evolve(each, doubts=(*escapes, *each.doubts), notes=(*each.notes, *notes)) for each in results]
 
 
 def _second_look(strict: Challenge, lab: Lab, budget: int) -> Challenge:

@@ -21,6 +21,7 @@ from elsewhen.genome.surveys import Survey
 from elsewhen.search.determinism import NotDeterministic
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import Failure
+from elsewhen.world.errors import BackendDown
 from elsewhen.world.runner import session
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, set_up, subject_name
 from elsewhen_invariants import Invariant, Outcome, Verdict
@@ -55,7 +56,7 @@ def extract(
     try:
         with session():
             return _extract(*_reproduce(setup, failure), commit)
-    except NotDeterministic as error:
+    except (NotDeterministic, BackendDown) as error:
         raise InputError(str(error)) from None
 
 

@@ -14,8 +14,9 @@ from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import Failure
 from elsewhen.search.shrinking import Shrinker
 from elsewhen.search.trials import Trials
+from elsewhen.world.errors import BackendDown
 from elsewhen.world.runner import run_world
-from elsewhen.world.runs import Run, discard
+from elsewhen.world.runs import Run, discard, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_stores.faults import Faults
 
@@ -25,9 +26,8 @@ class Lab:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self._witnessed = witness(setup, ())
+        self._witnessed = witness(setup, (), memory=True)
         self.calm = Survey(self._witnessed.run)
-        discard(self.calm.run)
         self.decisions = Decisions(self.calm.trace)
         self._repeats = Repeats(self.calm, lambda draws: self.survey(draws, fully=True))
         self.check_calm()
@@ -38,6 +38,9 @@ class Lab:
     def survey(self, draws: Draws, *, fully: bool = False) -> Survey:
         run = run_world(self.setup, Faults(draws))
         try:
+            if isinstance(run.error, BackendDown):
+                raise run.error
+            self.setup.sightings.add(trace_of(run).sightings.values(), trace_of(run).crashed)
             return Survey(run, fully=fully)
         finally:
             discard(run)

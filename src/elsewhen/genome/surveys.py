@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from elsewhen.search.mechanisms import failures_of
-from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.runs import Run, keep, trace_of
 from elsewhen.world.trace import Decision
 from elsewhen_spi import Record
 from elsewhen_spi.journal import DECISIONS, EFFECTS, VIEW_PREFIX, WORLD, is_journal
@@ -46,7 +46,7 @@ class Survey:
         self.run = run
         self.trace = trace_of(run)
         self.failures = failures_of(run)
-        self._records = list(run.store.scan()) if fully or self.failures or not run.draws else []
+        self._records = list(keep(run).store.scan()) if fully or self.failures or not run.draws else []
 
     @cached_property
     def truth(self) -> list[Record]:

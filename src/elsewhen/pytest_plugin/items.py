@@ -52,6 +52,7 @@ class ItemHarness(Harness):
         self._has_failed = False
         self._searches = self._worlds = 0
         self._summary = ""
+        self._notes: dict[str, None] = {}
         self._fired: list[Pin] = []
         self._stale: dict[Pin, str] = {}
         self._told: tuple[BaseException, str] | None = None
@@ -74,6 +75,7 @@ class ItemHarness(Harness):
         """What a pass comes to."""
         if self._searches > 1:
             summary = f"PASS: {counted(self._worlds, 'world')} over {counted(self._searches, 'example')}"
+            summary = "; ".join([summary, *self._notes])
         else:
             summary = self._summary
         pins = f"; {counted(len(self._fired), 'pin')} held" if self._fired and self.draws is None else ""
@@ -150,6 +152,7 @@ class ItemHarness(Harness):
         self._searches += 1
         self._worlds += report.worlds
         self._summary = printable(report.summary)
+        self._notes |= dict.fromkeys(map(printable, report.notes))
         if report.failures:
             self._has_failed = True
             # Draws that kill the process are not for trying first.

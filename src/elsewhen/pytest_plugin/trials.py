@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from elsewhen.marks import Marks, Pin
@@ -14,8 +15,9 @@ from elsewhen.search.front import prepare
 from elsewhen.search.reports import NOT_DETERMINISTIC, Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.search.settings import rates_for
+from elsewhen.world.errors import BackendDown
 from elsewhen.world.replay import replay
-from elsewhen.world.runs import Run, discard
+from elsewhen.world.runs import Run, keep
 from elsewhen.world.setup import ASSERTS_ARE_OFF, skips_asserts
 from elsewhen_invariants import Outcome
 from elsewhen_spi.files.hints import printable
@@ -68,7 +70,6 @@ class Trial:
             with self._harness.quiet():
                 run = self._replay(*pin)
         if self._harness.excuses(pin, run) or run.ok:
-            discard(run)
             return None
         if run.outcome is Outcome.UNKNOWN:
             advice = f"\n{_STALE_ADVICE}" if run.unapplied and not is_replay else ""
@@ -114,4 +115,7 @@ class Trial:
         shaping = {
             name: self._keywords[name] for name in ("invariants", "store", "max_steps") if name in self._keywords
         }
-        return replay(self._subject, draws, seed, **shaping)
+        run = replay(self._subject, draws, seed, **shaping)
+        with suppress(BackendDown):  # the verdict is in, and the story can be told from memory
+            keep(run)
+        return run

@@ -53,6 +53,7 @@ def run_fields(run: Run) -> dict[str, Any]:
         "seed": run.seed,
         "draws": [draw.to_json() for draw in run.draws],
         "unapplied": [draw.to_json() for draw in run.unapplied],
+        "notes": run.notes,
         **_evidence(run),
     }
 

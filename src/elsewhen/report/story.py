@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from elsewhen.failures import failure_in, headline, raised_at
@@ -48,7 +49,7 @@ def tell(found: Report | Failure | Run, *, calm: Run | None = None, repeating: R
     if isinstance(found, Report):
         lines = _of_report(found, repeating)
     elif isinstance(found, Failure):
-        lines = _of_failure(found, calm, repeating)
+        lines = chain(_of_failure(found, calm, repeating), _notes(found.run))
     else:
         lines = _of_run(found, calm, repeating)
     return "\n".join(map(printable, lines))
@@ -91,9 +92,14 @@ def _of_run(run: Run, calm: Run | None, repeating: Repeating) -> Iterator[str]:
     for verdict in run.verdicts:
         if verdict.outcome is not Outcome.PASS and verdict not in failed[:1]:
             yield f"{verdict.outcome}: {verdict.invariant}: {verdict.explanation}"
+    yield from _notes(run)
     held = sum(verdict.outcome is Outcome.PASS for verdict in run.verdicts)
     facts = [f"1 world with {counted(len(run.draws), 'fault')}", *([f"{counted(held, 'invariant')} held"] * bool(held))]
     yield f"{run.outcome}: {'; '.join(facts)}; seed {run.seed}; digest {run.digest}"
+
+
+def _notes(run: Run | None) -> list[str]:
+    return [] if run is None else [f"Note: {note}" for note in run.notes]
 
 
 def _of_failure(failure: Failure, calm: Run | None, repeating: Repeating) -> Iterator[str]:

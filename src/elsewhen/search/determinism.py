@@ -9,8 +9,9 @@ from typing import NamedTuple
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import NOT_DETERMINISTIC
-from elsewhen.world.runner import new_ledger, run_world
-from elsewhen.world.runs import Run, discard, trace_of
+from elsewhen.world.errors import BackendDown
+from elsewhen.world.runner import Looking, new_ledger, run_world
+from elsewhen.world.runs import Run, keep, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen.world.sites import Site, raising_site
 from elsewhen_spi import Record
@@ -35,10 +36,14 @@ class Witnessed(NamedTuple):
     sites: list[Site | None]
 
 
-def witness(setup: Setup, draws: Draws, *, locate: bool = True) -> Witnessed:
+def witness(setup: Setup, draws: Draws, *, locate: bool = True, memory: bool = False) -> Witnessed:
+    """Run a world, look closely at what it does not control, and keep it with its store closed."""
     ledger = new_ledger(setup)
     sites = ledger.locate() if locate else []
-    run = run_world(setup, Faults(draws), ledger)
+    run = keep(run_world(setup, Faults(draws), ledger, Looking.AT_MEMORY_TOO if memory else Looking.AT_SOCKETS))
+    setup.sightings.add(trace_of(run).sightings.values(), trace_of(run).crashed)
+    if isinstance(run.error, BackendDown):
+        raise run.error
     return Witnessed(run, ledger.store().read_all(), sites)
 
 
@@ -46,15 +51,13 @@ def check_again(setup: Setup, first: Witnessed, times: int = 1, *, locate: bool 
     """Run a witnessed world again, and raise `NotDeterministic` at the first difference."""
     for _ in range(times):
         second = witness(setup, first.run.draws, locate=locate)
-        discard(second.run)
         if difference := _difference(first, second):
             raise NotDeterministic(f"{difference}. {_entropy_of(first.run, second.run) or _USUAL_CAUSES}")
 
 
-def check_against(setup: Setup, draws: Draws, records: Sequence[Record]) -> None:
+def check_against(setup: Setup, draws: Draws, records: Sequence[Record], *, memory: bool) -> None:
     """Run a world again of which only this is left: it passed, perhaps in another process, and wrote these records."""
-    again = witness(setup, draws)
-    discard(again.run)
+    again = witness(setup, draws, memory=memory)
     if difference := _record_difference(records, again.records, again) or _verdict_difference((), again.run):
         causes = _entropy_of(again.run) or f"{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
         raise NotDeterministic(f"{_two_runs(draws)} {difference}. {causes}")
@@ -65,7 +68,6 @@ def explain(setup: Setup, calm: Witnessed, draws: Draws, symptom: str) -> NotDet
     try:
         check_again(setup, calm)
         first = witness(setup, draws)
-        discard(first.run)
         check_again(setup, first, _RERUNS_TO_EXPLAIN, locate=True)
     except NotDeterministic as found:
         return found

@@ -9,14 +9,14 @@ from typing import Any
 from elsewhen.search.plans import Fact
 from elsewhen.search.reports import Coverage, counted
 from elsewhen.search.shapes import Shape
-from elsewhen.world.replay import uncontrolled_cause
+from elsewhen.world.sightings import Sightings
 
 
 class Evidence:
-    def __init__(self, kinds: Collection[str]) -> None:
+    def __init__(self, kinds: Collection[str], sightings: Sightings) -> None:
         self.polling_ns: int | None = None
         self.unjudged_worlds: Counter[str] = Counter()
-        self._notes: dict[str, None] = {}
+        self._sightings = sightings
         self._kinds = kinds
         self._points: dict[tuple[Any, ...], tuple[Shape, frozenset[str]]] = {}
         self._struck: dict[tuple[Any, ...], set[str]] = {}
@@ -40,10 +40,10 @@ class Evidence:
                     self._spoilers.setdefault(invariant, f"{invariant}: {explanation}")
                 case "sometimes", label, held:
                     self._sometimes[label] = held or self._sometimes.get(label, False)
-                case "uncontrolled", what, site:
-                    self._spoilers.setdefault(site or what, uncontrolled_cause(what, site))
-                case "note", what, site:
-                    self._notes[uncontrolled_cause(what, site)] = None
+                case "sighting", sighting:
+                    self._sightings.add([sighting])
+                case "crashed", process:
+                    self._sightings.add((), [process])
                 case "polls", period_ns:
                     self.polling_ns = min(period_ns, self.polling_ns or period_ns)
 
@@ -73,7 +73,7 @@ class Evidence:
                 yield f"sometimes({label!r}) was never true, so the search was vacuous"
 
     def notes(self) -> Iterator[str]:
-        yield from self._notes
+        yield from self._sightings.notes()
         for invariant, worlds in self.unjudged_worlds.items():
             if invariant in self._judged:
                 yield f"{invariant} was UNKNOWN in {counted(worlds, 'world')}"

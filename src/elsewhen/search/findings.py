@@ -13,7 +13,8 @@ from elsewhen.search.reports import Failure
 from elsewhen.search.shapes import Step
 from elsewhen.search.shrinking import Shrinker
 from elsewhen.search.trials import Trials
-from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.errors import BackendDown
+from elsewhen.world.runs import Run, breakage, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_stores.draws import KINDS
 
@@ -27,6 +28,7 @@ class Findings:
         self.last_found_at = 0
         self.doubts: dict[str, str] = {}
         """For invariants that seem to fail only because they await something that never happens at all."""
+        self.doubted: tuple[Draws, str] | None = None
         self._setup = setup
         self._calm = calm
         self._trials = Trials(setup, kinds, trace_of(calm.run))
@@ -36,6 +38,8 @@ class Findings:
         self._known: dict[Identity, dict[Mechanism, Counter[Cause]]] = {}
         self._fruitless: Counter[Identity] = Counter()
         self._in_hand: tuple[Identity, Shrinker, int] | None = None
+        if (doubted := trace_of(calm.run).doubted) is not None:
+            self.doubt((), doubted)
         for identity in failures_of(calm.run):
             self._known[identity] = {(): Counter()}
             self._keep(identity, calm.run, 0)
@@ -55,6 +59,9 @@ class Findings:
             return
         failing = self._trials.failing(draws, identity)
         if failing is None:
+            if (doubted := trace_of(witness(self._setup, draws).run).doubted) is not None:
+                self.doubt(draws, doubted)
+                return
             raise explain(self._setup, self._calm, draws, f"a world failed {identity} once and then did not")
         verdict = failures_of(failing)[identity]
         if verdict.missing and any(
@@ -63,18 +70,32 @@ class Findings:
             missing = ", ".join(verdict.missing)
             self.doubts[verdict.invariant] = f"{verdict.invariant} awaits {missing}, which even the calm world lacks"
             return
+        if trace_of(self._calm.run).has_escaped:  # what it started or opened may be at work in this world too
+            self.doubt(draws, breakage(verdict))
+            return
         shrinker = Shrinker(self._trials, identity, failing, _LATER_EFFORT if known else _FIRST_EFFORT)
         self._in_hand = identity, shrinker, world
         try:
             shrunk = self._confirmed(identity, shrinker.shrink().draws)
+        except BackendDown:
+            raise  # what is in hand is kept, as after an interrupt
         except Exception:
             self._in_hand = None
             raise
         self._in_hand = None
+        if (doubted := trace_of(shrunk).doubted) is not None:  # only a close look showed its escape
+            self.doubt(shrunk.draws, doubted)
+            self._known[identity] = known | {alias: Counter(alias) for _, alias in shrinker.aliases}
+            return
         self._known[identity] = known | {alias: Counter(alias) for _, alias in shrinker.aliases}
         self.known_steps |= dict.fromkeys(sorted(steps for steps, _ in shrinker.aliases))
         if not self._keep(identity, shrunk, world):
             self._fruitless[identity] += 1
+
+    def doubt(self, draws: Draws, breakage: str) -> None:
+        """Keep the shortest list that broke the subject where an escape may be to blame."""
+        if self.doubted is None or len(draws) < len(self.doubted[0]):
+            self.doubted = draws, breakage
 
     def keep_unfinished(self) -> None:
         """After an interrupt, keep the failure that was being shrunk, as far as it got."""
@@ -91,7 +112,9 @@ class Findings:
     def _confirmed(self, identity: Identity, draws: Draws) -> Run:
         """Make sure that the draws are to blame, and not state left over from earlier worlds."""
         check_again(self._setup, self._calm)
-        shrunk = witness(self._setup, draws)
+        shrunk = witness(self._setup, draws, memory=True)
+        if trace_of(shrunk.run).doubted is not None:
+            return shrunk.run
         if not draws or identity not in failures_of(shrunk.run):
             raise explain(self._setup, self._calm, draws, f"a world fails {identity} only at times")
         check_again(self._setup, shrunk)

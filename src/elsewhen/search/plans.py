@@ -10,9 +10,9 @@ from elsewhen.search.keys import prefix_keys
 from elsewhen.search.mechanisms import Cause, Identity, causes_of, failures_of, steps_of
 from elsewhen.search.shapes import Step, shape_of
 from elsewhen.search.storms import Storm, StormSpec, Terrain
-from elsewhen.world.errors import WorldFailure
+from elsewhen.world.errors import BackendDown, WorldFailure
 from elsewhen.world.runner import run_world
-from elsewhen.world.runs import Run, discard, trace_of
+from elsewhen.world.runs import Run, discard, keep, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
 from elsewhen_spi import Record
@@ -69,6 +69,8 @@ class Result(NamedTuple):
     branches: Sequence[Branch] = ()
     unjudged: Sequence[str] = ()
     """The invariants that were UNKNOWN."""
+    doubted: str | None = None
+    """What broke, if an escape keeps that from being a failure."""
 
 
 class Prober:
@@ -92,11 +94,14 @@ class Prober:
 
     def probe(self, plan: Plan) -> Result:
         run = run_world(self._setup, self.faults_for(plan))
-        if self._watch is not None:
-            self._watch(run)
-        result = self.summarise(run, plan)
-        discard(run)
-        return result
+        try:
+            if isinstance(run.error, BackendDown):
+                raise run.error
+            if self._watch is not None:
+                self._watch(run)
+            return self.summarise(run, plan)
+        finally:
+            discard(run)
 
     def faults_for(self, plan: Plan) -> Faults:
         if isinstance(plan.rest, StormSpec):
@@ -105,6 +110,7 @@ class Prober:
 
     def summarise(self, run: Run, plan: Plan) -> Result:
         failures = tuple(failures_of(run)) if run.verdicts else ()
+        doubted = trace_of(run).doubted
         facts = [fact for fact in self._facts(run) if fact not in self._told]
         self._told.update(facts)
         short = len(run.draws) <= KEYED_DRAWS
@@ -120,13 +126,14 @@ class Prober:
             keys[:OPENING_DRAWS],
             keys[-1] if keys and short else None,
             facts,
-            run.draws if failures or plan.audited or facts else (),
+            run.draws if failures or doubted or plan.audited or facts else (),
             steps_of(run) if failures else (),
             causes_of(run) if failures else (),
             [*steps_of(run), *shapes] if facts else (),
-            run.store.read_all()[:-1] if (plan.audited or shapes) and not failures else (),
+            keep(run).store.read_all()[:-1] if (plan.audited or shapes) and not failures else (),
             list(_branches(run)) if plan.branches and not failures else (),
             [each.invariant for each in run.verdicts[run.error is not None :] if each.outcome is Outcome.UNKNOWN],
+            doubted,
         )
 
     def _facts(self, run: Run) -> Iterator[Fact]:
@@ -146,9 +153,14 @@ class Prober:
                 yield *heading, verdict.explanation or ", ".join(verdict.missing)
         for label, held in trace.sometimes.items():
             yield "sometimes", label, held
-        for tag, sightings in (("uncontrolled", trace.uncontrolled), ("entropy", trace.entropy), ("note", trace.notes)):
-            for what, site in sightings.items():
-                yield tag, what, site
+        for what, site in trace.entropy.items():
+            yield "entropy", what, site
+        for sighting in trace.sightings.values():
+            yield "sighting", sighting
+        for process in sorted(trace.crashed) if trace.crashed else ():
+            yield "crashed", process
+        if isinstance(run.error, WorldFailure) and run.error.invariant == "internal":
+            yield "broke", run.error.invariant, str(run.error)
         if period_ns := self._terrain.sizes.polling_period(trace):
             yield "polls", 1 << period_ns.bit_length()
 

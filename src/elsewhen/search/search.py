@@ -21,6 +21,7 @@ from elsewhen.search.shapes import shape_of
 from elsewhen.search.sizes import Sizes
 from elsewhen.search.storms import Terrain
 from elsewhen.search.strategies import Strategy
+from elsewhen.world.errors import BackendDown
 from elsewhen.world.runner import run_world, session
 from elsewhen.world.runs import Run, discard, trace_of
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Setup, skips_asserts
@@ -54,7 +55,7 @@ class Search:
         self._setup = setup
         self._settings = settings
         self._parallel = (workers, executor) if workers > 1 or executor is not None else None
-        self._evidence = Evidence(settings.rates)
+        self._evidence = Evidence(settings.rates, setup.sightings)
         self._worlds = 0
         self._undecided = 0
         self._causes: list[str] = []
@@ -74,6 +75,10 @@ class Search:
         except NotDeterministic as error:
             self._causes.append(str(error))
             self._proof = None
+        except BackendDown as down:
+            self._causes.append(str(down))
+            if self._findings is not None:
+                self._findings.keep_unfinished()
         except KeyboardInterrupt:
             self._causes.append(INTERRUPTED)
             if self._findings is not None:
@@ -97,7 +102,7 @@ class Search:
 
     def _search(self, hooks: Hooks, workers: Workers | None) -> None:
         setup, settings = self._setup, self._settings
-        calm = self._calm = witness(setup, ())
+        calm = self._calm = witness(setup, (), memory=True)
         trace = trace_of(calm.run)
         auditor = Auditor(setup, calm)
         terrain = Terrain(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
@@ -105,7 +110,7 @@ class Search:
         self._evidence.add(prober.summarise(calm.run, Plan()).facts)
         findings = self._findings = Findings(setup, list(settings.rates), calm)
         if calm.run.error is not None and len(calm.run.verdicts) == 1:
-            if not findings:
+            if not findings and findings.doubted is None:
                 self._causes.append(calm.run.verdicts[0].explanation)
             return  # it breaks with no help, and there is no other invariant to search for
         for draws in hooks.first[: settings.budget]:
@@ -128,7 +133,7 @@ class Search:
     def _next_batch(self, strategy: Strategy, findings: Findings, auditor: Auditor) -> list[Plan]:
         settings, worlds = self._settings, self._worlds
         size = min(max(worlds // 3, 2), _LARGEST_BATCH, settings.budget - worlds)
-        if size <= 0 or len(findings) >= settings.max_failures:
+        if size <= 0 or self._has_enough(findings):
             return []
         quiet = findings and worlds - findings.last_found_at >= max(_QUIET_WORLDS, findings.last_found_at)
         if quiet and settings.strategy == "auto" and not strategy.is_proving_singles(worlds):
@@ -154,10 +159,15 @@ class Search:
             auditor.audit(plan, result)
             strategy.learn(plan, result)
             self._absorb(result, calm, findings, hooks)
-            if len(findings) >= self._settings.max_failures:
+            if self._has_enough(findings):
                 return False
         strategy.end_batch()
         return True
+
+    def _has_enough(self, findings: Findings) -> bool:
+        """Once the calm world has escaped, no later world can change the verdict. One error is enough to show."""
+        is_settled = findings.doubted is not None and self._calm is not None and trace_of(self._calm.run).has_escaped
+        return is_settled or len(findings) >= self._settings.max_failures
 
     def _absorb(self, result: Result, calm: Witnessed, findings: Findings, hooks: Hooks) -> None:
         self._worlds += 1
@@ -165,6 +175,8 @@ class Search:
         self._evidence.add(result.facts)
         for invariant in result.unjudged:
             self._evidence.unjudged_worlds[invariant] += 1
+        if result.doubted is not None:
+            findings.doubt(result.draws, result.doubted)
         for identity in result.failures:
             if len(findings) < self._settings.max_failures:
                 findings.consider(identity, result, self._worlds)
@@ -174,6 +186,8 @@ class Search:
     def _trace(self, draws: Draws, calm: Witnessed) -> Trace:
         run = run_world(self._setup, Faults(draws))
         discard(run)
+        if isinstance(run.error, BackendDown):
+            raise run.error
         if run.unapplied:
             raise explain(self._setup, calm, draws, "a point that one run reached was missing from the next")
         return trace_of(run)
@@ -182,8 +196,10 @@ class Search:
         settings, proof = self._settings, self._proof
         found = [] if self._findings is None else self._findings.failures()
         failures = (self._fatal + found)[: settings.max_failures]
-        causes = self._causes or ([] if failures else list(self._doubts()))
-        exhausted = (proof.exhausted or None) if proof else None
+        causes = [*self._escapes(), *self._causes]
+        if not (failures or self._causes or (self._findings is not None and self._findings.doubted)):
+            causes += self._doubts()
+        exhausted = (proof.exhausted or None) if proof and not self._setup.sightings.escapes() else None
         sizes = tuple(sorted(proof.durations_ns)) if proof and exhausted else ()
         return Report(
             Outcome.FAIL if failures else Outcome.UNKNOWN if causes else Outcome.PASS,
@@ -197,6 +213,12 @@ class Search:
             tuple(self._evidence.notes()),
             self._calm.run if self._calm else None,
         )
+
+    def _escapes(self) -> Iterator[str]:
+        yield from self._setup.sightings.escapes()
+        if self._findings is not None and self._findings.doubted is not None:
+            draws, breakage = self._findings.doubted
+            yield f"that may be why {list(draws) or 'the calm world'} fails with {breakage}"
 
     def _doubts(self) -> Iterator[str]:
         if skips_asserts(self._setup.subject):

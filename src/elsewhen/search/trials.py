@@ -7,6 +7,7 @@ from collections.abc import Collection
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.keys import list_key
 from elsewhen.search.mechanisms import Identity, failures_of
+from elsewhen.world.errors import BackendDown
 from elsewhen.world.runner import run_world
 from elsewhen.world.runs import Run, discard
 from elsewhen.world.setup import Setup
@@ -28,6 +29,8 @@ class Trials:
         self.runs += 1
         run = run_world(self._setup, Faults(draws, chooser))
         discard(run)
+        if isinstance(run.error, BackendDown):
+            raise run.error
         self._broke[list_key(draws if chooser is None else run.draws)] = tuple(failures_of(run))
         return run
 

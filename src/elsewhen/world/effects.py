@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from types import FunctionType
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from types import AsyncGeneratorType, CodeType, FunctionType, GeneratorType
 from typing import Any
 
 import attrs
@@ -13,17 +15,26 @@ import attrs
 from elsewhen.world import notes
 from elsewhen.world.ambient.presence import IN_EFFECT
 from elsewhen.world.awaiting import awaits_result
+from elsewhen.world.errors import is_assertion
 from elsewhen.world.kernel import Kernel
+from elsewhen.world.later_work import Coroutines, Managers, generating, generating_async
+from elsewhen.world.processes import Life
 from elsewhen_spi import InputError, Unavailable
 from elsewhen_spi.values import check_name
 from elsewhen_stores.draws import CALL_KINDS, FaultDraw
 from elsewhen_stores.host import Raises
 from elsewhen_stores.rates import check_rates
 
+_ONCE_DONE = frozenset({"crash_after", "lost_ack"})
+_LAZY = GeneratorType, AsyncGeneratorType, contextlib._GeneratorContextManagerBase
+"""Results that have certainly done none of their work yet."""
+_PLAIN = frozenset({type(None), bool, bytes, dict, float, int, list, str, tuple})
+
 
 @attrs.define
 class _Point:
     kernel: Kernel
+    effects: Effects
     name: str
     fn: Callable[..., Any]
     key: Callable[..., object] | None
@@ -39,28 +50,39 @@ class _Point:
         if not draws:
             self._journal(event, True)
         elif kernel.strand is not None and (self.gave_awaitable or awaits_result(sys._getframe(2))):
-            return self._named(self.call_async(event, draws, args, kwargs))
+            return self._awaitable(self.call_async(event, draws, args, kwargs))
         else:
             if draws[0].kind == "pause":
                 kernel.pause(draws[0].by_ns)
             draw = self._begin(event, draws)
-        inside = IN_EFFECT.set(True)
+        life, inside = kernel.current, IN_EFFECT.set(True)
+        kernel.enter_seam(life)
         try:
             result = self.fn(*args, **kwargs)
-        except Exception:
-            kernel.after(draw, self.raises)
+        except BaseException as error:
+            self.keep_assertion(error, life)
+            if isinstance(error, Exception):
+                kernel.after(draw, self.raises)
             raise
         finally:
             IN_EFFECT.reset(inside)
-        if result is not None and inspect.iscoroutine(result):
-            self.gave_awaitable = True
-            return self._named(self._conclude(draw, lambda: result))
-        if draw is not None and inspect.isawaitable(result):
-            concluding = self._named(self._conclude(draw, lambda: result))
-            return kernel.event_loop().create_task(concluding) if hasattr(result, "add_done_callback") else concluding
+            kernel.leave_seam(life)
+        if type(result) not in _PLAIN:
+            if inspect.iscoroutine(result):
+                self.gave_awaitable = True
+                return self._awaitable(self._conclude(event, draw, lambda: result))
+            if draw is not None and inspect.isawaitable(result) and not hasattr(result, "__aenter__"):
+                concluding = self._awaitable(self._conclude(event, draw, lambda: result))
+                is_future = hasattr(result, "add_done_callback")
+                return kernel.event_loop().create_task(concluding) if is_future else concluding
+            return self._returned(event, draw, result)
         if draw is not None:
             kernel.after(draw, self.raises)
         return result
+
+    async def call_from_the_start(self, args: Any, kwargs: Any) -> Any:
+        event = None if self.key is None else str(self.key(*args, **kwargs))
+        return await self.call_async(event, self.kernel.visit("call", self.name, event, self.kinds), args, kwargs)
 
     async def call_async(self, event: str | None, draws: Sequence[FaultDraw], args: Any, kwargs: Any) -> Any:
         if draws and draws[0].kind == "pause" and draws[0].by_ns:
@@ -70,21 +92,54 @@ class _Point:
                 if not self.kernel.scheduler.closed:
                     self._journal(event, False)
                 raise
-        return await self._conclude(self._begin(event, draws), lambda: self.fn(*args, **kwargs))
+        return await self._conclude(event, self._begin(event, draws), lambda: self.fn(*args, **kwargs))
 
-    async def _conclude(self, draw: FaultDraw | None, start: Callable[[], Awaitable[Any]]) -> Any:
-        outer = IN_EFFECT.get()
+    @contextlib.contextmanager
+    def inside(self) -> Iterator[None]:
+        life, outer = self.kernel.current, IN_EFFECT.get()
         IN_EFFECT.set(True)
+        self.kernel.enter_seam(life)
         try:
-            result = await start()
+            yield
+        except BaseException as error:
+            self.keep_assertion(error, life)
+            raise
+        finally:
+            IN_EFFECT.set(outer)
+            self.kernel.leave_seam(life)
+
+    def keep_assertion(self, error: BaseException, life: Life | None) -> None:
+        """A fake's own check is the test's, so neither the process nor a lost answer may hide it."""
+        kernel = self.kernel
+        if life is not None and is_assertion(error) and kernel.swallowed is None and not kernel.was_injected(error):
+            kernel.swallowed = error, life
+
+    async def _conclude(self, event: str | None, draw: FaultDraw | None, start: Callable[[], Awaitable[Any]]) -> Any:
+        try:
+            with self.inside():
+                result = await start()
         except BaseException as error:
             # A cancelled call has no answer to lose, but its process can still die.
             if draw is not None and (isinstance(error, Exception) or draw.kind == "crash_after"):
                 self.kernel.after(draw, self.raises)
             raise
-        finally:
-            IN_EFFECT.set(outer)
-        self.kernel.after(draw, self.raises)
+        return self._returned(event, draw, result)
+
+    def _returned(self, event: str | None, draw: FaultDraw | None, result: Any) -> Any:
+        """Apply what strikes after the call, or leave it for the end of work that has yet to begin."""
+        if self.kernel.current is None or type(result) in _PLAIN:
+            self.kernel.after(draw, self.raises)
+            return result
+        is_lazy = isinstance(result, _LAZY)
+        if not is_lazy:
+            self.kernel.after(draw, self.raises)
+        call = _Call(self, event, draw if is_lazy else None, is_lazy)
+        if isinstance(result, GeneratorType):
+            return generating(call, result)
+        if isinstance(result, AsyncGeneratorType):
+            return generating_async(call, result)
+        if hasattr(type(result), "__exit__") or hasattr(type(result), "__aexit__"):
+            self.effects.managers.add(result, call)
         return result
 
     def _begin(self, event: str | None, draws: Sequence[FaultDraw]) -> FaultDraw | None:
@@ -100,16 +155,47 @@ class _Point:
             (notes.effect, kernel.scheduler.now_ns, self.name, event, self.idempotent, ran, process)
         )
 
-    def _named(self, coroutine: Any) -> Any:
-        """A task is named after its coroutine, and that name must not depend on which fault struck."""
-        coroutine.__name__ = self.name
-        return coroutine
+    def _awaitable(self, coroutine: Any) -> Any:
+        return self.effects.coroutines.add(coroutine, self.name)
+
+
+@attrs.define
+class _Call:
+    """A call whose result does more work later."""
+
+    point: _Point
+    event: str | None
+    draw: FaultDraw | None
+    is_lazy: bool
+    """If not, the call may have done work itself, and the end of its `with` block is a second point."""
+
+    def inside(self) -> contextlib.AbstractContextManager[None]:
+        return self.point.inside()
+
+    def finish(self) -> None:
+        point, draw = self.point, self.draw
+        if not self.is_lazy and (kinds := point.kinds & _ONCE_DONE):
+            draw = point.kernel.before(point.kernel.visit("call", f"{point.name}.__exit__", self.event, kinds))
+        point.kernel.after(draw, point.raises)
 
 
 class Effects:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._declared: dict[str, tuple[bool, frozenset[str]]] = {}
+
+    @cached_property
+    def coroutines(self) -> Coroutines:
+        coroutines = Coroutines(self._kernel)
+        self._kernel.resources.callback(coroutines.close)
+        return coroutines
+
+    @cached_property
+    def managers(self) -> Managers:
+        return Managers(self._kernel)
+
+    def forgotten(self) -> str | None:
+        return self.coroutines.forgotten() if "coroutines" in vars(self) else None
 
     def wrap(
         self,
@@ -121,16 +207,15 @@ class Effects:
         faults: Iterable[str] | None,
     ) -> Callable[..., Any]:
         kinds = self._declare(check_name(name, "an effect's name"), fn, key, raises, faults)
-        point = _Point(self._kernel, name, fn, key, raises, bool(idempotent), kinds)
+        point = _Point(self._kernel, self, name, fn, key, raises, bool(idempotent), kinds)
 
         def effect(*args: Any, **kwargs: Any) -> Any:
             return point.call(args, kwargs)
 
-        async def async_effect(*args: Any, **kwargs: Any) -> Any:
-            event = None if key is None else str(key(*args, **kwargs))
-            return await point.call_async(event, point.kernel.visit("call", name, event, kinds), args, kwargs)
+        def async_effect(*args: Any, **kwargs: Any) -> Any:
+            return self.coroutines.add(point.call_from_the_start(args, kwargs), name)
 
-        wrapper = async_effect if _is_async(fn) else effect
+        wrapper = _marked_async(async_effect) if _is_async(fn) else effect
         wrapper.__name__ = wrapper.__qualname__ = name
         return wrapper
 
@@ -152,6 +237,19 @@ class Effects:
                 f"effect {name!r} was declared before with another `key` or `faults`; give it its own name"
             )
         return kinds
+
+
+def _marked_async(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An `async def` cannot tell that it was called and never awaited. Frameworks must still take this for one."""
+    if sys.version_info >= (3, 12):
+        return inspect.markcoroutinefunction(function)
+    function.__code__ = _flagged_async(function.__code__)
+    return function
+
+
+@cache
+def _flagged_async(code: CodeType) -> CodeType:
+    return code.replace(co_flags=code.co_flags | inspect.CO_COROUTINE)
 
 
 def _is_async(fn: object) -> bool:

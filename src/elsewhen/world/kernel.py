@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _thread import get_ident
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from contextvars import Context
@@ -15,11 +16,12 @@ from elsewhen.world.ambient.set_order import SetOrder
 from elsewhen.world.ambient.state import Ambient
 from elsewhen.world.awaiting import is_unstarted
 from elsewhen.world.cleanup import clean_up
-from elsewhen.world.errors import Halted, WorldEnded, WorldFailure, is_injected, is_signal
+from elsewhen.world.errors import Halted, WorldEnded, WorldFailure, as_internal, is_injected, is_internal, is_signal
 from elsewhen.world.ledger import Ledger
 from elsewhen.world.lives import Lives
 from elsewhen.world.processes import Life
 from elsewhen.world.scheduler import READY, TIMER, Entry, Owner, Scheduler
+from elsewhen.world.sightings import Sighting
 from elsewhen.world.sites import Site, awaiting_site, calling_site
 from elsewhen.world.trace import Firing, Trace
 from elsewhen.world.waits import Wait
@@ -41,7 +43,7 @@ class Kernel(Host):
         self.ledger = ledger
         self.seed = seed
         self.trace = Trace(faults.trail)
-        self.scheduler = Scheduler(max_steps, self._out_of_steps)
+        self.scheduler = Scheduler(max_steps, self._out_of_steps, self.fail)
         self.lives = Lives(self)
         self.current: Life | None = None
         """The life that is running, or None in the outside world."""
@@ -55,6 +57,9 @@ class Kernel(Host):
         self.failure: tuple[BaseException, str | None] | None = None
         self.settled = False
         self.resources = ExitStack()
+        self.swallowed: tuple[BaseException, Life] | None = None
+        """The first assertion that failed in an effect's fake. It fails the world even if the process catches it."""
+        self._thread = get_ident()
         self._faults = faults
         self._max_steps = max_steps
         self.clock_points = clock_points
@@ -65,6 +70,20 @@ class Kernel(Host):
     def note(self, kind: str, payload: dict[str, Any], stream: str = WORLD, event_id: str | None = None) -> None:
         """Add a record to the journal."""
         self.ledger.entries.append((notes.plain, stream, self.scheduler.now_ns, event_id, kind, payload))
+
+    def is_on_its_thread(self) -> bool:
+        """Whether the caller may touch the world. Any other thread that tries to is an escape."""
+        if get_ident() == self._thread:
+            return True
+        if not self.scheduler.closed and not self.trace.has_escaped_by_thread:
+            self.trace.see(Sighting("a real thread that calls into the world", "thread", True))
+        return False
+
+    def enter_seam(self, life: Life | None) -> None:
+        """What a life runs from here until `leave_seam` is the outside world's: an effect, or a store backend."""
+
+    def leave_seam(self, life: Life | None) -> None:
+        """See `enter_seam`."""
 
     # Fault points
 
@@ -78,6 +97,8 @@ class Kernel(Host):
         site: Site | Awaitable[Any] | None = None,
     ) -> Sequence[FaultDraw]:
         life, scheduler = self.current, self.scheduler
+        if get_ident() != self._thread and not self.is_on_its_thread():
+            return ()
         if life is None:
             if scheduler.closed:
                 self.check_not_stale()
@@ -156,6 +177,8 @@ class Kernel(Host):
 
     def sleep(self, duration_ns: int | None) -> None:
         """Let time pass for the caller; with None, for good. The outside world sleeps by running the rest."""
+        if not self.is_on_its_thread():
+            return
         if self.current is None:
             self.run(duration_ns)
         else:
@@ -269,18 +292,23 @@ class Kernel(Host):
         finally:
             self.current = life
 
+    def on_exit(self, life: Life, action: Callable[[], object]) -> None:
+        life.exits.append(action)
+
     def uncaught(self, error: BaseException, life: Life | None) -> None:
         if is_signal(error):
             self.scheduler.escape(error)
         elif life is not None and self.was_injected(error) and not self.scheduler.closed:
             self.lives.kill(life, "error")
+        elif life is not None and isinstance(error, SystemExit) and not self.scheduler.closed:
+            self._exit(error, life)
         else:
             self.fail(error, life)
 
     def fail(self, error: BaseException, life: Life | None = None) -> None:
         """Stop the world. The first failure is the one that counts."""
         if not self.scheduler.halted:
-            self.failure = error, None if life is None else life.name
+            self.failure = as_internal(error) if is_internal(error) else error, None if life is None else life.name
             self.scheduler.halted = True
 
     def close(self) -> None:
@@ -299,6 +327,15 @@ class Kernel(Host):
                 self._injected.clear()  # their tracebacks would leave the dead's finalisers to a later world
                 self.current = here.kernel = None  # what is released may be real, and wait in real time
         self.scheduler.raise_interrupt()
+
+    def _exit(self, request: SystemExit, life: Life) -> None:
+        """A supervisor leaves a clean exit alone, and restarts a process that gives up on a fault."""
+        if request.code in (0, None):
+            self.lives.exit(life)
+        elif request.__context__ is not None and self.was_injected(request.__context__):
+            self.lives.kill(life, "error")
+        else:
+            self.fail(request, life)
 
     def _out_of_steps(self) -> None:
         held_up = any(map(self.scheduler.is_waiting, self._setbacks))

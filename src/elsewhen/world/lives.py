@@ -55,15 +55,19 @@ class Lives:
             return
         kernel = self._kernel
         kernel.note("Crashed", {"process": life.name, "cause": cause})
-        self._end(life)
-        if kernel.loop is not None:
-            kernel.loop.bury(life)
-        kernel.ambient.release_libraries(life)
+        self._cut_off(life)
         if life.process.restart:
+            kernel.trace.crashed.add(life.name)
             successor = self._new_life(life.process)
             self.restarts.append(
                 kernel.scheduler.schedule(kernel.timer(RESTART_NS), TIMER, successor, self._restart, successor)
             )
+
+    def exit(self, life: Life) -> None:
+        """End a life for good, whatever else it had in hand."""
+        if life.alive:
+            self._kernel.note("Exited", {"process": life.name})
+            self._cut_off(life)
 
     def unstarted(self) -> list[str]:
         """Name the processes that the subject's body has spawned since it last ran the world."""
@@ -87,6 +91,12 @@ class Lives:
     def _restart(self, life: Life) -> None:
         self._kernel.note("Restarted", {"process": life.name})
         self._start(life)
+
+    def _cut_off(self, life: Life) -> None:
+        self._end(life)
+        if self._kernel.loop is not None:
+            self._kernel.loop.bury(life)
+        self._kernel.ambient.release_libraries(life)
 
     def _end(self, life: Life) -> None:
         life.alive = life.waker.alive = False

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from elsewhen.world.runner import run_world, session
-from elsewhen.world.runs import Run, trace_of
+import attrs
+
+from elsewhen.world.errors import BackendDown
+from elsewhen.world.ledger import Ledger
+from elsewhen.world.runner import Looking, run_world, session
+from elsewhen.world.runs import Run, hand_over, sightings_of
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, set_up
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_stores import MemoryStore
 from elsewhen_stores.draws import FaultDraw
 from elsewhen_stores.faults import Faults, check_draws
+
+_DEADLY = frozenset({"crash", "crash_after", "reject", "lost_ack"})
 
 
 def replay(
@@ -32,17 +38,30 @@ def replay(
 
 def replay_with(setup: Setup, draws: Iterable[FaultDraw]) -> Run:
     """Replay inside a `session`."""
-    run = run_world(setup, Faults(draws))
+    draws = tuple(draws)
+    looking = Looking.AT_MEMORY_TOO if any(draw.kind in _DEADLY for draw in draws) else Looking.AT_SOCKETS
+    try:
+        return _replay(setup, draws, looking)
+    except BackendDown as down:
+        return outage(setup, down)
+
+
+def _replay(setup: Setup, draws: tuple[FaultDraw, ...], looking: Looking) -> Run:
+    run = run_world(setup, Faults(draws), None, looking)
     if run.unapplied:
         stale = ", ".join(map(repr, run.unapplied))
         explanation = f"stale: {stale} never fired, because the world never reached such a point"
         run.verdicts += (Verdict("draws", Outcome.UNKNOWN, (), explanation, missing=map(repr, run.unapplied)),)
-    for what, site in trace_of(run).uncontrolled.items():
-        run.verdicts += (Verdict("control", Outcome.UNKNOWN, (), uncontrolled_cause(what, site)),)
+    run.verdicts += tuple(Verdict("control", Outcome.UNKNOWN, (), each) for each in sightings_of(run).escapes())
     if setup.new_store is not MemoryStore:
-        run.store  # noqa: B018  # the caller may hold this store itself, so it cannot wait to be sealed
+        hand_over(run)
     return run
 
 
-def uncontrolled_cause(what: str, site: object) -> str:
-    return f"{what}{f' at {site}' if site else ''} is outside the world's control"
+def outage(setup: Setup, down: BackendDown) -> Run:
+    """Return the run of a world whose backend failed before it began or after it ended."""
+
+    def subject(world: object) -> None:
+        raise down
+
+    return run_world(attrs.evolve(setup, subject=subject, invariants=()), Faults(), Ledger())

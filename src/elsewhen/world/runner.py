@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,14 +14,17 @@ from elsewhen.world.ambient.randomness import forget_leftovers
 from elsewhen.world.ambient.sessions import patched
 from elsewhen.world.ambient.watchdog import move_into, watched
 from elsewhen.world.awaiting import is_unstarted
+from elsewhen.world.backends import BackedLedger
 from elsewhen.world.deadlocks import find_deadlock
-from elsewhen.world.errors import Halted, WorldFailure, is_signal
+from elsewhen.world.errors import Halted, WorldFailure, as_internal, is_assertion, is_internal, is_signal
+from elsewhen.world.interrupts import interrupts_kept, raise_pending_interrupt
 from elsewhen.world.kernel import Kernel
-from elsewhen.world.ledger import BackedLedger, Ledger
-from elsewhen.world.runs import Run
+from elsewhen.world.ledger import Ledger
+from elsewhen.world.outside.inspection import InspectedKernel
+from elsewhen.world.runs import Run, doubt, trace_of
 from elsewhen.world.scheduler import nanoseconds
 from elsewhen.world.setup import Setup
-from elsewhen.world.world import World, feeds_of, kernel_of
+from elsewhen.world.world import World, effects_of, feeds_of, kernel_of
 from elsewhen_invariants import Outcome, Verdict, judge
 from elsewhen_invariants.decisions import CONSISTENT_WITH_TRUTH, consistent_with_truth
 from elsewhen_invariants.verdicts import name_of
@@ -33,19 +37,44 @@ from elsewhen_stores.faults import Faults
 @contextmanager
 def session() -> Iterator[None]:
     """Hold whatever is too dear to set up for each world. Sessions nest."""
-    with watched(), patched():
+    with interrupts_kept(), watched(), patched():
         yield
 
 
 def new_ledger(setup: Setup) -> Ledger:
-    return Ledger() if setup.new_store is MemoryStore else BackedLedger(setup.new_store())
+    return Ledger() if setup.new_store is MemoryStore else BackedLedger(setup.new_store)
 
 
-def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None) -> Run:
+class Looking(enum.Enum):
+    """How closely a world looks for what it does not control. Each costs more than the last, and changes no digest."""
+
+    IN_PASSING = enum.auto()
+    AT_SOCKETS = enum.auto()
+    AT_MEMORY_TOO = enum.auto()
+
+
+def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None, looking: Looking = Looking.IN_PASSING) -> Run:
     """Run one world. Call it inside a `session`."""
-    if ledger is None:
-        ledger = new_ledger(setup)
-    kernel = Kernel(ledger, faults, setup.seed, setup.max_steps, setup.clock_points, setup.set_order)
+    run = _run_apart(setup, faults, ledger or new_ledger(setup), looking)
+    trace = trace_of(run)
+    if trace.sightings:
+        kept = {key: each for key, each in trace.sightings.items() if not each.is_allowed(trace.allowed)}
+        if unsure := {each for each in kept.values() if each.if_repeated} - setup.sightings.repeated:
+            again = trace_of(_run_apart(setup, Faults(run.draws), Ledger(), looking)).sightings.values()
+            setup.sightings.repeated |= unsure.intersection(again)
+        trace.sightings = {
+            key: each for key, each in kept.items() if not each.if_repeated or each in setup.sightings.repeated
+        }
+        if trace.has_escaped:
+            doubt(run)
+    return run
+
+
+def _run_apart(setup: Setup, faults: Faults, ledger: Ledger, looking: Looking) -> Run:
+    sort = Kernel if looking is Looking.IN_PASSING else InspectedKernel
+    kernel = sort(ledger, faults, setup.seed, setup.max_steps, setup.clock_points, setup.set_order)
+    if isinstance(kernel, InspectedKernel):
+        kernel.inspect(setup.subject, memory=looking is Looking.AT_MEMORY_TOO)
     # The caller may be in another world, or in a task of a real event loop. This world is in neither.
     outer, asyncio = here.kernel, sys.modules.get("asyncio")
     outer_loop = asyncio and asyncio._get_running_loop()
@@ -72,16 +101,23 @@ def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
         failure = None if error is None else {"type": type(error).__name__, "process": process}
         kernel.note("Stopped", {"failure": failure, "pending": trace.pending + feeds_of(world).count_in_flight()})
         verdicts = broken + _judge(setup, kernel) if finished else []
+        raise_pending_interrupt()
     except BaseException:
-        _close(kernel)
-        ledger.discard()
+        try:
+            _close(kernel)
+        finally:
+            ledger.discard()
         raise
     try:
         _close(kernel)
     except Exception as late:
         if is_signal(late):
+            ledger.discard()
             raise
-        error = error or late
+        error = error or (as_internal(late) if is_internal(late) else late)
+    except BaseException:
+        ledger.discard()
+        raise
     if error is not None:
         verdicts.insert(0, _verdict_on(error, process))
     unapplied = tuple(faults.unapplied)
@@ -126,6 +162,10 @@ def _play(setup: Setup, world: World, broken: list[Verdict]) -> bool:
     finally:
         move_into(None)
     _blame_loose_ends(kernel)
+    if kernel.swallowed is not None:
+        kernel.fail(*kernel.swallowed)
+    if kernel.failure is None and (forgotten := effects_of(world).forgotten()):
+        broken.append(Verdict("unawaited", Outcome.UNKNOWN, (), forgotten, error=True))
     if kernel.failure is None and kernel.scheduler.queue and (unrun := _unrun_work(world)):
         broken.append(Verdict("unrun", Outcome.UNKNOWN, (), f"{unrun}; call world.run() after that", error=True))
     return kernel.failure is None
@@ -165,8 +205,7 @@ def _verdict_on(error: BaseException, process: str | None) -> Verdict:
     except Exception:
         message = ""
     explanation = (f"{name}: {message}" if message else name) + (f" (in process {process})" if process else "")
-    asserted = isinstance(error, AssertionError) or name == "Failed"
-    return Verdict("assertion" if asserted else "exception", Outcome.FAIL, (), explanation)
+    return Verdict("assertion" if is_assertion(error) else "exception", Outcome.FAIL, (), explanation)
 
 
 class _WorldVantage:

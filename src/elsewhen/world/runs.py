@@ -8,6 +8,7 @@ import attrs
 
 from elsewhen.world import notes
 from elsewhen.world.ledger import Ledger
+from elsewhen.world.sightings import Sightings
 from elsewhen.world.trace import Trace
 from elsewhen_invariants import Outcome, Verdict
 from elsewhen_invariants.verdicts import worst
@@ -51,12 +52,18 @@ class Run:
         """The chain digest of every record before the closing one."""
         return self._sealed[1]
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What its processes touched that was not faulted, though that changes no verdict."""
+        return tuple(sightings_of(self).notes())
+
     def __bool__(self) -> bool:
         return self.ok  # so that a bare `assert ew.replay(...)` cannot pass by accident
 
     @cached_property
     def _sealed(self) -> tuple[EventStore, str]:
-        chained, end_ns, failure = digest(self._ledger.store()), self._trace.end_ns, None
+        with self._ledger.serving():
+            chained, end_ns, failure = digest(self._ledger.store()), self._trace.end_ns, None
         verdicts = [
             {
                 "invariant": _storable(each.invariant),
@@ -83,6 +90,41 @@ def trace_of(run: Run) -> Trace:
     return run._trace
 
 
+def sightings_of(run: Run) -> Sightings:
+    sightings = Sightings()
+    sightings.add(run._trace.sightings.values(), run._trace.crashed)
+    return sightings
+
+
+def doubt(run: Run) -> None:
+    """Make a run's failures UNKNOWN, since what escaped the world may be what caused them."""
+    for verdict in run.verdicts:
+        if verdict.outcome is Outcome.FAIL:
+            run._trace.doubted = run._trace.doubted or breakage(verdict)
+    run.verdicts = tuple(
+        attrs.evolve(each, outcome=Outcome.UNKNOWN) if each.outcome is Outcome.FAIL else each for each in run.verdicts
+    )
+
+
+def breakage(verdict: Verdict) -> str:
+    """An assertion's later lines are pytest's own detail."""
+    return f"{verdict.invariant}: {verdict.explanation.strip().partition(chr(10))[0]}"
+
+
 def discard(run: Run) -> None:
-    """Release the store of a run that nobody will look at again."""
+    """Close the store of a run that nobody is expected to look at again."""
     run._ledger.discard()
+
+
+def keep(run: Run) -> Run:
+    """Close a run's store, and keep what it holds in memory."""
+    run._ledger.keep()
+    if "_sealed" in vars(run):
+        run._sealed = run._ledger.store(), run.digest
+    return run
+
+
+def hand_over(run: Run) -> None:
+    """Seal the store of a run on a backend, since the caller may hold that store itself."""
+    run.store  # noqa: B018
+    run._ledger.hand_over()

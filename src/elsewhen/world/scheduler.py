@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Protocol, TypeAlias
 
 from greenlet import getcurrent, greenlet
 
-from elsewhen.world.errors import Halted
+from elsewhen.world.errors import Halted, as_internal, is_signal
 from elsewhen_spi import InputError
 from elsewhen_stores.draws import SECOND_NS
 from elsewhen_stores.host import Crashed
@@ -86,7 +86,7 @@ class Scheduler:
     greenlet, and another worker carries on with the queue.
     """
 
-    def __init__(self, max_steps: int, out_of_steps: Callable[[], None]) -> None:
+    def __init__(self, max_steps: int, out_of_steps: Callable[[], None], fail: Callable[[BaseException], None]) -> None:
         self.now_ns = 0
         self.steps_left = max_steps
         self.queue: list[Entry] = []
@@ -95,6 +95,7 @@ class Scheduler:
         self.closed = False
         self.guest: Guest | None = None
         self._out_of_steps = out_of_steps
+        self._fail = fail
         self._hub = getcurrent()
         self._until_ns: int | None = None
         self._driving = False
@@ -271,7 +272,10 @@ class Scheduler:
                 if self._successor is not None:
                     successor, self._successor = self._successor, None
                     return successor
-        except BaseException as error:
-            self.escape(error)
+        except BaseException as error:  # the user's code is always run under a guard, so this is ours or a signal
+            if isinstance(error, Exception) and not is_signal(error):
+                self._fail(as_internal(error))
+            else:
+                self.escape(error)
         self._driving = False
         return self._hub

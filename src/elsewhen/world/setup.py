@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import attrs
 
+from elsewhen.world.sightings import Sightings
 from elsewhen.world.world import World
 from elsewhen_invariants import Invariant
 from elsewhen_spi import EventStore, InputError
@@ -34,6 +35,8 @@ class Setup:
     """Whether each reading of a clock is a fault point. Only `skew` needs that."""
     set_order: int = 0
     """Which order its sets take. 0 is the seed's own; the others show whether the order matters."""
+    sightings: Sightings = attrs.field(factory=Sightings, eq=False)
+    """What its worlds have not controlled, so far."""
 
 
 def set_up(

@@ -8,7 +8,7 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -20,7 +20,9 @@ _ELSEWHEN = os.path.dirname(os.path.dirname(__file__))
 _LOWER = [package.__path__[0] for package in (elsewhen_invariants, elsewhen_spi, elsewhen_stores)]
 _OURS = tuple(folder + os.sep for folder in (_ELSEWHEN, *_LOWER))
 _SAMPLES = os.path.join(_ELSEWHEN, "samples", "")
+_PACKAGES = tuple({sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")})
 _LIBRARIES = (*{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")}, "<")
+_TYPED_IN = ("<stdin>", "<string>")
 
 
 class Site(NamedTuple):
@@ -52,6 +54,19 @@ def is_library(file: str) -> bool:
     return file.startswith(_LIBRARIES)
 
 
+@functools.cache
+def is_stdlib(file: str) -> bool:
+    """Whether a file belongs to Python itself. Packages may be installed inside the same folder."""
+    return file.startswith(_LIBRARIES) and not file.startswith(_PACKAGES) and file not in _TYPED_IN
+
+
+def callers(frame: FrameType | None) -> Iterator[FrameType]:
+    """Yield a frame and those beneath it, innermost first."""
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
 def calling_site() -> Site | None:
     """Return the innermost line of the user's on the stack."""
     return parked_site(sys._getframe(1))
@@ -74,7 +89,7 @@ def parked_site(frame: FrameType | None) -> Site | None:
     """Return the innermost line of the user's on a stack, such as another greenlet's."""
     while frame is not None and is_ours(frame.f_code.co_filename):
         frame = frame.f_back  # working out line numbers is slow, and ours are never wanted
-    return _users_site(_callers(frame))
+    return _users_site((each, each.f_lineno) for each in callers(frame))
 
 
 def awaiting_site(coroutine: object) -> Site | None:
@@ -91,12 +106,6 @@ def await_chain(link: Any) -> list[tuple[Any, FrameType]]:
             break  # it awaits nothing, and asking one that is parked in a greenlet can crash Python 3.11
         link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
     return chain
-
-
-def _callers(frame: FrameType | None) -> Iterable[tuple[FrameType, int]]:
-    while frame is not None:
-        yield frame, frame.f_lineno
-        frame = frame.f_back
 
 
 def _users_site(frames: Iterable[tuple[FrameType, int]]) -> Site | None:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from elsewhen.world.sites import Site
+from elsewhen.world.sightings import Sighting
+from elsewhen.world.sites import Site, calling_site
 from elsewhen_spi import Record, Row
 from elsewhen_stores.draws import FaultDraw
 from elsewhen_stores.points import Point, Trail
@@ -48,15 +49,32 @@ class Trace:
     sometimes: dict[str, bool] = attrs.Factory(dict)
     entropy: dict[str, Site | None] = attrs.Factory(dict)
     """Sources of real randomness that were read. They matter only if a rerun differs."""
-    uncontrolled: dict[str, Site | None] = attrs.Factory(dict)
-    """What ran outside the world's control, such as a real thread. It keeps a search from passing."""
-    notes: dict[str, Site | None] = attrs.Factory(dict)
-    """What the user should know, though it changes no verdict."""
+    sightings: dict[object, Sighting] = attrs.Factory(dict)
+    """What the world did not control. Once it has ended, those that the subject allowed are gone."""
+    allowed: set[str] = attrs.Factory(set)
+    crashed: set[str] = attrs.Factory(set)
+    """The processes that died and were to start again."""
+    doubted: str | None = None
+    """What broke, in a world whose escapes make that UNKNOWN."""
     set_orders: dict[Site, int] = attrs.Factory(dict)
     """Lines that saw an order or a hash that varies between interpreters, and how many points had been passed."""
     end_ns: int = 0
     pending: int = 0
     """Pauses, delays and restarts that were not over when the world stopped."""
+
+    def see(self, sighting: Sighting, *, locate: bool = True) -> None:
+        """Record the first sighting of a thing, at the line that is running."""
+        key = sighting.what, sighting.escape, sighting.if_crashed
+        if key not in self.sightings:
+            self.sightings[key] = sighting._replace(site=calling_site()) if locate else sighting
+
+    @property
+    def has_escaped(self) -> bool:
+        return any(each.escape for each in list(self.sightings.values()))
+
+    @property
+    def has_escaped_by_thread(self) -> bool:
+        return any(each.escape and each.is_allowed(["thread"]) for each in list(self.sightings.values()))
 
     @cached_property
     def points(self) -> list[Point]:

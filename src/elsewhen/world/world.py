@@ -16,6 +16,7 @@ from elsewhen.world.feeds import Feeds
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.rng import Rng
 from elsewhen.world.scheduler import nanoseconds
+from elsewhen.world.sightings import check_words
 from elsewhen.world.store import new_store
 from elsewhen_spi import EventStore, InputError, Record, Unavailable
 from elsewhen_spi.values import check_name
@@ -88,7 +89,7 @@ class World:
         if life is None:
             self._kernel.resources.callback(clean_up, fn)
         else:
-            life.exits.append(fn)
+            self._kernel.on_exit(life, fn)
 
     def enter(self, cm: AbstractContextManager[Result]) -> Result:
         """Enter a context manager that lives for this world and closes after its processes."""
@@ -127,6 +128,12 @@ class World:
             seen = self._kernel.trace.sometimes
             seen[label] = bool(condition) or seen.get(label, False)
 
+    def allow(self, *what: str) -> None:
+        """Accept things that the world does not control, by the words that a verdict or a note offers for them."""
+        if not what:
+            raise InputError('world.allow needs the words that a message offers, such as world.allow("thread")')
+        self._kernel.trace.allowed.update(map(check_words, what))
+
     def _run(self, duration_ns: int | None) -> Any:
         kernel = self._kernel
         if kernel.strand is not None and uses_result(sys._getframe(2)):
@@ -142,6 +149,10 @@ class World:
 def kernel_of(world: World) -> Kernel:
     """Return a world's inside, for scenarios and adapters."""
     return world._kernel
+
+
+def effects_of(world: World) -> Effects:
+    return world._effects
 
 
 def feeds_of(world: World) -> Feeds:

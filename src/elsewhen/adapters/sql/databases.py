@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from elsewhen.world import World, kernel_of
+from elsewhen.world.outside.seeing import unwatched
 from elsewhen_spi import InputError
 from elsewhen_spi.values import check_name
 
@@ -37,7 +38,9 @@ def fresh_database(world: World, schema: str = "", *, name: str = "db") -> str:
     paths, name = registry.fresh_paths, check_name(name, "a database's name")
     if name not in paths:
         parent = _MEMORY_DISK if os.access(_MEMORY_DISK, os.W_OK) else None
-        path = os.path.join(world.enter(tempfile.TemporaryDirectory(prefix="elsewhen-", dir=parent)), "db.sqlite")
+        with unwatched():
+            folder = world.enter(tempfile.TemporaryDirectory(prefix="elsewhen-", dir=parent))
+        path = os.path.join(folder, "db.sqlite")
         with closing(sqlite3.connect(path)) as connection:
             replace_ambient_functions(connection)
             try:

@@ -14,6 +14,7 @@ from elsewhen.adapters.waiting import Waiters, stall
 from elsewhen.world.ambient.presence import here
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.processes import Life
+from elsewhen.world.sightings import Sighting
 from elsewhen_spi.journal import STATEMENTS
 from elsewhen_stores.draws import CALL_KINDS
 
@@ -168,8 +169,10 @@ class Link:
             real.execute(f"PRAGMA busy_timeout = {self._timeout_ms}")
         changes = real.total_changes
         try:
+            self._kernel.ambient.in_statement = True
             result = operation()
         finally:
+            self._kernel.ambient.in_statement = False
             self._changes = real.total_changes
             if sets_timeout:
                 self._timeout_ms = self._take_timeout()
@@ -194,7 +197,7 @@ class Link:
         with suppress(sqlite3.ProgrammingError):  # it was closed already
             if self.real.total_changes != self._changes:
                 what = f"a write to {self.name} that went round the connection that ew.sql returned"
-                self._kernel.trace.uncontrolled.setdefault(what, None)
+                self._kernel.trace.see(Sighting(what, f"database {self.name}", True), locate=False)
 
     def _is_taken(self) -> bool:
         """Real processes cannot share a connection, so those that do here take turns, a transaction at a time."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import _sqlite3
+import functools
 import os
-import sqlite3
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -11,7 +12,8 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
-from elsewhen.world.ambient.patching import Patch, Undo, wrapped
+from elsewhen.world.ambient.native import redirected
+from elsewhen.world.ambient.patching import Patch, Undo
 from elsewhen.world.ambient.presence import IN_EFFECT, here
 
 Claim: TypeAlias = Callable[[str, Any], Any]
@@ -48,8 +50,14 @@ def file_of(database: str | bytes | os.PathLike[str]) -> str | None:
     return None if name in ("", ":memory:") else os.path.realpath(name)
 
 
+@functools.cache
+def _connect_patch() -> Patch:
+    """The function itself is changed, so it does not matter under what name the application holds it."""
+    return redirected(_sqlite3, "connect", _offering)
+
+
 def _patches() -> Iterator[Patch]:
-    yield from (wrapped(module, "connect", _offering) for module in (sqlite3, sqlite3.dbapi2))
+    yield _connect_patch()
     if "sqlalchemy" in sys.modules:  # it may be opening connections for an engine that was never handed over
         from elsewhen.adapters.sql.engines import pool_patch
 

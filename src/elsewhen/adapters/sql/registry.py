@@ -19,8 +19,7 @@ class Registry:
     def __init__(self, world: World) -> None:
         self._kernel = kernel_of(world)
         self._locks = Locks(self._kernel)
-        self._names: dict[str | None, str] = {}
-        """By file."""
+        self._names = self._kernel.ambient.databases
         self._stand_ins: dict[object, Connection] = {}
         self.engines: set[object] = set()
         self.fresh_paths: dict[str, str] = {}

@@ -18,6 +18,7 @@ from elsewhen.world.errors import WorldFailure
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.processes import Life
 from elsewhen.world.scheduler import LAST, TIMER, Entry, nanoseconds
+from elsewhen.world.sightings import Sighting
 from elsewhen.world.sites import calling_site
 from elsewhen.world.waits import Wait
 from elsewhen_stores.draws import SECOND_NS
@@ -259,7 +260,7 @@ class WorldLoop(asyncio.BaseEventLoop):
 
     def _refuse_io(self, *args: Any, **kwargs: Any) -> NoReturn:
         site = calling_site()
-        self._kernel.trace.uncontrolled.setdefault("real I/O on the event loop", site)
+        self._kernel.trace.see(Sighting("real I/O on the event loop", None, True))
         advice = "stand a mock in for it, or call a blocking client inside a world.effect"
         message = f"the world's event loop has no real sockets, pipes or subprocesses ({site}): {advice}"
         self._kernel.fail(WorldFailure("control", message, certain=False), self._kernel.current)

@@ -8,18 +8,21 @@ from __future__ import annotations
 import _thread
 import sys
 import threading
+from types import BuiltinMethodType
 from typing import Any
 
 from greenlet import getcurrent
 
 from elsewhen.world.ambient.native import methods
-from elsewhen.world.ambient.patching import Patch, wrapped
+from elsewhen.world.ambient.patching import Patch, stored_attribute, wrapped
 from elsewhen.world.ambient.presence import IN_EFFECT, here, real_world
 from elsewhen.world.kernel import Kernel
+from elsewhen.world.outside.seeing import see_unfaulted
 from elsewhen.world.scheduler import nanoseconds
 from elsewhen.world.waits import Wait
 
 _REAL_THREAD_GRACE_SECONDS = 2.0
+_UNFAULTED = "passes no fault point, so races around it are not searched"
 
 _RLock: Any = _thread.RLock
 _is_owned = _RLock._is_owned
@@ -30,6 +33,7 @@ def patches() -> list[Patch]:
         _lock_methods(_thread.LockType),
         _lock_methods(_RLock),
         wrapped(threading.Condition, "wait", _condition_wait),
+        *map(_condition_method, ("acquire", "release")),
     ]
 
 
@@ -87,15 +91,31 @@ def _wait_until_free(kernel: Kernel, lock: Any, duration_ns: int | None) -> bool
     return True
 
 
+def _condition_method(name: str) -> Patch:
+    """A condition keeps its lock's methods. One that is older than the session would keep the real ones."""
+
+    def get(self: Any) -> object:
+        if name not in vars(self):
+            raise AttributeError(name)
+        kept = vars(self)[name]
+        return getattr(kept.__self__, name) if isinstance(kept, BuiltinMethodType) else kept
+
+    return stored_attribute(threading.Condition, name, get)
+
+
 class _Sleeper:
     """What `Condition.notify` finds among its waiters."""
 
-    def __init__(self, wait: Wait) -> None:
+    def __init__(self, kernel: Kernel, wait: Wait) -> None:
+        self._kernel = kernel
         self._wait = wait
 
     def release(self) -> None:
+        kernel, sleeper = self._kernel, self._wait.life
         if not self._wait.wake():
             raise RuntimeError("this waiter has gone")  # on which `notify` turns to the next
+        if kernel.is_on_its_thread() and sleeper not in (None, kernel.current):
+            see_unfaulted("waking another process through threading", "sync", _UNFAULTED)
 
 
 def _condition_wait(real: Any) -> Any:
@@ -103,7 +123,7 @@ def _condition_wait(real: Any) -> Any:
         kernel = here.kernel
         if kernel is None:
             return real(self, timeout)
-        if kernel.ambient.threaded and (IN_EFFECT.get() or kernel.trace.uncontrolled):
+        if kernel.ambient.threaded and (IN_EFFECT.get() or kernel.trace.has_escaped_by_thread):
             # The notice may come from the real thread, which knows nothing of virtual time.
             grace = _REAL_THREAD_GRACE_SECONDS if timeout is None else min(timeout, _REAL_THREAD_GRACE_SECONDS)
             with real_world():
@@ -120,7 +140,7 @@ def _wait_for_notice(kernel: Kernel, condition: Any, timeout: float | None) -> b
     if not condition._is_owned():
         raise RuntimeError("cannot wait on un-acquired lock")
     wait, lock = Wait(kernel, condition), condition._lock
-    sleeper = _Sleeper(wait)
+    sleeper = _Sleeper(kernel, wait)
     condition._waiters.append(sleeper)
     state = condition._release_save()
     kernel.ambient.freed(lock)

@@ -23,8 +23,10 @@ _new_builtin = ctypes.PYFUNCTYPE(_Object, ctypes.c_void_p, _Object, _Object)(("P
 # A builtin calls `method(self, ...)`. For each calling convention, the C function that then calls `self(...)`.
 _CALLERS = {
     0x01: "PyObject_CallObject",  # METH_VARARGS
+    0x03: "PyObject_Call",  # METH_VARARGS | METH_KEYWORDS
     0x04: "PyObject_CallObject",  # METH_NOARGS
     0x08: "PyObject_CallOneArg",  # METH_O
+    0x82: "PyObject_Vectorcall",  # METH_FASTCALL | METH_KEYWORDS
 }
 
 

@@ -24,6 +24,15 @@ def attribute(owner: object, name: str, value: object) -> Patch:
     return apply
 
 
+def stored_attribute(cls: type, name: str, get: Callable[[Any], object]) -> Patch:
+    """Read an attribute of a class's instances through `get`. It is still stored in each instance."""
+    return attribute(cls, name, property(get, lambda self, value: vars(self).__setitem__(name, value), _deleter(name)))
+
+
+def _deleter(name: str) -> Callable[[Any], None]:
+    return lambda self: vars(self).__delitem__(name)
+
+
 def wrapped(owner: object, name: str, wrap: Callable[[Any], Callable[..., Any]]) -> Patch:
     """Replace an attribute by `wrap` of whatever it is when the session begins, which may be the user's mock."""
     last: list[Any] = [_ABSENT, None]

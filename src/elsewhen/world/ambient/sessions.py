@@ -15,6 +15,7 @@ from typing import Any
 
 from elsewhen.world.ambient.patching import Patch, Undo
 from elsewhen.world.ambient.presence import collector
+from elsewhen.world.outside import clients
 
 # A module of the user's world, and the function of ours that lists its patches. None is imported for our sake.
 _PATCHES = {
@@ -23,10 +24,23 @@ _PATCHES = {
     "time": "elsewhen.world.ambient.clocks:patches",
     "random": "elsewhen.world.ambient.randomness:patches",
     "_thread": "elsewhen.world.ambient.locks:patches",
-    "threading": "elsewhen.world.ambient.boundary:thread_patches",
-    "concurrent.futures.thread": "elsewhen.world.ambient.boundary:executor_patches",
-    "subprocess": "elsewhen.world.ambient.boundary:subprocess_patches",
-    "socket": "elsewhen.world.ambient.boundary:socket_patches",
+    "threading": "elsewhen.world.outside.threads:patches",
+    "queue": "elsewhen.world.outside.threads:queue_patches",
+    "concurrent.futures.thread": "elsewhen.world.outside.threads:executor_patches",
+    "os": "elsewhen.world.outside.subprocesses:patches",
+    "subprocess": "elsewhen.world.outside.subprocesses:popen_patches",
+    "multiprocessing.process": "elsewhen.world.outside.subprocesses:multiprocessing_patches",
+    "multiprocessing.connection": "elsewhen.world.outside.subprocesses:connection_patches",
+    "concurrent.futures.process": "elsewhen.world.outside.subprocesses:executor_patches",
+    "socket": "elsewhen.world.outside.sockets:patches",
+    "ssl": "elsewhen.world.outside.sockets:tls_patches",
+    "psycopg": "elsewhen.world.outside.clients:psycopg_patches",
+    "psycopg2": "elsewhen.world.outside.clients:psycopg2_patches",
+    "io": "elsewhen.world.outside.files:patches",
+    "fcntl": "elsewhen.world.outside.files:lock_patches",
+    "sqlite3": "elsewhen.world.outside.databases:sqlite3_patches",
+    "apsw": "elsewhen.world.outside.databases:apsw_patches",
+    "signal": "elsewhen.world.outside.signals:patches",
     "asyncio": "elsewhen.world.aio.patches:patches",
     "anyio._backends._asyncio": "elsewhen.world.aio.anyio_patches:patches",
 }
@@ -34,9 +48,18 @@ _PATCHES = {
 
 @functools.cache
 def _patches_for(name: str, module: ModuleType) -> list[Patch]:
+    if name not in _PATCHES:
+        return clients.request_patches(name) if name in clients.REQUESTS else clients.driver_patches(name)
     ours, function = _PATCHES[name].split(":")
     patches: list[Patch] = getattr(importlib.import_module(ours), function)()
     return patches
+
+
+@functools.lru_cache(maxsize=1)
+def _watched_modules(modules: int) -> tuple[str, ...]:
+    """Drivers are looked for again only when the count of modules has changed."""
+    drivers = [name for name, module in list(sys.modules.items()) if clients.is_database_driver(module)]
+    return *_PATCHES, *clients.REQUESTS, *drivers
 
 
 def _withdraw(hooks: list[Any], hook: object) -> None:
@@ -57,11 +80,12 @@ class _Sessions:
         with self._lock:
             self._open += 1
             if self._open == 1:
-                self._awaited = set(_PATCHES)
+                names = _watched_modules(len(sys.modules))
+                self._awaited = set(names)
                 self._hook(gc.callbacks, 0, collector.before_others)
                 self._hook(gc.callbacks, len(gc.callbacks), collector.after_others)
                 self._hook(sys.meta_path, 0, self)
-                for name in _PATCHES:
+                for name in names:
                     if sys.modules.get(name) is not None:
                         self._patch(name)
 

@@ -18,7 +18,17 @@ Holder: TypeAlias = tuple[object, "Life | None", str]
 
 
 class Ambient:
-    __slots__ = ("generators", "holders", "queues", "read_at_step", "readings", "threaded")
+    __slots__ = (
+        "databases",
+        "generators",
+        "holders",
+        "in_statement",
+        "queues",
+        "read_at_step",
+        "readings",
+        "started",
+        "threaded",
+    )
 
     def __init__(self) -> None:
         self.generators: dict[tuple[Life | None, str], random.Random] = {}
@@ -27,6 +37,12 @@ class Ambient:
         self.queues: dict[object, list[Wait]] = {}
         self.threaded = False
         """Whether the world has handed work to a real thread."""
+        self.started: set[int] = set()
+        """The ids of the subprocesses that it started."""
+        self.databases: dict[str | None, str] = {}
+        """By file, the names of the SQLite databases that are under it."""
+        self.in_statement = False
+        """Whether a stand-in is running a statement, perhaps through the user's own cursor class."""
         self.readings = 0
         """How often a clock was read since the world's last step."""
         self.read_at_step = 0

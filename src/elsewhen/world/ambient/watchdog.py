@@ -17,6 +17,7 @@ from types import FrameType
 from elsewhen.world.ambient.presence import here
 from elsewhen.world.errors import Halted, WorldFailure
 from elsewhen.world.kernel import Kernel
+from elsewhen.world.sightings import Sighting
 from elsewhen.world.sites import is_ours, parked_site
 from elsewhen_spi import InputError
 
@@ -60,7 +61,7 @@ class _Watch:
         if self._tripped is None:
             print(_account(kernel, message, frame), file=sys.stderr, flush=True)
         self._tripped = kernel
-        kernel.trace.uncontrolled.setdefault("a wait in real time", site)
+        kernel.trace.see(Sighting("a wait in real time", None, True, site), locate=False)
         kernel.fail(WorldFailure("watchdog", message, certain=False), kernel.current)
         if self.by_signal and _SIGNAL is not None:
             signal.pthread_kill(self._thread, _SIGNAL)
