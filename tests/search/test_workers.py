@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import elsewhen as ew
+from elsewhen.search.workers import Workers
 from tests.subjects import charging
 
 
@@ -107,3 +108,63 @@ def test_a_script_needs_no_main_guard(tmp_path):
         "print(ew.explore(subject, budget=20, workers=2).outcome)\n"
     )
     assert subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120).stdout == "PASS\n"
+
+
+def test_workers_outlive_the_thread_that_started_them():
+    workers = Workers(None, 1, None)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            worker = thread.submit(lambda: workers._submit(os.getpid).result()).result()
+        assert workers._submit(os.getpid).result() == worker
+    finally:
+        workers.close()
+
+
+ORPHANS = """
+import ctypes, os, signal, sys
+import elsewhen as ew
+from elsewhen.search import workers
+
+def subject(world):
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.write(1, b"%d\\n" % os.getpid())
+    {stuck}
+
+{before}
+ew.explore(subject, workers=2)
+"""
+AS_ON_ANOTHER_SYSTEM = """
+workers._start_worker = __import__("functools").partial(exec, '''
+import sys
+from elsewhen.search.workers import _start_worker
+real, sys.platform = sys.platform, "other"
+_start_worker()
+sys.platform = real
+''', {})
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can end a worker that holds the GIL")
+@pytest.mark.parametrize(
+    ("ending", "stuck", "before"),
+    [
+        ("SIGTERM", "while True: pass", ""),
+        ("SIGKILL", "os.read(os.pipe()[0], 1)", ""),
+        ("SIGKILL", "while True: ctypes.PyDLL(None).pause()", ""),
+        ("SIGKILL", "while True: pass", AS_ON_ANOTHER_SYSTEM),
+    ],
+    ids=["busy", "blocked", "holding the GIL", "by a thread"],
+)
+def test_no_child_outlives_the_search(ending, stuck, before):
+    command = [sys.executable, "-c", ORPHANS.format(stuck=stuck, before=before)]
+    environment = os.environ | {"ELSEWHEN_WATCHDOG": "0"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, start_new_session=True) as search:
+        try:
+            assert len({int(search.stdout.readline()) for _ in range(2)}) == 2
+            search.send_signal(signal.Signals[ending])
+            # The workers and the resource tracker share this pipe, so it ends when the last of them does.
+            search.communicate(timeout=120)
+        except BaseException:
+            os.killpg(search.pid, signal.SIGKILL)
+            raise
+    assert search.returncode == -signal.Signals[ending]

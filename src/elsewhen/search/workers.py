@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from multiprocessing.process import BaseProcess
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -134,7 +137,7 @@ class Workers:
     def _submit_to_own(self, function: Callable[..., Value], *args: Any) -> Future[Value]:
         if self._pool is None:
             spawn = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(self._count, spawn, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+            self._pool = ProcessPoolExecutor(self._count, spawn, _start_worker)
         # A spawned process runs the main script again unless there seems to be none. The subject is pickled anyway.
         main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
@@ -149,6 +152,30 @@ class Workers:
             if _is_death(error):
                 raise _Died from None
             raise
+
+
+def _start_worker() -> None:
+    """Leave Ctrl-C to the parent, and end when it does. The resource tracker ends once both have."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    if sys.platform == "linux":
+        import fcntl
+
+        # The kernel sends the signal when the parent's end of this pipe closes, so it needs no Python to be running.
+        # PR_SET_PDEATHSIG would not do: it fires when the thread that started the worker ends.
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, fcntl.fcntl(parent.sentinel, fcntl.F_GETFL) | os.O_ASYNC)
+        if not parent.is_alive():
+            os._exit(1)
+    else:
+        threading.Thread(target=_exit_after, args=(parent,), name="elsewhen-parent", daemon=True).start()
+
+
+def _exit_after(parent: BaseProcess) -> None:
+    parent.join()
+    os._exit(1)
 
 
 def _is_death(error: BaseException | None) -> bool:
