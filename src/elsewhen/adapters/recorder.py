@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import base64
-import hmac
 import logging
 import os
 import queue
@@ -17,7 +16,8 @@ from urllib.parse import quote
 
 import attrs
 
-from elsewhen.adapters.redaction import Redactor
+from elsewhen.adapters.redaction.scrubber import Scrubber
+from elsewhen.adapters.redaction.selection import Only, Selection
 from elsewhen_spi import Event, EventStore, InputError, Write
 
 Message: TypeAlias = MutableMapping[str, Any]
@@ -48,6 +48,7 @@ class Recorder:
     """Records each HTTP request, with its time of arrival and its answer's status, into a store or a SQLite file.
 
     Credentials are replaced by pseudonyms. `redact` and `keep` name more fields to hide, and fields to leave alone.
+    `only` lists the `headers`, `query` and `body` fields to store, and drops the rest; it may also list `paths`.
     A thread does the writing, and no failure of it reaches a request.
     """
 
@@ -58,6 +59,7 @@ class Recorder:
         *,
         redact: Iterable[str] = (),
         keep: Iterable[str] = (),
+        only: Only | None = None,
         max_body: int = MAX_BODY,
     ) -> None:
         if not isinstance(store, EventStore | str | os.PathLike):
@@ -67,9 +69,8 @@ class Recorder:
         self.app = app
         self._store = store
         self._max_body = max_body
-        # Equal credentials get equal pseudonyms, so sessions stay apart. The key is never stored.
-        self._key = os.urandom(32)
-        self._redactor = Redactor(self._pseudonym, redact, keep)
+        self._scrubber = Scrubber(redact, keep)
+        self._selection = None if only is None else Selection(only)
         self._waiting: queue.SimpleQueue[_Seen | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._writer: threading.Thread | None = None
@@ -161,26 +162,33 @@ class Recorder:
         return opened.enter_context(SqliteStore(self._store))
 
     def _write_of(self, seen: _Seen) -> Write:
-        scope, redactor = seen.scope, self._redactor
+        scope, scrubber, selection = seen.scope, self._scrubber, self._selection
         headers = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in scope["headers"]]
-        named = dict(headers)
-        path = (scope.get("raw_path") or quote(scope["path"]).encode()).partition(b"?")[0]
-        query = scope.get("query_string", b"")
-        body = None
-        if seen.body is not None and named.get("content-encoding", "identity") == "identity":
-            body = redactor.body(bytes(seen.body), named.get("content-type", ""))
+        body = self._stored_body(seen.body, headers)
+        path = (scope.get("raw_path") or quote(scope["path"]).encode()).partition(b"?")[0].decode("latin-1")
+        query = scrubber.query(scope.get("query_string", b"").decode("latin-1"))
+        if selection is not None:
+            headers, query = selection.headers(headers), selection.query(query)
+            path = selection.path(path, scrubber.pseudonym)
         request = {
             "format": FORMAT,
             "method": scope["method"],
-            "target": redactor.target((path + b"?" + query if query else path).decode("latin-1")),
-            "headers": [[name, redactor.field(name, value)] for name, value in headers],
+            "target": scrubber.path(path) + ("?" + query if query else ""),
+            "headers": [[name, scrubber.header(name, value)] for name, value in headers],
             "status": seen.status,
             **_body_fields(body),
         }
         return Write(STREAM, Event(REQUEST, request), time_ns=seen.time_ns)
 
-    def _pseudonym(self, credential: str) -> str:
-        return "redacted-" + hmac.digest(self._key, credential.encode(errors="replace"), "sha256").hex()[:12]
+    def _stored_body(self, body: bytearray | None, headers: list[tuple[str, str]]) -> bytes | None:
+        types = {value for name, value in headers if name == "content-type"} or {""}
+        encodings = {value.lower() for name, value in headers if name == "content-encoding"} - {"identity"}
+        if body is None or encodings or (body and len(types) > 1):
+            return None
+        content_type = types.pop()
+        # Scrubbing comes first, because a field that is dropped may be what marks its neighbour as a credential.
+        clean = self._scrubber.body(bytes(body), content_type)
+        return clean if clean is None or self._selection is None else self._selection.body(clean, content_type)
 
 
 def _body_fields(body: bytes | None) -> dict[str, Any]:

@@ -72,7 +72,8 @@ def _read(store: EventStore) -> Iterator[_Recorded]:
             yield _Recorded(record.time_ns, request._replace(body=content), accepted)
         elif accepted:
             raise InputError(
-                f"the body of {request.name}, {place}, was not recorded: it was over max_body, compressed or malformed"
+                f"the body of {request.name}, {place}, was not recorded: it was over max_body, compressed, malformed, "
+                "or of a type that the recorder cannot redact or select from"
             )
 
 

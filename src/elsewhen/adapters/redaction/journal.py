@@ -1,10 +1,10 @@
-"""Taking credentials out of HTTP traffic. Production services import this, so it loads nothing of the simulator."""
+"""Redacting the exchanges that a world journals. They are in its digest, so these rules must never change."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
@@ -34,17 +34,13 @@ _LABELLED = re.compile(r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+')|<!\[CDATA\[[^]]*+|[^&
 _PATH_PARAMETER = re.compile(r";([^;/=]++)=([^;/]*+)")
 _PAIR = re.compile(r"(?:\A|(?<=[?&;#]))([^?&;#=]+)=([^&#]*)")
 _FORM = re.compile(rb"[^\s=<]++=\S*+")
-_BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
-_PART_NAME = re.compile(rb'\bname="?([^";\r\n]*)', re.IGNORECASE)
 
 
 class Redactor:
     """Replaces each credential with `mask(credential)`. A credential is known by its name or by its shape."""
 
-    def __init__(self, mask: Callable[[str], str], redact: Iterable[str] = (), keep: Iterable[str] = ()) -> None:
+    def __init__(self, mask: Callable[[str], str]) -> None:
         self._mask = mask
-        self._redact = set(map(_squeezed, redact))
-        self._keep = set(map(_squeezed, keep))
 
     def field(self, name: str, value: str) -> str:
         """Redact a header, or any other named text."""
@@ -59,8 +55,6 @@ class Redactor:
     def body(self, body: bytes, content_type: str) -> bytes | None:
         """Return the very same bytes if they hold no credential, and None if they cannot be read as what they claim."""
         try:
-            if "multipart/" in content_type.lower():
-                return self._multipart(body, content_type)
             return self._document(body, content_type.lower()) if body else body
         except (ValueError, RecursionError):
             return None
@@ -107,22 +101,6 @@ class Redactor:
             return self._mask(str(value))
         return self._text(value) if isinstance(value, str) else value
 
-    def _multipart(self, body: bytes, content_type: str) -> bytes:
-        boundary = _BOUNDARY.search(content_type)
-        if boundary is None or (delimiter := b"--" + boundary[1].encode("latin-1")) not in body:
-            raise ValueError("a multipart body with no boundary")
-        parts = body.split(delimiter)
-        for index, part in enumerate(parts):
-            head, gap, content = part.partition(b"\r\n\r\n")
-            if name := _PART_NAME.search(head):
-                if not gap:
-                    raise ValueError("a part with no blank line")
-                content = content.removesuffix(b"\r\n")
-                if self._is_secret(name[1].decode("latin-1")):
-                    content = self._mask(content.decode("latin-1")).encode()
-                parts[index] = head + gap + self._document(content, "text/plain") + b"\r\n"
-        return delimiter.join(parts)
-
     def _pairs(self, pairs: str, also: frozenset[str] = frozenset()) -> str:
         def redact(pair: re.Match[str]) -> str:
             name, value = unquote_plus(pair[1]), unquote_plus(pair[2])
@@ -156,11 +134,8 @@ class Redactor:
 
     def _is_secret(self, name: str, also: frozenset[str] = frozenset()) -> bool:
         squeezed = _squeezed(name)
-        if squeezed in self._keep:
-            return False
         return (
-            squeezed in self._redact
-            or squeezed in also
+            squeezed in also
             or _SECRET_STEM.search(squeezed) is not None
             or any(word.lower() in _SECRET_WORDS for word in _WORD.findall(name))
         )
