@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 from asyncio import _enter_task, _leave_task, _set_running_loop
 from collections.abc import Callable
-from contextvars import Context
+from contextvars import Context, copy_context
 from heapq import heappush
 from typing import Any
 
+from elsewhen.world.aio.breakdowns import break_down, guarded
 from elsewhen.world.aio.strands import Crew, Strand
 from elsewhen.world.errors import is_signal
 from elsewhen.world.kernel import Kernel
@@ -52,11 +53,12 @@ class Dispatcher:
 
     # Scheduling
 
+    @guarded
     def soon(self, handle: Any, context: Context | None) -> None:
         scheduler, callback = self.scheduler, handle._callback
         due_ns, name = scheduler.now_ns, getattr(callback, "__name__", None)
         if name in _STEPS and isinstance(task := getattr(callback, "__self__", None), asyncio.Task):
-            strand = self.strands.get(id(task)) or self._adopt(task, handle._context)
+            strand = self.strands.get(id(task)) or self._adopt(task, task.get_coro(), handle._context)
             if strand is self.kernel.strand and name is None:
                 due_ns += self._cost_of_yield()
             strand.entry = [due_ns, READY, next(scheduler.tickets), strand.crew.life, self._resume, (handle, strand)]
@@ -76,10 +78,10 @@ class Dispatcher:
         self.begin(crew)
         return self.new_strand(crew, None)
 
-    def _adopt(self, task: asyncio.Task[Any], context: Context) -> Strand:
+    def _adopt(self, task: asyncio.Task[Any], coroutine: object, context: Context) -> Strand:
         life = self.kernel.current
         crew = self.crew_of(life)
-        strand = self.strands[id(task)] = crew.tasks[task] = self.new_strand(crew, crew.name(task.get_coro()))
+        strand = self.strands[id(task)] = crew.tasks[task] = self.new_strand(crew, crew.name(coroutine))
         strand.task, strand.context = task, context
         if context.get(LIFE, crew) is not life:
             try:
@@ -88,6 +90,18 @@ class Dispatcher:
                 LIFE.set(life)
         self.begin(crew)
         return strand
+
+    def start_eagerly(self, task: Any, coroutine: object, context: Context | None, start: Callable[..., None]) -> None:
+        """Such a task may end, or wait for another process, before the loop is ever asked to schedule it."""
+        context = copy_context() if context is None else context
+        strand = self._adopt(task, coroutine, context)
+        try:
+            start(context=context)
+        except BaseException:
+            self._retire(strand)
+            raise
+        if task.done():
+            self._retire(strand)
 
     def _cost_of_yield(self) -> int:
         now_ns = self.scheduler.now_ns
@@ -98,6 +112,7 @@ class Dispatcher:
 
     # Jobs
 
+    @guarded
     def _resume(self, step: tuple[Any, Strand]) -> None:
         kernel, strand = self.kernel, step[1]
         kernel.current = life = strand.crew.life
@@ -108,15 +123,20 @@ class Dispatcher:
                 return
         self._step(step)
 
+    @guarded
     def _step(self, step: tuple[Any, Strand]) -> None:
         handle, strand = step
-        task, crew = strand.task, strand.crew
         if self._nagging:
             for nag in self._nagging:
                 self.scheduler.schedule(self.scheduler.now_ns, READY, nag[1].crew.life, self.run_callback, nag)
             self._nagging.clear()
         self.run(strand, handle._context.run, handle._callback, *handle._args)
-        if task.done() and crew.tasks.pop(task, None):
+        if strand.task.done():
+            self._retire(strand)
+
+    def _retire(self, strand: Strand) -> None:
+        task, crew = strand.task, strand.crew
+        if crew.tasks.pop(task, None):
             del self.strands[id(task)]
             if strand.on_done is not None:
                 strand.on_done()
@@ -124,6 +144,7 @@ class Dispatcher:
                 self.watch(crew, task)
             self.end(crew)
 
+    @guarded
     def run_callback(self, call: tuple[Any, Strand]) -> None:
         handle, strand = call
         if not handle._cancelled:
@@ -137,7 +158,10 @@ class Dispatcher:
         try:
             action(*args)
         except BaseException as error:
-            if strand.on_done is None or isinstance(error, KeyboardInterrupt):
+            # A task keeps its own errors, and passes on only the likes of SystemExit.
+            if strand.task is not None and isinstance(error, Exception) and not is_signal(error):
+                break_down(kernel, error)
+            elif strand.on_done is None or is_signal(error):
                 kernel.uncaught(error, strand.crew.life)
         finally:
             kernel.strand = None
@@ -154,6 +178,7 @@ class Dispatcher:
 
     # What the scheduler asks of us
 
+    @guarded
     def step_out(self) -> Strand | None:
         strand, self.kernel.strand = self.kernel.strand, None
         if strand is not None:
@@ -165,15 +190,17 @@ class Dispatcher:
             _set_running_loop(None)
         return strand
 
+    @guarded
     def step_in(self, strand: Strand | None) -> None:
         self.kernel.strand = strand
         if strand is not None:
+            _set_running_loop(self.loop if strand.on_loop else None)  # first, or Python 3.14 refuses the task
             if strand.entered is not None:
                 _enter_task(self.loop, strand.entered)
             if strand.locals is not None:
                 strand.locals(True)
-            _set_running_loop(self.loop if strand.on_loop else None)
 
+    @guarded
     def on_idle(self) -> bool:
         self.review()
         if not self.scheduler.queue and self.idlers:
@@ -199,6 +226,7 @@ class Dispatcher:
         else:  # this may end the life, which must not happen in the middle of its code
             self.scheduler.schedule(self.scheduler.now_ns, READY, life, self._let_go, crew)
 
+    @guarded
     def _let_go(self, crew: Crew) -> None:
         if not crew.busy and crew.holding and crew.life is not None:
             crew.holding = False
@@ -213,6 +241,7 @@ class Dispatcher:
             self.scheduler.escape(error)
         crew.failed.append(failed)
 
+    @guarded
     def review(self) -> None:
         """End each process that has left an injected error lying."""
         for crew in list(self.crews.values()):

@@ -15,6 +15,7 @@ from types import CoroutineType
 from typing import Any
 
 from elsewhen.world.aio.anyio_patches import ANYIO_BACKEND
+from elsewhen.world.aio.breakdowns import guarded
 from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.strands import Crew, Strand
 from elsewhen.world.ambient.native import keep_for_good
@@ -131,6 +132,7 @@ class Generators:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
+        self.kernel = dispatcher.kernel
         self._started: dict[int, tuple[Crew, weakref.ref[AsyncGenerator[Any, Any]]]] = {}
         self._outer_hooks = sys.get_asyncgen_hooks()
         sys.set_asyncgen_hooks(self._start, self._finalise)
@@ -148,11 +150,12 @@ class Generators:
         crew = self._dispatcher.crew_of(self._dispatcher.kernel.current)
         self._started[id(generator)] = crew, weakref.ref(generator)
 
+    @guarded
     def _finalise(self, generator: AsyncGenerator[Any, Any]) -> None:
         kernel, (crew, _) = self._dispatcher.kernel, self._started.pop(id(generator))
         if collector.running or kernel.scheduler.closed or (crew.life is not None and not crew.life.alive):
             crew.generators.append(generator)
             return
         life, kernel.current = kernel.current, crew.life
-        self._dispatcher.loop.create_task(_closing(generator))
+        kernel.event_loop().create_task(_closing(generator), eager_start=False)
         kernel.current = life

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import Context, copy_context
 from typing import Any, NoReturn, cast
 
+from elsewhen.world.aio.breakdowns import guarded
 from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.endings import Generators, bury, unwind
 from elsewhen.world.aio.strands import Future, Strand, Task
@@ -22,6 +23,9 @@ from elsewhen.world.sightings import Sighting
 from elsewhen.world.sites import calling_site
 from elsewhen.world.waits import Wait
 from elsewhen_stores.draws import SECOND_NS
+
+# Every factory that `create_eager_task_factory` makes has this code. Python 3.11 has none.
+_EAGER_FACTORY = getattr(getattr(asyncio, "eager_task_factory", None), "__code__", ...)
 
 
 class _Timer(asyncio.TimerHandle):
@@ -55,10 +59,10 @@ class WorldLoop(asyncio.BaseEventLoop):
     def __init__(self, kernel: Kernel) -> None:
         # The base class's own state is a queue, a timer heap and an executor, and the world has all three.
         self._debug = self._closed = False
-        self._task_factory: Any = None
+        self._task_factories: dict[tuple[Life | None, object], Any] = {}
         self._exception_handler = None
         self.slow_callback_duration = math.inf
-        self._kernel = kernel
+        self.kernel = kernel
         self._scheduler = kernel.scheduler
         self._tasks = itertools.count(1)
         self._futures = itertools.count(1)
@@ -71,11 +75,12 @@ class WorldLoop(asyncio.BaseEventLoop):
 
     def finish(self, awaitable: Awaitable[Any], context: Context | None = None, origin: object = None) -> Any:
         """Block until an awaitable is done, and return its result."""
-        kernel, future = self._kernel, cast(Any, awaitable)
+        kernel, future = self.kernel, cast(Any, awaitable)
         if asyncio.isfuture(future):
             self._wait_for(future)
             return future.result()
-        task = self.create_task(future if asyncio.iscoroutine(future) else _awaited(future), context=context)
+        coroutine = future if asyncio.iscoroutine(future) else _awaited(future)
+        task = self.create_task(coroutine, context=context, eager_start=False)
         strand = self.dispatcher.strands[id(task)]
         strand.origin = origin or strand.origin
         if kernel.strand is not None:
@@ -98,7 +103,7 @@ class WorldLoop(asyncio.BaseEventLoop):
                 await awaitable
 
         self._observing = self._observing or asyncio.Lock()
-        self.create_task(observe(self._observing))
+        self.create_task(observe(self._observing), eager_start=False)
 
     def bind(self, handler: Callable[[Any], object]) -> Callable[[Any], object]:
         """Make a handler that was subscribed from async code run on the loop, where it can create tasks."""
@@ -107,7 +112,7 @@ class WorldLoop(asyncio.BaseEventLoop):
         dispatcher = self.dispatcher
 
         def bound(record: Any) -> object:
-            strand = dispatcher.new_strand(dispatcher.crew_of(self._kernel.current), None)
+            strand = dispatcher.new_strand(dispatcher.crew_of(self.kernel.current), None)
             outer = dispatcher.step_out()
             dispatcher.step_in(strand)
             try:
@@ -121,7 +126,7 @@ class WorldLoop(asyncio.BaseEventLoop):
     async def pause(self, duration_ns: int) -> None:
         """Stand still at an await, where a timeout can cut the pause short."""
         over = self.create_future()
-        entry = self._kernel.setback(duration_ns, TIMER, self._kernel.current, _resolve, over)
+        entry = self.kernel.setback(duration_ns, TIMER, self.kernel.current, _resolve, over)
         try:
             await over
         finally:
@@ -137,10 +142,12 @@ class WorldLoop(asyncio.BaseEventLoop):
     def run_world_blocking(self, duration_ns: int | None) -> None:
         self._wait_for(self._end_of_run(duration_ns))
 
+    @guarded
     def bury(self, life: Life) -> None:
         if crew := self.dispatcher.crews.get(life):
             bury(crew)
 
+    @guarded
     def unwind(self) -> None:
         try:
             unwind(self.dispatcher)
@@ -153,13 +160,13 @@ class WorldLoop(asyncio.BaseEventLoop):
         if duration_ns is None:
             self.dispatcher.idlers.append(lambda: _resolve(over))
         else:
-            self._scheduler.schedule(self._kernel.timer(duration_ns), LAST, None, _resolve, over)
+            self._scheduler.schedule(self.kernel.timer(duration_ns), LAST, None, _resolve, over)
         return over
 
     def _wait_for(self, future: asyncio.Future[Any]) -> None:
         """Block, and let the life's other tasks go on even if this is the middle of a task's step."""
         if not future.done():
-            wait = Wait(self._kernel, future)
+            wait = Wait(self.kernel, future)
             future.add_done_callback(lambda _: wait.wake())
             wait.block(alone=True)
 
@@ -189,10 +196,10 @@ class WorldLoop(asyncio.BaseEventLoop):
         self, when: float, duration_ns: int | None, callback: Callable[..., object], args: Any, context: Context | None
     ) -> _Timer:
         timer = _Timer(when, callback, args, self, context)
-        timer.dispatcher, timer.setter, timer.entry = self.dispatcher, self._kernel.strand, None
+        timer.dispatcher, timer.setter, timer.entry = self.dispatcher, self.kernel.strand, None
         if duration_ns is not None:
             timer.strand = self.dispatcher.callback_strand(context)
-            timer.schedule(self._kernel.timer(duration_ns))
+            timer.schedule(self.kernel.timer(duration_ns))
         return timer
 
     def _timer_handle_cancelled(self, handle: _Timer) -> None:
@@ -203,8 +210,25 @@ class WorldLoop(asyncio.BaseEventLoop):
         future.number = next(self._futures)
         return future
 
-    def create_task(self, coro: Any, *, name: Any = None, context: Context | None = None, **_: Any) -> Any:
-        return Task(coro, self, name, context, next(self._tasks))
+    def create_task(
+        self, coro: Any, *, name: Any = None, context: Context | None = None, eager_start: bool | None = None
+    ) -> Any:
+        if eager_start is None and self._task_factories:
+            eager_start = getattr(self.get_task_factory(), "__code__", None) is _EAGER_FACTORY
+        if eager_start:
+            return Task(coro, next(self._tasks), name, loop=self, context=context, eager_start=True)
+        return Task(coro, next(self._tasks), name, loop=self, context=context)
+
+    def set_task_factory(self, factory: Any) -> None:
+        """A factory is never called, but an eager one makes the tasks of this process's `asyncio.run` eager."""
+        if factory is not None and not callable(factory):
+            raise TypeError("task factory must be a callable or None")
+        strand = self.kernel.strand
+        self._task_factories[self.kernel.current, strand and strand.origin] = factory
+
+    def get_task_factory(self) -> Any:
+        life, strand, factories = self.kernel.current, self.kernel.strand, self._task_factories
+        return factories.get((life, strand and strand.origin), factories.get((life, None)))
 
     def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
         return self.threads.start(func, args, copy_context(), executor)
@@ -217,16 +241,16 @@ class WorldLoop(asyncio.BaseEventLoop):
         return self.finish(future)
 
     def run_forever(self) -> None:
-        crew = self.dispatcher.crew_of(self._kernel.current)
+        crew = self.dispatcher.crew_of(self.kernel.current)
         crew.stopped = self.create_future()
         self.run_until_complete(crew.stopped)
 
     def stop(self) -> None:
-        if stopped := self.dispatcher.crew_of(self._kernel.current).stopped:
+        if stopped := self.dispatcher.crew_of(self.kernel.current).stopped:
             _resolve(stopped)
 
     def is_running(self) -> bool:
-        return self._kernel.strand is not None
+        return self.kernel.strand is not None
 
     def close(self) -> None:
         """It closes with its world."""
@@ -235,10 +259,10 @@ class WorldLoop(asyncio.BaseEventLoop):
         """Debug mode times callbacks by the real clock, so it stays off."""
 
     def set_default_executor(self, executor: Any) -> None:
-        self.threads.defaults[self._kernel.current] = executor
+        self.threads.defaults[self.kernel.current] = executor
 
     async def shutdown_asyncgens(self) -> None:
-        await self._generators.close(self._kernel.current)
+        await self._generators.close(self.kernel.current)
 
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
         """Threads keep their process alive as it is."""
@@ -249,21 +273,26 @@ class WorldLoop(asyncio.BaseEventLoop):
     def remove_signal_handler(self, sig: Any) -> bool:
         return False
 
+    def remove_reader(self, fd: Any) -> bool:
+        return False
+
+    remove_writer = remove_reader
+
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """Fail on what a library reports. What a finaliser reports depends on the collector, so it is ignored."""
         error = context.get("exception")
         if error is not None and not self._scheduler.closed and "never retrieved" not in context.get("message", ""):
-            self._kernel.uncaught(error, self._kernel.current)
+            self.kernel.uncaught(error, self.kernel.current)
 
     def __del__(self) -> None:
         """It holds nothing to release."""
 
     def _refuse_io(self, *args: Any, **kwargs: Any) -> NoReturn:
         site = calling_site()
-        self._kernel.trace.see(Sighting("real I/O on the event loop", None, True))
+        self.kernel.trace.see(Sighting("real I/O on the event loop", None, True))
         advice = "stand a mock in for it, or call a blocking client inside a world.effect"
         message = f"the world's event loop has no real sockets, pipes or subprocesses ({site}): {advice}"
-        self._kernel.fail(WorldFailure("control", message, certain=False), self._kernel.current)
+        self.kernel.fail(WorldFailure("control", message, certain=False), self.kernel.current)
         self._scheduler.abandon_job()
 
     getaddrinfo = getnameinfo = create_connection = create_server = create_datagram_endpoint = _refuse_io
@@ -271,6 +300,7 @@ class WorldLoop(asyncio.BaseEventLoop):
     connect_read_pipe = connect_write_pipe = subprocess_exec = subprocess_shell = _refuse_io
     add_reader = add_writer = _refuse_io  # type: ignore[assignment]
     sock_connect = sock_accept = sock_recv = sock_recv_into = sock_recvfrom = sock_sendall = sock_sendto = _refuse_io
+    sock_recvfrom_into = sock_sendfile = sendfile = start_tls = _refuse_io
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import functools
+import inspect
+import sys
 from asyncio import mixins
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from elsewhen.world.ambient.native import initialiser
 from elsewhen.world.ambient.patching import Patch, attribute, in_world
 from elsewhen.world.ambient.presence import here
 from elsewhen.world.kernel import Kernel
@@ -45,8 +49,10 @@ class OrderedSet(set[Any]):
 
 
 def patches() -> list[Patch]:
-    policy = type(asyncio.get_event_loop_policy())
+    # From Python 3.14 on the public name warns, though asyncio itself still goes through the policy.
+    policy = type(getattr(asyncio.events, "_get_event_loop_policy", asyncio.get_event_loop_policy)())
     return [
+        *([initialiser(asyncio.Task, _task_init)] if sys.version_info >= (3, 12) else []),
         attribute(asyncio.tasks, "set", OrderedSet),
         attribute(asyncio.taskgroups, "set", OrderedSet),
         in_world(asyncio, "all_tasks", _all_tasks),
@@ -68,6 +74,21 @@ def _the_loop(kernel: Kernel, _: object) -> asyncio.AbstractEventLoop:
     return kernel.event_loop()
 
 
+def _task_init(real: Callable[..., None]) -> Callable[..., None]:
+    """Libraries call `Task(..., eager_start=True)` themselves, which tells the loop nothing."""
+
+    def init(task: Any, coro: Any, **keywords: Any) -> None:
+        kernel = here.kernel if keywords.get("eager_start") else None
+        loop = kernel.loop if kernel is not None and kernel.strand is not None else None
+        if loop is not None and keywords.get("loop") in (None, loop) and asyncio.iscoroutine(coro):
+            start = functools.partial(real, task, coro, **keywords)
+            loop.dispatcher.start_eagerly(task, coro, keywords.get("context"), start)
+        else:
+            real(task, coro, **keywords)
+
+    return init
+
+
 def _fail_gathering(gathering: asyncio.Future[Any], error: BaseException) -> None:
     """`gather` retrieves its children's errors, so one that nobody awaits would hide them."""
     asyncio.Future.set_exception(gathering, error)
@@ -84,7 +105,10 @@ def _all_tasks(kernel: Kernel, loop: object = None) -> set[asyncio.Task[Any]]:
 
 
 def _run(kernel: Kernel, runner: Any, coro: Any, *, context: contextvars.Context | None = None) -> Any:
-    if not asyncio.iscoroutine(coro):
+    if sys.version_info >= (3, 14):
+        if not inspect.isawaitable(coro):
+            raise TypeError(f"a future, a coroutine or an awaitable was expected, got {coro!r}")
+    elif not asyncio.iscoroutine(coro):
         raise ValueError(f"a coroutine was expected, got {coro!r}")
     if runner._context is None:
         runner._context = contextvars.copy_context()

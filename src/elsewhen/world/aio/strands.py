@@ -84,11 +84,9 @@ class Future(asyncio.Future[Any]):
 
 
 class Task(asyncio.Task[Any]):
-    def __init__(
-        self, coro: Coroutine[Any, Any, Any], loop: Any, name: str | None, context: Context | None, number: int
-    ) -> None:
+    def __init__(self, coro: Coroutine[Any, Any, Any], number: int, name: str | None, **keywords: Any) -> None:
         self.number = number
-        super().__init__(coro, loop=loop, name=f"Task-{number}" if name is None else name, context=context)
+        super().__init__(coro, name=f"Task-{number}" if name is None else name, **keywords)
 
     def __hash__(self) -> int:
         return self.number

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextvars import Context
 from typing import Any, NamedTuple
 
+from elsewhen.world.aio.breakdowns import guarded
 from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.strands import Strand
 from elsewhen.world.processes import Life
@@ -34,6 +35,7 @@ class _Work(NamedTuple):
 class Threads:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
+        self.kernel = dispatcher.kernel
         self._pools: dict[tuple[Life | None, object], _Pool] = {}
         self.defaults: dict[Life | None, object] = {}
 
@@ -68,6 +70,7 @@ class Threads:
             life = work.strand.crew.life
             scheduler.schedule(scheduler.now_ns, READY, life and life.waker, self._run, work)
 
+    @guarded
     def _run(self, work: _Work) -> None:
         dispatcher, (strand, call, future, pool) = self._dispatcher, work
         kernel = dispatcher.kernel

@@ -1,4 +1,4 @@
-"""Redirecting functions written in C, for all who hold a reference to them.
+"""Redirecting functions, most of them written in C, for all who hold a reference to them.
 
 `from time import sleep`, a default argument and an attribute each keep the function object itself, so it is that
 object which has to change. This is the only file that knows how CPython lays its objects out; see ADR 10.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import ctypes
 import gc
 from collections.abc import Callable
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from elsewhen.world.ambient.patching import Patch, Undo, wrapped
@@ -28,6 +28,9 @@ _CALLERS = {
     0x08: "PyObject_CallOneArg",  # METH_O
     0x82: "PyObject_Vectorcall",  # METH_FASTCALL | METH_KEYWORDS
 }
+
+_IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+_TP_FLAGS = object.__basicsize__ + 19 * ctypes.sizeof(ctypes.c_void_p)
 
 
 class _MethodDef(ctypes.Structure):
@@ -72,6 +75,56 @@ def _in_place(function: BuiltinFunctionType, fields: Any, wrap: Callable[[Any], 
     def apply() -> Undo:
         fields[:] = changed  # one step under the interpreter's lock, so no thread sees half of it
         return undo
+
+    return apply
+
+
+def rerouted(owner: object, name: str, wrap: Callable[[FunctionType], Callable[..., Any]]) -> Patch:
+    """Make a Python function that has no closure call `wrap(original)`, by giving it other code."""
+
+    def apply() -> Undo:
+        function = getattr(owner, name)
+        if not isinstance(function, FunctionType) or function.__globals__ is not vars(owner):
+            return lambda: None  # a user's mock is left to do its job
+        code = function.__code__
+        original = FunctionType(code, function.__globals__, argdefs=function.__defaults__)
+        relay = _relay.__code__
+        constants = tuple(wrap(original) if each is ... else each for each in relay.co_consts)
+        vars(function)["__wrapped__"] = original  # for its signature
+        function.__code__ = relay.replace(co_consts=constants, co_name=name)
+
+        def undo() -> None:
+            function.__code__ = code
+            del vars(function)["__wrapped__"]
+
+        return undo
+
+    return apply
+
+
+def _relay(*args: Any, **kwargs: Any) -> Any:
+    stand_in: Any = ...  # a constant, since this code runs among another module's globals
+    return stand_in(*args, **kwargs)
+
+
+def initialiser(cls: type, wrap: Callable[[Any], Callable[..., None]]) -> Patch:
+    """Replace `__init__` of a class written in C. Only `setattr` reaches the slot that a call of the class uses."""
+    original = vars(cls)["__init__"]
+    stand_in, flags = wrap(original), ctypes.c_ulong.from_address(id(cls) + _TP_FLAGS)
+    if flags.value != cls.__flags__:
+        raise RuntimeError("this Python lays its classes out in a way that elsewhen does not know")
+
+    def put(chosen: object) -> None:
+        immutable = flags.value & _IMMUTABLE
+        flags.value &= ~_IMMUTABLE
+        try:
+            cls.__init__ = chosen  # type: ignore[misc]
+        finally:
+            flags.value |= immutable
+
+    def apply() -> Undo:
+        put(stand_in)
+        return lambda: put(original)
 
     return apply
 
