@@ -1,6 +1,8 @@
 import datetime
 import gc
+import os
 import pickle
+import resource
 import sys
 import threading
 import time
@@ -169,3 +171,72 @@ def test_another_thread_keeps_the_real_clock_while_a_session_opens(monkeypatch):
     monkeypatch.setattr(time_machine.Traveller, "_start", read_in_the_middle)
     passes(lambda world: None)
     assert readings[0] > 10**9
+
+
+def offered(clock):
+    try:
+        time.clock_gettime(clock)
+    except OSError:
+        return False
+    return True
+
+
+def read_in_a_skewed_process(read):
+    seen = []
+
+    def subject(world):
+        world.spawn("p", lambda: (time.time(), sleep(60), seen.append(read())))
+        world.run()
+
+    passes(subject, ew.FaultDraw("skew"))
+    return seen[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the clocks' numbers are Linux's")
+@pytest.mark.parametrize("clock", range(12))
+def test_each_numbered_clock_is_of_the_kind_that_the_real_one_is(clock):
+    seconds, nanoseconds = time.clock_gettime, time.clock_gettime_ns
+    if not offered(clock):
+        assert not read_in_a_skewed_process(lambda: offered(clock))
+        return
+    is_wall = seconds(clock) > 10**9
+    expected = 0 if clock in (time.CLOCK_PROCESS_CPUTIME_ID, time.CLOCK_THREAD_CPUTIME_ID) else 61 if is_wall else 60
+    assert read_in_a_skewed_process(lambda: (seconds(clock), nanoseconds(clock))) == (expected, expected * 10**9)
+
+
+def test_a_numbered_wall_clock_is_a_fault_point_and_a_steady_one_is_not():
+    def subject(world):
+        world.spawn("p", lambda: [time.clock_gettime(clock) for clock in (time.CLOCK_MONOTONIC, time.CLOCK_REALTIME)])
+        world.run()
+
+    assert [point.op for point in trace_of(passes(subject, ew.FaultDraw("skew"))).points] == ["clock"]
+
+
+def test_the_time_in_words_is_the_worlds():
+    expected = time.strftime("%c", time.localtime(61)), time.ctime(61), time.asctime(time.localtime(61))
+    assert read_in_a_skewed_process(lambda: (time.strftime("%c"), time.ctime(), time.asctime())) == expected
+
+
+def test_sleep_uses_no_processor_time():
+    def read(clocks=(time.process_time, time.thread_time, time.process_time_ns, time.thread_time_ns)):
+        return [clock() for clock in clocks], resource.getrusage(resource.RUSAGE_SELF)[:2], os.times()
+
+    assert read_in_a_skewed_process(read) == ([0, 0, 0, 0], (0, 0), (0, 0, 0, 0, 60))
+    assert all(read()[0])
+
+
+def test_a_loop_that_burns_processor_time_ends_and_is_charged_to_its_process():
+    def subject(world):
+        used = []
+
+        def burn():
+            while time.process_time() < 0.01:
+                pass
+            used.append(os.times().user)
+
+        world.spawn("busy", burn)
+        world.spawn("idle", lambda: (sleep(1), used.append(time.thread_time())))
+        world.run()
+        assert used == [pytest.approx(0.01, abs=0.002), 0]
+
+    passes(subject)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import enum
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from elsewhen.world import notes
+from elsewhen.world.aio.outer_loop import outer_loop_aside
 from elsewhen.world.ambient.presence import here
-from elsewhen.world.ambient.randomness import forget_leftovers
 from elsewhen.world.ambient.sessions import patched
 from elsewhen.world.ambient.watchdog import move_into, watched
 from elsewhen.world.awaiting import is_unstarted
@@ -75,18 +74,12 @@ def _run_apart(setup: Setup, faults: Faults, ledger: Ledger, looking: Looking) -
     kernel = sort(ledger, faults, setup.seed, setup.max_steps, setup.clock_points, setup.set_order)
     if isinstance(kernel, InspectedKernel):
         kernel.inspect(setup.subject, memory=looking is Looking.AT_MEMORY_TOO)
-    # The caller may be in another world, or in a task of a real event loop. This world is in neither.
-    outer, asyncio = here.kernel, sys.modules.get("asyncio")
-    outer_loop = asyncio and asyncio._get_running_loop()
-    try:
-        if asyncio and outer_loop:
-            asyncio._set_running_loop(None)
-        forget_leftovers()
-        return _run(setup, faults, kernel)
-    finally:
-        move_into(outer)
-        if asyncio:  # Ctrl-C can come between any two steps, and leave the world's loop in place
-            asyncio._set_running_loop(outer_loop)
+    outer = here.kernel  # the caller may be in another world
+    with outer_loop_aside():
+        try:
+            return _run(setup, faults, kernel)
+        finally:
+            move_into(outer)
 
 
 def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:

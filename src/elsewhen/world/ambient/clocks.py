@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import datetime
 import functools
+import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from elsewhen.world.ambient.native import redirected
 from elsewhen.world.ambient.patching import Patch, Undo, attribute
@@ -22,16 +25,49 @@ from elsewhen_stores.draws import SECOND_NS
 _FREE_READINGS = 100_000
 _READING_NS = 1_000_000
 
+# That is also the only time that counts as the processor's, for the life that spent it.
+_spun_ns: WeakKeyDictionary[Kernel, Counter[object]] = WeakKeyDictionary()
+
+
+def _clock_ids(*names: str) -> set[int]:
+    return {getattr(time, name) for name in names if hasattr(time, name)}
+
+
+# Linux's CLOCK_REALTIME_COARSE and CLOCK_REALTIME_ALARM have no names in `time`.
+_WALL_IDS = _clock_ids("CLOCK_REALTIME", "CLOCK_TAI") | ({5, 8} if sys.platform == "linux" else set())
+_PROCESSOR_IDS = _clock_ids("CLOCK_PROCESS_CPUTIME_ID", "CLOCK_THREAD_CPUTIME_ID", "CLOCK_PROF")
+
 
 def patches() -> list[Patch]:
+    clocks: dict[str, Callable[..., Any]] = {
+        "monotonic": _steady,
+        "perf_counter": _steady,
+        "process_time": _processor,
+        "thread_time": _processor,
+        "clock_gettime": _by_id,
+    }
     return [
         _wall_clock,
         redirected(time, "sleep", _sleep),
         redirected(time, "ctime", functools.partial(_now_by_default, time.time)),
         redirected(time, "asctime", functools.partial(_now_by_default, time.localtime)),
-        *(redirected(time, name, functools.partial(_steady, False)) for name in ("monotonic", "perf_counter")),
-        *(redirected(time, name, functools.partial(_steady, True)) for name in ("monotonic_ns", "perf_counter_ns")),
+        redirected(os, "times", _times),
+        *_usage_patches(),
+        *(
+            redirected(time, name + suffix, functools.partial(stand_in, suffix == "_ns"))
+            for name, stand_in in clocks.items()
+            for suffix in ("", "_ns")
+            if hasattr(time, name)
+        ),
     ]
+
+
+def _usage_patches() -> list[Patch]:
+    if sys.platform == "win32":
+        return []
+    import resource
+
+    return [redirected(resource, "getrusage", functools.partial(_usage, resource.RUSAGE_CHILDREN))]
 
 
 def _wall_clock() -> Undo:
@@ -51,6 +87,8 @@ def _wall_clock() -> Undo:
                 return time.time_ns()
         if kernel.clock_points or kernel.ambient.readings >= _FREE_READINGS:
             caller = sys._getframe(1)
+            if caller.f_code is _wall.__code__:
+                caller = sys._getframe(3)
             if is_ours(caller.f_code.co_filename) or caller.f_globals.get("__name__") == "logging":
                 return kernel.clock_ns(point=False)  # a draw must not depend on the log level
         _notice_spinning(kernel)
@@ -92,6 +130,73 @@ def _steady(in_ns: bool, real: Callable[[], float]) -> Callable[[], float]:
     return read
 
 
+def _processor(in_ns: bool, real: Callable[[], float]) -> Callable[[], float]:
+    def read() -> float:
+        kernel = here.kernel
+        if kernel is None or collector.running:
+            return real()
+        return _processor_ns(kernel) if in_ns else _processor_ns(kernel) / SECOND_NS
+
+    return read
+
+
+def _processor_ns(kernel: Kernel) -> int:
+    _notice_spinning(kernel)
+    return _spun_ns.get(kernel, Counter())[_whose(kernel)]
+
+
+def _whose(kernel: Kernel) -> object:
+    """Name the running life, which must not itself be kept: it would keep its world."""
+    return kernel.current and (kernel.current.name, kernel.current.number)
+
+
+def _by_id(in_ns: bool, real: Callable[[int], float]) -> Callable[[int], float]:
+    def read(clock: int, /) -> float:
+        kernel = here.kernel
+        if kernel is None:
+            return real(clock)
+        if clock != time.CLOCK_REALTIME:
+            reading = real(clock)  # which refuses a clock that this machine lacks
+            if collector.running:
+                return reading
+        if clock in _WALL_IDS:
+            return _wall(real)
+        if clock in _PROCESSOR_IDS or clock < 0:  # as `pthread_getcpuclockid` gives
+            now_ns = _processor_ns(kernel)
+        else:
+            _notice_spinning(kernel)
+            now_ns = kernel.scheduler.now_ns
+        return now_ns if in_ns else now_ns / SECOND_NS
+
+    return read
+
+
+def _wall(clock_gettime: Callable[[int], float]) -> float:
+    """Read it through time-machine, as a reading of whoever called `clock_gettime`."""
+    return clock_gettime(time.CLOCK_REALTIME)
+
+
+def _times(real: Callable[[], os.times_result]) -> Callable[[], os.times_result]:
+    def times() -> os.times_result:
+        kernel = here.kernel
+        if kernel is None or collector.running:
+            return real()
+        used_ns = _processor_ns(kernel)
+        return os.times_result((used_ns / SECOND_NS, 0.0, 0.0, 0.0, kernel.scheduler.now_ns / SECOND_NS))
+
+    return times
+
+
+def _usage(children: int, real: Callable[[int], Any]) -> Callable[[int], Any]:
+    def getrusage(who: int, /) -> Any:
+        kernel, usage = here.kernel, real(who)
+        if kernel is None or collector.running:
+            return usage
+        return type(usage)((0.0 if who == children else _processor_ns(kernel) / SECOND_NS, 0.0, *usage[2:]))
+
+    return getrusage
+
+
 def _now_by_default(now: Callable[[], object], real: Callable[..., str]) -> Callable[..., str]:
     def spell_out(*when: object) -> str:
         return real(now()) if here.kernel is not None and when in ((), (None,)) else real(*when)
@@ -117,6 +222,7 @@ def _notice_spinning(kernel: Kernel) -> None:
     elif ambient.readings < _FREE_READINGS:
         ambient.readings += 1
     else:
+        _spun_ns.setdefault(kernel, Counter())[_whose(kernel)] += _READING_NS
         kernel.sleep(_READING_NS)
         ambient.readings = _FREE_READINGS
     ambient.read_at_step = scheduler.steps_left

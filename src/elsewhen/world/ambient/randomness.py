@@ -7,12 +7,12 @@ import functools
 import os
 import random
 import sys
-import uuid
 from collections.abc import Callable
 from typing import Any
 
+from elsewhen.world.ambient import ids
 from elsewhen.world.ambient.native import redirected
-from elsewhen.world.ambient.patching import Patch, Undo, attribute, wrapped
+from elsewhen.world.ambient.patching import Patch, Undo, wrapped
 from elsewhen.world.ambient.presence import here
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.sites import calling_site
@@ -28,13 +28,8 @@ def patches() -> list[Patch]:
         redirected(random, "getrandbits", functools.partial(_bound, "getrandbits")),
         redirected(os, "urandom", _urandom),
         wrapped(random.Random, "seed", _seed),
-        attribute(uuid, "_last_timestamp", None),
+        *ids.patches(),
     ]
-
-
-def forget_leftovers() -> None:
-    """`uuid1` never goes back before the last time that it saw, even if that was in another world."""
-    uuid._last_timestamp = None  # type: ignore[attr-defined]
 
 
 def _generator(kernel: Kernel, purpose: str) -> random.Random:
@@ -103,7 +98,7 @@ def _urandom(real: Callable[[int], bytes]) -> Callable[[int], bytes]:
     def urandom(size: int, /) -> bytes:
         kernel, caller = here.kernel, sys._getframe().f_back
         if kernel is not None and caller is not None:
-            if caller.f_globals is not vars(uuid):
+            if caller.f_globals.get("__name__") != "uuid":
                 kernel.trace.entropy.setdefault("os.urandom", calling_site())
             elif not _is_made_once(caller.f_back):
                 return _generator(kernel, "uuid").randbytes(size)
