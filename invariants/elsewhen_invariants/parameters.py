@@ -6,10 +6,11 @@ import inspect
 import json
 from collections.abc import Callable, Collection
 from functools import wraps
-from typing import Annotated, Any, ParamSpec, TypeAlias, get_type_hints
+from typing import Annotated, Any, ParamSpec, TypeAlias
 
 from elsewhen_invariants.contract import NamedInvariant
 from elsewhen_invariants.reading.fields import FIELDS, is_field, is_number
+from elsewhen_invariants.signatures import hint_of, signature_of
 from elsewhen_invariants.verdicts import Invariant
 from elsewhen_spi import InputError
 from elsewhen_spi.files.hints import nearest, shown
@@ -74,15 +75,22 @@ def read_parameters(factory: Callable[..., object], given: Node) -> dict[str, An
     """Return the keyword arguments for `factory`. A parameter with no hint takes any JSON value."""
     from elsewhen_spi.files.structure import structure  # cattrs is slow to import
 
-    hints = get_type_hints(factory.__init__ if isinstance(factory, type) else factory, include_extras=True)  # type: ignore[misc]
     named = [
         parameter
-        for parameter in inspect.signature(factory).parameters.values()
+        for parameter in signature_of(factory).parameters.values()
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
     ]
     required = [parameter.name for parameter in named if parameter.default is parameter.empty]
     optional = [parameter.name for parameter in named if parameter.default is not parameter.empty]
-    return {name: structure(node, hints.get(name, Any)) for name, node in given.as_fields(required, optional).items()}
+    fields = given.as_fields(required, optional)
+    return {name: structure(node, _hint(factory, name, node)) for name, node in fields.items()}
+
+
+def _hint(factory: Any, name: str, given: Node) -> Any:
+    try:
+        return hint_of(factory.__init__ if isinstance(factory, type) else factory, name)  # type: ignore[misc]
+    except NameError as error:
+        raise given.error(f"{shown(name)} is read by its annotation, which must work at run time: {error}") from None
 
 
 def configurable(factory: Callable[P, Invariant]) -> Callable[P, NamedInvariant]:

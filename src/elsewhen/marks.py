@@ -11,6 +11,7 @@ import attrs
 
 from elsewhen.world.setup import Subject, subject_name
 from elsewhen.world.world import World
+from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError
 from elsewhen_stores.draws import FaultDraw
 
@@ -53,11 +54,13 @@ def marks_of(function: object) -> Marks | None:
 
 def world_parameter(function: Callable[..., Any]) -> tuple[int, inspect.Parameter]:
     """Return the place of the parameter that is named `world` or annotated `World`, and the parameter."""
-    parameters = list(enumerate(inspect.signature(function).parameters.values()))
+    parameters = list(enumerate(signature_of(function).parameters.values()))
     named = [each for each in parameters if each[1].name == "world"]
-    annotated = [
-        each for each in parameters if each[1].annotation is World or str(each[1].annotation).split(".")[-1] == "World"
-    ]
+    annotated = [each for each in parameters if _names_world(each[1].annotation)]
     if not named and not annotated:
         raise InputError(f"{subject_name(function)} needs a parameter named `world`, or one annotated ew.World")
     return (named or annotated)[0]
+
+
+def _names_world(annotation: object) -> bool:
+    return annotation is World or str(getattr(annotation, "__forward_arg__", annotation)).split(".")[-1] == "World"

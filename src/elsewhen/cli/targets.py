@@ -19,6 +19,7 @@ from elsewhen.scenario.loading import load_scenario
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Subject
 from elsewhen.world.sites import raising_site
 from elsewhen_invariants import Invariant, load_invariants
+from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError
 from elsewhen_spi.files.hints import unknown
 
@@ -96,12 +97,12 @@ def _function(file: str, name: str | None) -> tuple[Subject, dict[str, Any], tup
 
 
 def _looks_like_a_subject(value: object) -> bool:
-    return inspect.isfunction(value) and (marks_of(value) is not None or "world" in inspect.signature(value).parameters)
+    return inspect.isfunction(value) and (marks_of(value) is not None or "world" in signature_of(value).parameters)
 
 
 def _refusal(function: Any, *args: object) -> str | None:
     try:
-        inspect.signature(function).bind(*args)
+        signature_of(function).bind(*args)
     except (TypeError, ValueError) as error:
         return str(error)
     return None

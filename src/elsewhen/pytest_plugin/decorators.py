@@ -16,6 +16,7 @@ from elsewhen.search.settings import FaultChoice
 from elsewhen.world.setup import StoreChoice, check_integer, subject_name
 from elsewhen.world.world import World
 from elsewhen_invariants import Invariant
+from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError
 from elsewhen_spi.files.hints import unknown
 from elsewhen_stores.draws import FaultDraw
@@ -146,7 +147,7 @@ def _for_each_example(given: Any, marks: Marks) -> Test:
 
 def _disguised(wrapper: Test, likeness: Callable[..., Any], original: Callable[..., Any], marks: Marks) -> Test:
     """Give the wrapper the test's name and pytest marks, and its signature without the world."""
-    signature, (_, world) = inspect.signature(original), world_parameter(original)
+    signature, (_, world) = signature_of(original), world_parameter(original)
     others = [parameter for parameter in signature.parameters.values() if parameter.name != world.name]
     functools.update_wrapper(wrapper, likeness)
     vars(wrapper).update(

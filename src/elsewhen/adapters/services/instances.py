@@ -18,6 +18,7 @@ from elsewhen.adapters.services.wsgi import WsgiServer
 from elsewhen.adapters.waiting import let_the_instant_pass
 from elsewhen.world import World, feeds_of, kernel_of
 from elsewhen.world.scheduler import READY
+from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError, Record
 from elsewhen_stores.draws import SECOND_NS
 
@@ -144,4 +145,4 @@ def _is_asgi(app: object) -> bool:
         raise InputError(f"a Service's factory must return an ASGI or WSGI application, not {app!r}")
     if inspect.iscoroutinefunction(app) or inspect.iscoroutinefunction(type(app).__call__):
         return True
-    return len(inspect.signature(app).parameters) == 3
+    return len(signature_of(app).parameters) == 3

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
 from importlib.util import find_spec
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from elsewhen.adapters.attachments import attached
 from elsewhen.adapters.services.routes import Request, Template
 from elsewhen.world import World
+from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError, Record
 from elsewhen_spi.files.hints import unknown
 
@@ -137,7 +137,7 @@ def _takes_world(factory: object) -> bool:
         raise InputError(f"a Service needs a function that builds the application, not {factory!r}")
     required = [
         parameter
-        for parameter in inspect.signature(factory).parameters.values()
+        for parameter in signature_of(factory).parameters.values()
         if parameter.default is parameter.empty and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
     ]
     if len(required) > 1:
