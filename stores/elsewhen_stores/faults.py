@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from elsewhen_spi import InputError
 from elsewhen_stores.draws import FaultDraw
 from elsewhen_stores.points import Point, Trail
 from elsewhen_stores.rates import Odds, RateChooser, check_rates
+
+if TYPE_CHECKING:
+    from elsewhen_stores.unstruck import Watch
 
 _COMBINING = {"delay": "duplicate", "duplicate": "delay"}
 _NEVER = 2**62
@@ -53,6 +56,11 @@ class Faults:
 
     draws: list[FaultDraw]
     """What has fired, in order, with each point spelt out in full."""
+    explored: Sequence[str] = ()
+    """The kinds that `explore` was given."""
+    asked = False
+    """Whether `unapplied` was read since a `FaultyStore` last did anything."""
+    watch: Watch | None = None
 
     def __init__(self, listed: Iterable[FaultDraw] = (), chooser: Chooser | None = None, most: int = _NEVER) -> None:
         self.draws = []
@@ -78,7 +86,9 @@ class Faults:
         if isinstance(seed, bool) or not isinstance(seed, int):
             raise InputError(f"a seed must be an integer, not {seed!r}")
         checked = check_rates(rates)
-        return cls((), RateChooser(seed, Odds(checked)) if checked else None)
+        faults = cls((), RateChooser(seed, Odds(checked)) if checked else None)
+        faults.explored = list(checked)
+        return faults
 
     @classmethod
     def replay(cls, draws: Iterable[FaultDraw]) -> Self:
@@ -88,7 +98,13 @@ class Faults:
     @property
     def unapplied(self) -> list[FaultDraw]:
         """The listed draws that have not fired."""
+        self.asked = True
         return [armed.draw for armed in self._armed if not armed.fired]
+
+    @property
+    def listed(self) -> list[tuple[FaultDraw, bool]]:
+        """Each listed draw, and whether it has fired."""
+        return [(armed.draw, armed.fired) for armed in self._armed]
 
     def strike(self) -> Sequence[FaultDraw]:
         """Return what strikes at the trail's latest visit, a pause first. One name must always bring the same kinds."""

@@ -7,25 +7,43 @@ from elsewhen_stores.faults import Faults
 from elsewhen_stores.lone import LoneHost
 from elsewhen_stores.struck import StruckStore
 
+_SHORTCUTS = ("commit", "append", "read", "read_all")
+
 
 class FaultyStore(StruckStore):
     """Wraps any store, and has exactly its capabilities. Closing the wrapper closes the store.
 
     With no clock, durations mean nothing: a delayed record arrives after the next one (just before it, if the
-    subscription is `ordered`), and a late position shows once a later one has been read.
+    subscription is `ordered`), and a late position shows once a later one has been read. A fault that it cannot
+    inject, or never did, gives a `RuntimeWarning`.
     """
 
     def __init__(self, inner: EventStore, faults: Faults) -> None:
         if not isinstance(inner, EventStore):
             raise InputError(f"FaultyStore wraps a store, such as MemoryStore(), not {inner!r}")
+        self.inner = inner
+        self._lone = LoneHost(inner)
+        super().__init__(self._lone, self._lone, inner.capabilities)
+        self._use(faults)
+        if faults.calm and type(self) is FaultyStore:  # with nothing to inject, there is nothing to go through
+            vars(self).update({name: getattr(inner, name) for name in _SHORTCUTS})
+
+    @property
+    def faults(self) -> Faults:
+        """What it injects. Assign to it to inject others from now on."""
+        return self._faults
+
+    @faults.setter
+    def faults(self, faults: Faults) -> None:
+        self._use(faults)
+        for name in _SHORTCUTS:
+            vars(self).pop(name, None)
+
+    def _use(self, faults: Faults) -> None:
         if not isinstance(faults, Faults):
             raise InputError(f"faults must be Faults.explore(...) or Faults.replay(...), not {faults!r}")
-        self.inner = inner
-        self.faults = faults
-        self._lone = LoneHost(inner, faults)
-        super().__init__(self._lone, self._lone, inner.capabilities)
-        if faults.calm and type(self) is FaultyStore:  # with nothing to inject, there is nothing to go through
-            vars(self).update({name: getattr(inner, name) for name in ("commit", "append", "read", "read_all")})
+        self._lone.use(faults)
+        self._faults = faults
 
     def restore(self) -> None:
         """Start the crashed process again. Its subscriptions are gone."""

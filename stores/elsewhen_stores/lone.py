@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import NoReturn
@@ -13,16 +14,27 @@ from elsewhen_stores.corruption import corrupted
 from elsewhen_stores.draws import DELIVER_KINDS, FaultDraw
 from elsewhen_stores.faults import Faults
 from elsewhen_stores.host import Crashed, Host, StoreHost
+from elsewhen_stores.unstruck import Watch
 
 
 class LoneHost(Host, StoreHost):
-    def __init__(self, inner: EventStore, faults: Faults) -> None:
+    def __init__(self, inner: EventStore) -> None:
         self.crashed = False
         self._inner = inner
-        self._faults: Faults | None = faults
+        self._faults: Faults | None = None
+        self._end_watch: Callable[[], object] = lambda: None
         self._feeds: list[_Feed] = []
         self._late: set[int] = set()
         self._lock = threading.Lock()
+
+    def use(self, faults: Faults) -> None:
+        """Inject these from now on."""
+        self._end_watch()
+        if not faults.calm:
+            watch = faults.watch = faults.watch or Watch(faults)
+            watch.begin()
+            self._end_watch = weakref.finalize(self, watch.end)  # many a store is never closed
+        self._faults = faults
 
     def check_alive(self) -> None:
         if self.crashed:
@@ -32,10 +44,12 @@ class LoneHost(Host, StoreHost):
         self, op: str, target: str | None, event: str | None, kinds: frozenset[str], row: Row | None = None
     ) -> Sequence[FaultDraw]:
         self.check_alive()
-        if (faults := self._faults) is None or faults.calm:
+        if (faults := self._faults) is None or (watch := faults.watch) is None:
             return ()
         with self._lock:
-            faults.trail.visits.append(((None, op, target, event), kinds, 0, row))
+            watch.possible.add(kinds)
+            faults.asked = False
+            faults.trail.visits.append(((watch.process, op, target, event), kinds, 0, row))
             struck = faults.strike()
             faults.forget()
         return struck
@@ -82,10 +96,13 @@ class LoneHost(Host, StoreHost):
         self._late = set()
         for feed in list(self._feeds):
             feed.release()
+        self._end_watch()
 
     def close(self) -> None:
-        self.settle()
-        self._inner.close()
+        try:
+            self.settle()
+        finally:
+            self._inner.close()
 
 
 class _Feed(Subscription):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import apsw
 
@@ -18,29 +18,35 @@ from elsewhen_stores.sqlite_file import (
     FAILURES,
     INSERT,
     SCHEMA,
+    UnusableFile,
     check_pages,
     connect,
     connect_private,
+    examine,
     explain,
+    may_write,
     open_database,
     refuse_if_in_use,
+    side_files,
+    size_of,
 )
+from elsewhen_stores.sqlite_guest import Guest
+from elsewhen_stores.sqlite_index import CheckedIndex, Index
+
+Result = TypeVar("Result")
 
 PRIVATE = ":memory:"
 
-_SELECT = f"SELECT {COLUMNS} FROM events WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
 _SELECT_ALL = f"SELECT {COLUMNS} FROM events WHERE position > ? ORDER BY position LIMIT ?"
 _BEGIN = "BEGIN IMMEDIATE; SELECT max(position) FROM events"
-_VERSION = "SELECT max(version) FROM events WHERE stream = ?"
-_TOKEN = "SELECT token FROM tokens WHERE stream = ?"
 _SET_TOKEN = "INSERT OR REPLACE INTO tokens VALUES (?, ?)"
 
 
 class SqliteStore(EventStore):
     """Keeps its rows in the file at `path`, which it creates if need be. A commit is on disk when it returns.
 
-    With `read_only` the file is never created or changed. The path `":memory:"` gives a private store that is gone
-    once it is closed.
+    With `read_only` the file is never created or changed, and later commits are still seen. The path `":memory:"`
+    gives a private store that is gone once it is closed.
     """
 
     capabilities = frozenset({FENCING})
@@ -53,17 +59,24 @@ class SqliteStore(EventStore):
         self._lock = threading.RLock()
         self._closed = False
         self._cursor: apsw.Cursor | None = None
+        self._guest: Guest | None = None
+        self._inode: tuple[int, int] | None = None
         if self._name == PRIVATE and not read_only:
+            self._index = Index()
             self._path = None
             self._cursor = connect_private().cursor()
             return
         self._path = Path(os.path.realpath(self._name))
+        self._index = CheckedIndex(self._name)
         self.poll_seconds = 0.02
         with _registry_lock:
             _file_stores.add(self)
         with self._lock:
             try:
-                self._connect(create=not read_only)
+                if read_only:
+                    self._look(lambda cursor: None)
+                else:
+                    self._connect(create=True)
             except FAILURES as error:
                 raise explain(error, self._name) from error
 
@@ -74,13 +87,12 @@ class SqliteStore(EventStore):
             try:
                 cursor = self._cursor or self._connect()
                 last_position = cursor.execute(_BEGIN).get or 0
-                tokens = plan_tokens(writes, lambda stream: cursor.execute(_TOKEN, (stream,)).get or 0)
-                rows = plan_rows(
-                    writes, now_ns, last_position, lambda stream: cursor.execute(_VERSION, (stream,)).get or 0
-                )
+                tokens = plan_tokens(writes, lambda stream: self._index.token(cursor, stream))
+                rows = plan_rows(writes, now_ns, last_position, lambda stream: self._index.version(cursor, stream))
                 if tokens:
                     cursor.executemany(_SET_TOKEN, tokens.items())
                 cursor.executemany(INSERT, rows)
+                self._index.confirm(cursor, rows)
                 cursor.execute("COMMIT")
             except BaseException as error:
                 self._roll_back()
@@ -90,18 +102,16 @@ class SqliteStore(EventStore):
         return rows
 
     def select(self, stream: str, after: int, limit: int | None) -> Sequence[Row]:
-        return self._fetch(_SELECT, (stream, after, -1 if limit is None else limit))
+        return self._look(lambda cursor: self._index.rows(cursor, stream, after, limit))
 
     def select_all(self, after: int, limit: int | None) -> Sequence[Row]:
-        return self._fetch(_SELECT_ALL, (after, -1 if limit is None else limit))
+        values = (after, -1 if limit is None else limit)
+        rows: list[Any] = self._look(lambda cursor: cursor.execute(_SELECT_ALL, values).fetchall())
+        return rows
 
     def check_file(self) -> None:
         """Read every page and index entry, and raise `InputError` if the file is damaged."""
-        with self._lock:
-            try:
-                check_pages((self._cursor or self._connect()).connection, self._name, "integrity_check")
-            except FAILURES as error:
-                raise explain(error, self._name) from error
+        self._look(lambda cursor: check_pages(cursor.connection, self._name, "integrity_check"))
 
     def close(self) -> None:
         super().close()
@@ -112,15 +122,47 @@ class SqliteStore(EventStore):
     def __repr__(self) -> str:
         return f"SqliteStore({self._name!r})"
 
-    def _fetch(self, query: str, values: tuple[str | int, ...]) -> list[Any]:
+    def _look(self, read: Callable[[apsw.Cursor], Result]) -> Result:
+        """Run `read` on one snapshot, the latest."""
         with self._lock:
             try:
-                return (self._cursor or self._connect()).execute(query, values).fetchall()
+                if self._read_only and (guest := self._follow()):
+                    return guest.look(lambda connection: _with_cursor(read, connection))
+                cursor = self._cursor or self._connect()
+                cursor.execute("BEGIN")
+                result = read(cursor)
+                cursor.execute("COMMIT")
+                return result
             except BaseException as error:
                 self._roll_back()
                 if isinstance(error, FAILURES):
                     raise explain(error, self._name) from error
                 raise
+
+    def _follow(self) -> Guest | None:
+        """Make sure that the name still leads to the same file. Return the guest, if it takes one to read it."""
+        path, name = self._path, self._name
+        if self._closed or path is None:
+            raise StoreError(f"{self!r} is closed")
+        with suppress(OSError):  # with no file there, there are no commits to miss
+            status = os.stat(path)
+            self._inode = self._inode or (status.st_dev, status.st_ino)
+            if self._inode != (status.st_dev, status.st_ino):
+                raise UnusableFile("was replaced by another file; open it again", name)
+        if self._cursor is None and self._guest is None and not may_write(path):
+            size_of(path, name, create=False)
+            guest = Guest(path, name)
+            try:
+                guest.look(
+                    lambda connection: examine(
+                        connection, name, size_of(path, name, False), logged=bool(side_files(path)), create=False
+                    )
+                )
+            except BaseException:
+                guest.close()
+                raise
+            self._guest = guest
+        return self._guest
 
     def _connect(self, *, create: bool = False) -> apsw.Cursor:
         if self._closed or self._path is None:
@@ -129,6 +171,9 @@ class SqliteStore(EventStore):
         return self._cursor
 
     def _disconnect(self) -> None:
+        guest, self._guest = self._guest, None
+        if guest is not None:
+            guest.close()
         cursor, self._cursor = self._cursor, None
         if cursor is not None:
             with suppress(apsw.Error):  # a failed checkpoint loses nothing: the log stays for the next opener
@@ -147,6 +192,14 @@ class SqliteStore(EventStore):
         except apsw.Error:
             self._cursor = connection.cursor()
             self._disconnect()
+
+
+def _with_cursor(read: Callable[[apsw.Cursor], Result], connection: apsw.Connection) -> Result:
+    cursor = connection.cursor()
+    try:
+        return read(cursor)
+    finally:
+        cursor.close(True)
 
 
 def save_copy(store: EventStore, path: str | os.PathLike[str]) -> None:

@@ -40,6 +40,12 @@ SELECT {COLUMNS} FROM events INDEXED BY events_by_stream LIMIT 0;
 SELECT stream, token FROM tokens LIMIT 0;
 SELECT position FROM events WHERE position < 1 LIMIT 1
 """
+# A lost entry leaves no trace beside it, so they are counted. The table is read only if its positions have gaps.
+_NO_ENTRY_LOST = """
+SELECT CASE (SELECT count(*) FROM events INDEXED BY events_by_stream)
+WHEN (SELECT coalesce(max(position), 0) FROM events) THEN 1
+WHEN (SELECT count(*) FROM events NOT INDEXED) THEN 1 ELSE 0 END
+"""
 
 BUSY_SECONDS = 60
 CHECK_ON_OPEN_BYTES = 64 * 2**20
@@ -91,20 +97,14 @@ def connect_private() -> apsw.Connection:
 
 def connect(path: Path, name: str, *, read_only: bool, create: bool) -> apsw.Connection:
     """Open the store at the absolute `path`. A file that is refused is left as it was."""
-    size = _size_of(path, name, create)
+    size = size_of(path, name, create)
     logged = bool(side_files(path))
     try:
-        connection = _open(path, read_only, create, logged)
+        connection = open_to_look(path) if read_only and logged else _open(path, create, logged)
     except apsw.CantOpenError as error:
         raise UnusableFile(f"cannot be opened: {error}", name) from error
     try:
-        blank = _identify(connection, name)
-        if size % _SMALLEST_PAGE and not logged:  # SQLite would pad the last page with zeros
-            raise UnusableFile(_NOT_SQLITE if blank else "is damaged: it is cut short", name)
-        if blank and not create:
-            raise UnusableFile("is empty, not an elsewhen store", name)
-        if size <= CHECK_ON_OPEN_BYTES:
-            check_pages(connection, name, "quick_check")
+        blank = examine(connection, name, size, logged=logged, create=create)
         if read_only:
             connection.execute("PRAGMA query_only = ON")
         else:
@@ -115,6 +115,20 @@ def connect(path: Path, name: str, *, read_only: bool, create: bool) -> apsw.Con
     return connection
 
 
+def examine(connection: apsw.Connection, name: str, size: int, *, logged: bool, create: bool) -> bool:
+    """Refuse a file that is no sound store, and return whether it is blank."""
+    blank = _identify(connection, name)
+    if size % _SMALLEST_PAGE and not logged:  # SQLite would pad the last page with zeros
+        raise UnusableFile(_NOT_SQLITE if blank else "is damaged: it is cut short", name)
+    if blank and not create:
+        raise UnusableFile("is empty, not an elsewhen store", name)
+    if size <= CHECK_ON_OPEN_BYTES:
+        check_pages(connection, name, "quick_check")
+    if not blank and not connection.execute(_NO_ENTRY_LOST).get:
+        raise UnusableFile("is damaged: its index does not have one entry for each record", name)
+    return blank
+
+
 def check_pages(connection: apsw.Connection, name: str, pragma: str) -> None:
     """Refuse a file in which SQLite's `quick_check` or `integrity_check` finds damage."""
     (finding,) = connection.execute(f"PRAGMA {pragma}(1)").fetchall()[0]
@@ -122,7 +136,8 @@ def check_pages(connection: apsw.Connection, name: str, pragma: str) -> None:
         raise UnusableFile(f"is damaged: {str(finding).splitlines()[-1]}", name)
 
 
-def _size_of(path: Path, name: str, create: bool) -> int:
+def size_of(path: Path, name: str, create: bool) -> int:
+    """Return the size of the file, and refuse a path that cannot be a store."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -136,24 +151,29 @@ def _size_of(path: Path, name: str, create: bool) -> int:
     return status.st_size
 
 
-def _open(path: Path, read_only: bool, create: bool, logged: bool) -> apsw.Connection:
-    writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
-    if create:
-        mode = "mode=rwc"
-    elif read_only and logged:
-        mode = "mode=ro"
-    elif read_only and not writable:
-        mode = "immutable=1"  # SQLite could not make the side files through which it reads a WAL database
-    else:
-        mode = "mode=rw"  # even to look, since a read-only connection leaves its side files behind
-    connection = open_database(path, mode)
-    connection.set_busy_handler(_wait)
+def may_write(path: Path) -> bool:
+    """Tell whether SQLite can make the side files through which it reads a WAL database, and remove them again."""
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+def open_to_look(path: Path) -> apsw.Connection:
+    """Open a database that has a log, and leave that log as it is."""
+    return _configured(open_database(path, "mode=ro"), logged=True)
+
+
+def _open(path: Path, create: bool, logged: bool) -> apsw.Connection:
+    # Writable even to look, since a read-only connection leaves its side files behind.
+    return _configured(open_database(path, "mode=rwc" if create else "mode=rw"), logged)
+
+
+def _configured(connection: apsw.Connection, logged: bool) -> apsw.Connection:
+    connection.set_busy_handler(wait)
     # Closing folds the log into the file, which must not happen to one that turns out not to be ours.
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(logged))
     return connection
 
 
-def _wait(attempts: int) -> bool:
+def wait(attempts: int) -> bool:
     """Wait for a lock in short even steps. SQLite's own back-off lets a busy writer starve the others."""
     time.sleep(_BUSY_STEP_SECONDS)
     return attempts < BUSY_SECONDS / _BUSY_STEP_SECONDS
@@ -198,5 +218,5 @@ def _turn_on_wal(connection: apsw.Connection) -> None:
             return
         except apsw.BusyError:
             attempts += 1
-            if not _wait(attempts):
+            if not wait(attempts):
                 raise

@@ -1,6 +1,10 @@
+import pytest
+
 from elsewhen_spi.conformance import conformance_suite
 from elsewhen_stores import FaultDraw, Faults, FaultyStore, MemoryStore, SqliteStore
 from tests.stores.guide import TableStore
+
+pytestmark = pytest.mark.filterwarnings("ignore:FaultyStore never injected")
 
 TestMemory = conformance_suite(MemoryStore)
 TestSqlite = conformance_suite(SqliteStore, shared=True)
