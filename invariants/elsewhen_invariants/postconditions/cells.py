@@ -39,6 +39,13 @@ def read_cell(text: str, column: Iterable[str], table: Iterable[str]) -> Seen:
     return seen
 
 
+def number_in_style(text: str, mark: str) -> float | None:
+    """Return the number that `text` is if `mark` is the decimal one."""
+    pattern, table = _STYLES[mark]
+    text = text.replace("\u2212", "-")
+    return _number(text.translate(table)) if pattern.fullmatch(text) else None
+
+
 def _has_decimal_comma(text: str) -> bool:
     return "," in text and list(_readings(text)) == [","]
 
@@ -61,9 +68,4 @@ def _number(text: str) -> float | None:
 
 def _readings(text: str) -> dict[str, float]:
     """Return the number that `text` is under each decimal mark that fits it."""
-    text = text.replace("\u2212", "-")
-    return {
-        style: number
-        for style, (pattern, table) in _STYLES.items()
-        if pattern.fullmatch(text) and (number := _number(text.translate(table))) is not None
-    }
+    return {mark: number for mark in _STYLES if (number := number_in_style(text, mark)) is not None}

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from elsewhen_invariants.postconditions.cells import read_cell
 from elsewhen_invariants.postconditions.comparisons import composed
 from elsewhen_invariants.postconditions.findings import CannotTell, Seen, shown
+from elsewhen_invariants.postconditions.summaries import summary_sign
 from elsewhen_invariants.postconditions.timestamps import read_timestamp
 
 _DELIMITERS = ",;\t|"
@@ -44,14 +45,24 @@ def newest_reading(text: str, column: str, timestamp_column: str | None) -> Seen
     # The widest comes first, since a padded title may be the column's own name.
     for header in sorted(_headers(text, column, stamp_column), key=lambda header: (header.doubtful, -header.width)):
         try:
-            cells, stamps = _columns(text, header, column, stamp_column)
+            lines, rows = _body(text, header, column, stamp_column)
         except CannotTell as problem:
             problems.append(problem)
             continue
-        row = _newest(stamps) if stamps else -1
+        cell_at = header.names.index(column)
+        stamp_at = header.names.index(stamp_column) if stamp_column and stamp_column in header.names else None
+        cells = [row[cell_at] if cell_at < len(row) else None for row in rows]
+        stamps = [] if stamp_at is None else [row[stamp_at] if stamp_at < len(row) else "" for row in rows]
+        row = _newest(stamps, lines) if stamps else len(rows) - 1
         cell = cells[row]
         if cell is None:
             raise CannotTell(f"the newest row ends before the column {shown(column)}")
+        # A summary at the top of a newest-first file covers the rows below it.
+        if sign := summary_sign(rows[: row + 1] if row else rows[::-1], cell_at, stamp_at):
+            raise CannotTell(
+                f"line {lines[row]} may be a total or other summary, not a reading: {sign}; save the file without "
+                "its summary rows, or if this is a reading, give it a time of its own under `timestamp_column`"
+            )
         table = (other for _, others in _rows(text, header.delimiter) for other in others)
         reading = read_cell(cell, set(filter(None, cells)), () if header.delimiter == "," else table)
         return reading | ({"timestamp": stamps[row]} if stamps else {})
@@ -112,8 +123,8 @@ def _names_numbers(names: list[str], below: list[str], place: int) -> bool:
     return place < len(below) and bool(_NUMBER_START.match(below[place])) and not any(map(_NUMBER_START.match, names))
 
 
-def _columns(text: str, header: _Header, column: str, stamp_column: str | None) -> tuple[list[str | None], list[str]]:
-    """Return each data row's cell, or None where the row is too short, and the rows' timestamps if there are any."""
+def _body(text: str, header: _Header, column: str, stamp_column: str | None) -> tuple[list[int], list[tuple[str, ...]]]:
+    """Return the line numbers and the rows under a header."""
     if header.doubtful:
         raise CannotTell(f"line {header.line} holds {shown(column)} but may be data; if it is the header, put it first")
     names = list(filter(None, header.names))
@@ -121,10 +132,8 @@ def _columns(text: str, header: _Header, column: str, stamp_column: str | None) 
         raise CannotTell(f"line {header.line}: the header gives two columns the same name")
     if stamp_column and stamp_column not in names and stamp_column.casefold() in map(str.casefold, names):
         raise CannotTell(f"the header has {shown(stamp_column)} only in another case, so the newest row is not known")
-    cell_at = header.names.index(column)
-    stamp_at = header.names.index(stamp_column) if stamp_column in names else None
-    cells: list[str | None] = []
-    stamps: list[str] = []
+    lines: list[int] = []
+    rows: list[tuple[str, ...]] = []
     for line, row in _rows(text, header.delimiter):
         if line <= header.line or row == header.names:  # a logger that restarts writes its header again
             continue
@@ -133,15 +142,14 @@ def _columns(text: str, header: _Header, column: str, stamp_column: str | None) 
                 f"line {line} has {len(row)} cells and the header has {len(header.names)}; "
                 f"quote any value that holds {shown(header.delimiter)}"
             )
-        cells.append(row[cell_at] if cell_at < len(row) else None)
-        if stamp_at is not None:
-            stamps.append(row[stamp_at] if stamp_at < len(row) else "")
-    if not cells:
+        lines.append(line)
+        rows.append(tuple(row))
+    if not rows:
         raise CannotTell("there are no rows under the header")
-    return cells, stamps
+    return lines, rows
 
 
-def _newest(stamps: list[str]) -> int:
+def _newest(stamps: list[str], lines: list[int]) -> int:
     """Return the index of the newest row. Among equals it is the one written last."""
     last = len(stamps) - 1
     moments: dict[int, datetime] = {}
@@ -150,7 +158,7 @@ def _newest(stamps: list[str]) -> int:
         try:
             moments[row] = read_timestamp(stamp)
         except CannotTell as error:
-            problem, misdated = error, misdated or bool(_DIGIT.search(stamp))
+            problem, misdated = f"line {lines[row]}: {error}", misdated or bool(_DIGIT.search(stamp))
     if len({moment.tzinfo is None for moment in moments.values()}) > 1:
         raise CannotTell("some timestamps have no time zone and others do, so the newest row is not known")
     rows = list(moments)
@@ -158,5 +166,5 @@ def _newest(stamps: list[str]) -> int:
     newest = max(rows if newest_first else reversed(rows), key=moments.__getitem__, default=0)
     # An unreadable row is harmless only in the past of a file that runs from old to new. One date shows no direction.
     if problem is not None and (newest != last or (misdated and last > 0 and len(set(moments.values())) < 2)):
-        raise CannotTell(f"{problem}, so the newest row is not known")
+        raise CannotTell(f"{problem}, so the newest row is not known; correct it, or remove the row if it is a summary")
     return newest
