@@ -29,7 +29,7 @@ class _Locking(apsw.VFS):
     """Holds a shared lock for as long as a database is open, which SQLite skips for an immutable one."""
 
     def xOpen(self, name: str | apsw.URIFilename | None, flags: list[int]) -> apsw.VFSFile:
-        file = apsw.VFSFile("", name, flags)  # type: ignore[arg-type]
+        file = apsw.VFSFile("", name, flags)
         try:
             attempts = 0
             while flags[0] & apsw.SQLITE_OPEN_MAIN_DB and not _locked(file):
@@ -123,6 +123,6 @@ class Guest:
         return os.path.exists(f"{self._path}-journal")
 
 
-def _once(read: Callable[[apsw.Connection], Result], connection: apsw.Connection) -> Result:
+def _once(read: Callable[[apsw.Connection], Result], connection: apsw.Connection) -> Result:  # type: ignore[return]
     with connection:
         return read(connection)

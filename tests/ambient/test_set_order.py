@@ -137,8 +137,8 @@ def test_every_way_of_looking_sees_the_worlds_order(way, kind):
     assert inside(look) == {tuple(NAMES)}
     found, kernel = in_world(look, variant=1)
     assert found == {tuple(reversed(NAMES))}
-    assert kernel.trace.set_orders
-    assert not kernel.set_order.uncontrolled
+    assert kernel.trace.set_sites
+    assert not kernel.trace.sightings
 
 
 def test_stars_are_ordered_under_a_tracer_and_in_a_generator_begun_earlier():
@@ -297,7 +297,7 @@ def test_an_order_that_never_varies_is_kept(make, size):
 
     found, kernel = in_world(look, seed=3, variant=1)
     assert found == look()
-    assert not kernel.trace.set_orders
+    assert not kernel.trace.set_sites
 
 
 def everything():
@@ -527,25 +527,16 @@ def test_everything_is_restored_and_other_threads_see_the_natural_order():
     assert (state(), list(items)) == (before, natural)
 
 
-def test_a_sighting_names_the_line_and_the_points_passed():
-    def subject(world):
-        def work():
-            world.store.read("s")
-            list({"a", "b"})
-
+def test_a_sighting_names_the_line():
+    def look():
         sorted({"a", "b"}), sorted({("a", 1), ("b", 2)}), list({"a"}), list({1, 2}), hash(5), {Frozen("a")}
         tuple({"a", "b"})
-        world.spawn("w", work)
-        world.run()
-        seen.update(here.kernel.trace.set_orders)
 
-    seen = {}
-    assert ew.replay(subject).ok
-    assert {site.source(): points for site, points in seen.items()} == {'tuple({"a", "b"})': 0, 'list({"a", "b"})': 2}
+    assert [site.source() for site in in_world(look)[1].trace.set_sites] == ['tuple({"a", "b"})']
 
 
 def test_sorting_what_has_no_total_order_is_a_sighting():
-    assert in_world(lambda: sorted({frozenset("a"), frozenset("b")}))[1].trace.set_orders
+    assert in_world(lambda: sorted({frozenset("a"), frozenset("b")}))[1].trace.set_sites
 
 
 def fed_while_drained():
@@ -566,7 +557,8 @@ def fed_while_drained():
     ],
 )
 def test_what_still_varies_is_named(action, what):
-    assert in_world(action)[1].set_order.uncontrolled[what].file == __file__
+    run = ew.replay(lambda world: (world.spawn("p", action), world.run()))
+    assert any(note.startswith(f"{what.what} at tests/ambient/test_set_order.py") for note in run.notes)
 
 
 class Helped(Plain):
@@ -586,5 +578,5 @@ def test_no_hash_changes_in_a_world():
     table = {helped: 1, renamed: 2}
     found, kernel = in_world(lambda: (table[helped], table[renamed]), seed=4)
     assert found == (1, 2)
-    assert not kernel.trace.set_orders
+    assert not kernel.trace.set_sites
     assert inside(lambda: (hash("b"), Cached("b")._hash)) == (hash("b"),) * 2

@@ -26,6 +26,10 @@ BUILT_FOR_THE_USER = {
 # Members that have no underscore only because another package uses them.
 INTERNAL = {
     "adopting",
+    "asked",
+    "explored",
+    "listed",
+    "watch",
     "findings",
     "forget",
     "of",

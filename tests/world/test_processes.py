@@ -137,7 +137,6 @@ def test_an_uncaught_injected_error_only_ends_the_process(translate):
         lambda error: {}["missing"],
         lambda error: throw(ew.Unavailable("real")),
         lambda error: throw(ExceptionGroup("some", [error, KeyError()])),
-        lambda error: throw(SystemExit(1)),
     ],
 )
 def test_any_other_error_is_a_failure(translate):

@@ -23,6 +23,7 @@ from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import Failure
 from elsewhen.world.errors import BackendDown
 from elsewhen.world.runner import session
+from elsewhen.world.runs import trace_of
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, set_up, subject_name
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_spi import EventStore, InputError, digest
@@ -53,6 +54,8 @@ def extract(
     kinds = [draw.kind for draw in failure.draws]
     setup = set_up(subject, seed=failure.seed, invariants=invariants, store=store, max_steps=max_steps, kinds=kinds)
     commit = _commit_of(subject)
+    if failure.run is not None:
+        setup = attrs.evolve(setup, set_order=trace_of(failure.run).set_order)
     try:
         with session():
             return _extract(*_reproduce(setup, failure), commit)

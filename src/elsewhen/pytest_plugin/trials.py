@@ -16,13 +16,14 @@ from elsewhen.search.reports import NOT_DETERMINISTIC, Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.search.settings import rates_for
 from elsewhen.world.errors import BackendDown
-from elsewhen.world.replay import replay
+from elsewhen.world.replay import replay, replay_calm
 from elsewhen.world.runs import Run, keep
 from elsewhen.world.setup import ASSERTS_ARE_OFF, skips_asserts
 from elsewhen_invariants import Outcome
 from elsewhen_spi.files.hints import printable
 from elsewhen_stores.draws import FaultDraw
 
+_OF_ONE_WORLD = ("invariants", "store", "max_steps")
 _FIXTURE_ADVICE = (
     "All the worlds of a test share its fixtures ({names}). Make whatever a world changes inside the test,"
     " as in world.enter(tempfile.TemporaryDirectory())."
@@ -37,6 +38,7 @@ class Trial:
         self._fixtures = list(kwargs)
         self._subject = self._harness.around(marks.subject(args, kwargs))
         self._keywords = {**marks.keywords, **self._harness.keywords}
+        self._shaping = {name: value for name, value in self._keywords.items() if name in _OF_ONE_WORLD}
 
     def run(self) -> BaseException | None:
         """Return the error that the test should raise, if any."""
@@ -75,7 +77,7 @@ class Trial:
             advice = f"\n{_STALE_ADVICE}" if run.unapplied and not is_replay else ""
             return self._harness.undecided(tell(run) + advice)
         with self._harness.quiet():
-            calm = self._replay((), pin.seed) if pin.draws else None
+            calm = replay_calm(self._subject, run, self._shaping | {"seed": pin.seed}) if pin.draws else None
         story = tell(run, calm=calm, repeating=self._harness.repeating._replace(pin=is_replay))
         if is_replay:
             return self._harness.told(users_error(run, frames), story)
@@ -112,10 +114,7 @@ class Trial:
         return self._harness.told(users_error(again, frames) if same else users_error(run, []), story)
 
     def _replay(self, draws: Sequence[FaultDraw], seed: int) -> Run:
-        shaping = {
-            name: self._keywords[name] for name in ("invariants", "store", "max_steps") if name in self._keywords
-        }
-        run = replay(self._subject, draws, seed, **shaping)
+        run = replay(self._subject, draws, seed, **self._shaping)
         with suppress(BackendDown):  # the verdict is in, and the story can be told from memory
             keep(run)
         return run

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from elsewhen.report.sentences import clipped, fault_sentence, source_words, tim
 from elsewhen.report.timeline import Moment, timeline_of
 from elsewhen.report.turns import Turn, reordered_turns
 from elsewhen.search.reports import Failure, Report, counted
-from elsewhen.world.replay import replay
+from elsewhen.world.replay import replay_calm
 from elsewhen.world.runs import Run, trace_of
 from elsewhen.world.setup import Subject
 from elsewhen_invariants import Outcome
@@ -34,6 +35,13 @@ class Repeating(NamedTuple):
     command: Callable[[Sequence[FaultDraw], int], str] | None = None
     """From draws and a seed to a shell command."""
     pin: bool = True
+
+    def command_for(self, failure: Failure) -> str | None:
+        if self.command is None:
+            return None
+        hash_seed = os.environ.get("PYTHONHASHSEED", "")
+        is_needed = hash_seed.isdecimal() and failure.run is not None and trace_of(failure.run).uses_hashes
+        return f"PYTHONHASHSEED={hash_seed} " * is_needed + self.command(failure.draws, failure.seed)
 
 
 def explain(found: Report | Failure | Run) -> str:
@@ -60,7 +68,7 @@ def calm_beside(run: Run, subject: Subject, keywords: Mapping[str, Any]) -> Run 
     if run.outcome is not Outcome.FAIL or not run.draws:
         return None
     with muted():
-        return replay(subject, (), **keywords)
+        return replay_calm(subject, run, keywords)
 
 
 def _of_report(report: Report, repeating: Repeating) -> Iterator[str]:
@@ -80,7 +88,7 @@ def _of_report(report: Report, repeating: Repeating) -> Iterator[str]:
         if repeating.pin:
             yield f"    {other.pin}"
         elif repeating.command is not None:
-            yield f"    {repeating.command(other.draws, other.seed)}"
+            yield f"    {repeating.command_for(other)}"
     yield from ("", report.summary)
 
 
@@ -120,7 +128,7 @@ def _of_failure(failure: Failure, calm: Run | None, repeating: Repeating) -> Ite
     if pin:
         yield from ("Pin it above the test:", f"  {failure.pin}")
     if repeating.command is not None:
-        yield from ("Replay it:", f"  {repeating.command(failure.draws, failure.seed)}")
+        yield from ("Replay it:", f"  {repeating.command_for(failure)}")
 
 
 def _known_as(failure: Failure, calm: Run | None) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from elsewhen_stores.faults import Faults
 _RERUNS_TO_EXPLAIN = 8
 _MOST_SHOWN = 160
 _USUAL_CAUSES = "State may survive from one world to the next, in a fixture, a file or a global"
-_OR_THE_PROCESS = "or it depends on the process, as a set's order does"
+_OR_THE_PROCESS = "or it depends on the process, as hash() does"
 
 
 class NotDeterministic(Exception):

@@ -15,6 +15,7 @@ from elsewhen.search.shrinking import Shrinker
 from elsewhen.search.trials import Trials
 from elsewhen.world.errors import BackendDown
 from elsewhen.world.runs import Run, breakage, trace_of
+from elsewhen.world.set_orders import note_order
 from elsewhen.world.setup import Setup
 from elsewhen_stores.draws import KINDS
 
@@ -129,6 +130,7 @@ class Findings:
         # An earlier, longer list with these same faults in it was this failure, shrunk less well.
         first_seen = [self._failures.pop(key).found_at for key, other in rivals if causes <= other]
         verdict = failures_of(run)[identity]
+        note_order(self._setup, run)
         self._failures[identity, mechanism] = Failure(
             run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, min([world, *first_seen]), run
         )

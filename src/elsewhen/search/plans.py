@@ -13,6 +13,7 @@ from elsewhen.search.storms import Storm, StormSpec, Terrain
 from elsewhen.world.errors import BackendDown, WorldFailure
 from elsewhen.world.runner import run_world
 from elsewhen.world.runs import Run, discard, keep, trace_of
+from elsewhen.world.set_orders import REVERSED, reordered
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
 from elsewhen_spi import Record
@@ -71,6 +72,8 @@ class Result(NamedTuple):
     """The invariants that were UNKNOWN."""
     doubted: str | None = None
     """What broke, if an escape keeps that from being a failure."""
+    reordered: Draws | None = None
+    """If it passed, those of its draws that fail with its sets in reverse."""
 
 
 class Prober:
@@ -99,7 +102,7 @@ class Prober:
                 raise run.error
             if self._watch is not None:
                 self._watch(run)
-            return self.summarise(run, plan)
+            return self._with_sets_reversed(run, self.summarise(run, plan))
         finally:
             discard(run)
 
@@ -135,6 +138,13 @@ class Prober:
             [each.invariant for each in run.verdicts[run.error is not None :] if each.outcome is Outcome.UNKNOWN],
             doubted,
         )
+
+    def _with_sets_reversed(self, run: Run, result: Result) -> Result:
+        """Between them, an order and its reverse put each element both before and after each other one."""
+        if self._setup.set_order or not trace_of(run).follows_set_order or run.error is not None or result.failures:
+            return result
+        other = reordered(self._setup, REVERSED, run.draws)
+        return result._replace(reordered=other.draws) if other.outcome is Outcome.FAIL else result
 
     def _facts(self, run: Run) -> Iterator[Fact]:
         trace, names = trace_of(run), self._names

@@ -24,6 +24,7 @@ from elsewhen.search.strategies import Strategy
 from elsewhen.world.errors import BackendDown
 from elsewhen.world.runner import run_world, session
 from elsewhen.world.runs import Run, discard, trace_of
+from elsewhen.world.set_orders import REVERSED, failing_order, reordered
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Setup, skips_asserts
 from elsewhen.world.trace import Trace
 from elsewhen_invariants import Outcome
@@ -63,9 +64,19 @@ class Search:
         self._calm: Witnessed | None = None
         self._findings: Findings | None = None
         self._proof: Proof | None = None
+        self._reordered: tuple[int, Draws] | None = None
+        """Another order of the subject's sets, and draws that fail in it."""
 
     def run(self, hooks: Hooks | None = None) -> Report:
         hooks = hooks or Hooks()
+        report = self._run(hooks)
+        if report.failures or self._causes or self._reordered is None or self._setup.sightings.escapes():
+            return report
+        order, draws = self._reordered
+        again = Search(attrs.evolve(self._setup, set_order=order), self._settings, *self._parallel or ())
+        return again._run(attrs.evolve(hooks, first=[draws] if draws else []))
+
+    def _run(self, hooks: Hooks) -> Report:
         try:
             with session():
                 if self._parallel is None or hooks.watch is not None:
@@ -113,11 +124,16 @@ class Search:
             if not findings and findings.doubted is None:
                 self._causes.append(calm.run.verdicts[0].explanation)
             return  # it breaks with no help, and there is no other invariant to search for
+        self._try_other_orders(calm.run, ())
         for draws in hooks.first[: settings.budget]:
             if hooks.only_first or settings.allows(draws):
                 self._absorb(prober.probe(Plan(draws)), calm, findings, hooks)
+                if trace.follows_set_order and not findings:
+                    self._try_other_orders(reordered(setup, setup.set_order, draws), draws)
         if hooks.only_first or not self._evidence.has_fault_points:
             return
+        if trace.uses_hashes:
+            workers = None  # each has hashes of its own
         if workers is not None:
             workers.prepare(terrain, settings.max_faults)
         self._proof = Proof(
@@ -129,6 +145,11 @@ class Search:
             if not self._absorb_batch(zip(plans, results, strict=True), strategy, auditor, calm, findings, hooks):
                 return  # the last failure has just been confirmed against the calm world
         check_again(setup, calm)
+
+    def _try_other_orders(self, run: Run, draws: Draws) -> None:
+        if self._reordered is None and not self._setup.set_order and trace_of(run).follows_set_order:
+            order = None if run.outcome is Outcome.FAIL else failing_order(self._setup, run, draws)
+            self._reordered = None if order is None else (order, draws)
 
     def _next_batch(self, strategy: Strategy, findings: Findings, auditor: Auditor) -> list[Plan]:
         settings, worlds = self._settings, self._worlds
@@ -175,6 +196,8 @@ class Search:
         self._evidence.add(result.facts)
         for invariant in result.unjudged:
             self._evidence.unjudged_worlds[invariant] += 1
+        if result.reordered is not None and self._reordered is None:
+            self._reordered = REVERSED, result.reordered
         if result.doubted is not None:
             findings.doubt(result.draws, result.doubted)
         for identity in result.failures:

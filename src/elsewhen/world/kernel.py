@@ -42,7 +42,7 @@ class Kernel(Host):
     ) -> None:
         self.ledger = ledger
         self.seed = seed
-        self.trace = Trace(faults.trail)
+        self.trace = Trace(faults.trail, set_order=set_order)
         self.scheduler = Scheduler(max_steps, self._out_of_steps, self.fail)
         self.lives = Lives(self)
         self.current: Life | None = None
@@ -53,9 +53,11 @@ class Kernel(Host):
         self.waits: dict[Wait, None] = {}
         self.blocked: dict[greenlet, Life | None] = {}
         self.ambient = Ambient()
-        self.set_order = SetOrder(seed, set_order)
+        self.set_order = SetOrder(seed, set_order, self.trace)
         self.failure: tuple[BaseException, str | None] | None = None
         self.settled = False
+        self.epoch_ns = 0
+        """What wall clocks say when the world begins."""
         self.resources = ExitStack()
         self.swallowed: tuple[BaseException, Life] | None = None
         """The first assertion that failed in an effect's fake. It fails the world even if the process catches it."""

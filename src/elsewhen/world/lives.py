@@ -18,11 +18,12 @@ RESTART_NS = SECOND_NS
 
 
 class Lives:
-    __slots__ = ("_births", "_kernel", "_processes", "all", "restarts")
+    __slots__ = ("_births", "_kernel", "_processes", "all", "has_started", "restarts")
 
     def __init__(self, kernel: Kernel) -> None:
         self.all: list[Life] = []
         """The dead too, so that nothing of theirs is finalised before the verdicts."""
+        self.has_started = False
         self.restarts: list[Entry] = []
         self._kernel = kernel
         self._processes: dict[str, Process] = {}
@@ -80,7 +81,7 @@ class Lives:
         return life
 
     def _start(self, life: Life) -> None:
-        process = life.process
+        process, self.has_started = life.process, True
         context = process.context.copy()
         context.run(LIFE.set, life)
         if context.get(IN_EFFECT):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import attrs
 
 from elsewhen.world.errors import BackendDown
 from elsewhen.world.ledger import Ledger
 from elsewhen.world.runner import Looking, run_world, session
-from elsewhen.world.runs import Run, hand_over, sightings_of
+from elsewhen.world.runs import Run, discard, hand_over, keep, sightings_of, trace_of
+from elsewhen.world.set_orders import failing_order, fails_whole, note_order, reordered
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, set_up
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_stores import MemoryStore
@@ -17,6 +19,7 @@ from elsewhen_stores.draws import FaultDraw
 from elsewhen_stores.faults import Faults, check_draws
 
 _DEADLY = frozenset({"crash", "crash_after", "reject", "lost_ack"})
+_UNTRUSTED = "these draws may fail under another PYTHONHASHSEED, since the subject calls hash()"
 
 
 def replay(
@@ -29,32 +32,61 @@ def replay(
     max_steps: int = MAX_STEPS,
 ) -> Run:
     """Run one world with exactly these faults. A draw that never fires makes it UNKNOWN, never a pass."""
-    listed = check_draws(draws)
+    listed = tuple(check_draws(draws))
     kinds = [draw.kind for draw in listed]
     setup = set_up(subject, seed=seed, invariants=invariants, store=store, max_steps=max_steps, kinds=kinds)
     with session():
-        return replay_with(setup, listed)
+        run = replay_with(setup, listed)
+        if trace_of(run).follows_set_order and not trace_of(run).has_escaped:
+            run = _in_any_order(setup, listed, run)
+    if listed and run.ok and trace_of(run).uses_hashes:
+        run.verdicts += (Verdict("order", Outcome.UNKNOWN, (), _UNTRUSTED),)
+    if setup.new_store is not MemoryStore:
+        try:
+            hand_over(run)
+        except BackendDown as down:
+            return outage(setup, down)
+    return run
+
+
+def replay_calm(subject: Subject, beside: Run | None, keywords: Mapping[str, Any]) -> Run:
+    """Run the calm world with its sets in the order of another run's. `keywords` are those of `replay`."""
+    setup = attrs.evolve(set_up(subject, **keywords), set_order=0 if beside is None else trace_of(beside).set_order)
+    with session():
+        return keep(replay_with(setup, ()))
 
 
 def replay_with(setup: Setup, draws: Iterable[FaultDraw]) -> Run:
-    """Replay inside a `session`."""
+    """Run exactly one world, inside a `session`."""
     draws = tuple(draws)
-    looking = Looking.AT_MEMORY_TOO if any(draw.kind in _DEADLY for draw in draws) else Looking.AT_SOCKETS
     try:
-        return _replay(setup, draws, looking)
+        run = run_world(setup, Faults(draws), None, _looking(draws))
     except BackendDown as down:
         return outage(setup, down)
-
-
-def _replay(setup: Setup, draws: tuple[FaultDraw, ...], looking: Looking) -> Run:
-    run = run_world(setup, Faults(draws), None, looking)
     if run.unapplied:
         stale = ", ".join(map(repr, run.unapplied))
         explanation = f"stale: {stale} never fired, because the world never reached such a point"
         run.verdicts += (Verdict("draws", Outcome.UNKNOWN, (), explanation, missing=map(repr, run.unapplied)),)
     run.verdicts += tuple(Verdict("control", Outcome.UNKNOWN, (), each) for each in sightings_of(run).escapes())
-    if setup.new_store is not MemoryStore:
-        hand_over(run)
+    return run
+
+
+def _looking(draws: Iterable[FaultDraw]) -> Looking:
+    return Looking.AT_MEMORY_TOO if any(draw.kind in _DEADLY for draw in draws) else Looking.AT_SOCKETS
+
+
+def _in_any_order(setup: Setup, draws: tuple[FaultDraw, ...], run: Run) -> Run:
+    """Return the world in which the draws fail, if its sets can be in an order that makes them."""
+    if run.outcome is not Outcome.FAIL:
+        order = failing_order(setup, run, draws)
+        if order is None:
+            return run
+        other = reordered(setup, order, draws, _looking(draws))
+        if not fails_whole(other):
+            return run
+        discard(run)
+        run, setup = other, attrs.evolve(setup, set_order=order)
+    note_order(setup, run)
     return run
 
 

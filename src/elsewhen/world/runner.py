@@ -58,6 +58,8 @@ def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None, lookin
     trace = trace_of(run)
     if trace.sightings:
         kept = {key: each for key, each in trace.sightings.items() if not each.is_allowed(trace.allowed)}
+        if run.draws or run.outcome is not Outcome.FAIL:
+            kept = {key: each for key, each in kept.items() if not each.if_fails_calm}
         if unsure := {each for each in kept.values() if each.if_repeated} - setup.sightings.repeated:
             again = trace_of(_run_apart(setup, Faults(run.draws), Ledger(), looking)).sightings.values()
             setup.sightings.repeated |= unsure.intersection(again)

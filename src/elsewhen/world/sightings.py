@@ -12,6 +12,7 @@ from elsewhen_spi import InputError
 from elsewhen_spi.files.hints import unknown
 
 KINDS = ("client", "clock", "database", "file", "memory", "order", "signal", "socket", "subprocess", "sync", "thread")
+HASH_WORDS = "order hash"
 
 _MOST_AT_A_SITE = 3  # a name may hold a port or a counter, and so differ in every world
 
@@ -29,6 +30,8 @@ class Sighting(NamedTuple):
     """It counts only if a second run shows it too, since it may be a once-only lookup or another thread's doing."""
     if_crashed: str | None = None
     """It counts only if this process crashes."""
+    if_fails_calm: bool = False
+    """It counts only if the world fails with no fault."""
 
     def __str__(self) -> str:
         offer = f" (world.allow({json.dumps(self.words, ensure_ascii=False)}) accepts it)" if self.words else ""

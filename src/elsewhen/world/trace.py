@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from elsewhen.world.sightings import Sighting
+from elsewhen.world.sightings import HASH_WORDS, Sighting
 from elsewhen.world.sites import Site, calling_site
 from elsewhen_spi import Record, Row
 from elsewhen_stores.draws import FaultDraw
@@ -56,8 +56,11 @@ class Trace:
     """The processes that died and were to start again."""
     doubted: str | None = None
     """What broke, in a world whose escapes make that UNKNOWN."""
-    set_orders: dict[Site, int] = attrs.Factory(dict)
-    """Lines that saw an order or a hash that varies between interpreters, and how many points had been passed."""
+    set_order: int = 0
+    set_sites: dict[Site, None] = attrs.Factory(dict)
+    """Lines that saw the order of a set which another interpreter would have in another."""
+    own_sets_from: int | None = None
+    """How many points had been passed when the user's own code first did; -1 if it did in a process."""
     end_ns: int = 0
     pending: int = 0
     """Pauses, delays and restarts that were not over when the world stopped."""
@@ -75,6 +78,17 @@ class Trace:
     @property
     def has_escaped_by_thread(self) -> bool:
         return any(each.escape and each.is_allowed(["thread"]) for each in list(self.sightings.values()))
+
+    @property
+    def follows_set_order(self) -> bool:
+        """Whether the user's own code saw a set's order, other than in the subject's closing checks."""
+        since = self.own_sets_from
+        return since is not None and since < len(self.trail.visits) and "order" not in self.allowed
+
+    @property
+    def uses_hashes(self) -> bool:
+        """Whether it took a `hash` that is another in each interpreter."""
+        return any(each.words == HASH_WORDS for each in self.sightings.values())
 
     @cached_property
     def points(self) -> list[Point]:

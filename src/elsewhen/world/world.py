@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Any, ParamSpec, TypeVar
 
@@ -24,6 +25,8 @@ from elsewhen_stores.draws import SECOND_NS
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+_LAST_YEAR = 2200  # 64 bits of nanoseconds run out in 2262
 
 
 class World:
@@ -114,6 +117,15 @@ class World:
         """Return this process's clock, in seconds since the world began."""
         return self._kernel.clock_ns() / SECOND_NS
 
+    def set_date(self, when: datetime | str) -> None:
+        """Begin the wall clocks at a `datetime` or an ISO date, in UTC unless it says. `time` still counts from 0."""
+        kernel = self._kernel
+        kernel.check_open()
+        if kernel.lives.has_started:
+            raise InputError("call world.set_date before any process starts")
+        kernel.epoch_ns = _since_1970_ns(when) - kernel.scheduler.now_ns
+        kernel.ambient.may_note_date = False
+
     def decide(self, name: str, rule: Callable[[list[Record]], Result]) -> Result:
         """Return `rule(view)` over what this process has received, and journal what truth would have given."""
         option: Result = decide(self._kernel, name, rule)
@@ -144,6 +156,18 @@ class World:
 
     def _blocked(self) -> Done | None:
         return None if self._kernel.strand is None else Done()
+
+
+def _since_1970_ns(when: object) -> int:
+    advice = 'world.set_date takes a datetime or an ISO date such as "2026-03-01T09:30"'
+    try:
+        moment = datetime.fromisoformat(when.isoformat() if isinstance(when, date) else when)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise InputError(f"{advice}, not {when!r}") from None
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    if since.days < 0 or moment.year > _LAST_YEAR:
+        raise InputError(f"world.set_date takes a date from 1970 to {_LAST_YEAR}, not {when!r}")
+    return since // timedelta(microseconds=1) * 1000
 
 
 def kernel_of(world: World) -> Kernel:

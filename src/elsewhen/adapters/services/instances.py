@@ -54,7 +54,8 @@ class Instance:
         self._resends: Counter[int] = Counter()
         self._refusals: Counter[int] = Counter()
         """By position, the attempts that failed through no fault."""
-        self.life.process.skew_ns = self.life.process.skew_ns or wiring.epoch_ns  # a restart keeps its clock
+        if wiring.epoch_ns and not self.life.process.skew_ns:  # a restart keeps its clock
+            self.life.process.skew_ns = wiring.epoch_ns - kernel_of(world).epoch_ns
         self.life.holds += 1
         self.life.exits.append(self._hang_up)
         self.app = wiring.build(world)

@@ -12,11 +12,14 @@ from elsewhen.adapters.services.instances import STEPS_PER_REQUEST, Instance
 from elsewhen.adapters.services.routes import Request
 from elsewhen.adapters.services.service import Wiring
 from elsewhen.adapters.waiting import Waiters
-from elsewhen.world import World, kernel_of, replay
+from elsewhen.world import World, kernel_of
 from elsewhen.world.decisions import plain
 from elsewhen.world.kernel import Kernel
+from elsewhen.world.runner import run_world
+from elsewhen.world.setup import set_up
 from elsewhen_spi import Event, InputError, Record
 from elsewhen_spi.values import as_record
+from elsewhen_stores.faults import Faults
 
 _MOST_REMEMBERED = 4096
 _INPUTS = "twin-inputs"
@@ -54,7 +57,8 @@ class Twin:
                 inputs.append(Input(record.time_ns, place, self.wiring.request_for(sent)))
         timed = tuple((time_ns, request) for time_ns, _, request in sorted(inputs, key=lambda each: each[:2]))
         answers = self.wiring.answers
-        key = self.kernel.seed, self.wiring.epoch_ns, self.started_ns, self.question, self.asked_ns, timed
+        ambience = self.kernel.seed, self.kernel.trace.set_order, self.wiring.epoch_ns or self.kernel.epoch_ns
+        key = ambience, self.started_ns, self.question, self.asked_ns, timed
         # Putting it back makes it the newest, so truth's answer, which most worlds want, is never the one forgotten.
         answers[key] = answers.pop(key) if key in answers else self._answer(timed)
         if len(answers) > _MOST_REMEMBERED:
@@ -65,7 +69,8 @@ class Twin:
         options: list[Any] = []
         entries = self.kernel.ledger.entries
         before = len(entries)
-        run = replay(partial(self._play, inputs, options), seed=self.kernel.seed)
+        setup = set_up(partial(self._play, inputs, options), seed=self.kernel.seed)
+        run = run_world(attrs.evolve(setup, set_order=self.kernel.trace.set_order), Faults())
         if len(entries) != before:
             raise InputError(
                 "a service's twin touched the first world; a service that decides must reach effects, stores and "
@@ -78,7 +83,7 @@ class Twin:
 
     def _play(self, inputs: Sequence[tuple[int, Request]], options: list[Any], world: World) -> None:
         kernel = kernel_of(world)
-        answered = Waiters(kernel)
+        kernel.epoch_ns, answered = self.kernel.epoch_ns, Waiters(kernel)
 
         def twin() -> None:
             instance = Instance(world, self.wiring)

@@ -11,7 +11,7 @@ from elsewhen.failures import failure_in
 from elsewhen.report.record import read_failures
 from elsewhen.search.reports import Bounds, Coverage, Failure, Report
 from elsewhen.world.draw_files import read_draw
-from elsewhen.world.replay import replay
+from elsewhen.world.replay import replay, replay_calm
 from elsewhen.world.setup import Subject
 from elsewhen_invariants import Outcome
 from elsewhen_invariants.postconditions import is_sealed
@@ -64,10 +64,7 @@ def read_record(root: Node) -> SearchRecord:
 def replayed(record: SearchRecord, subject: Subject, keywords: Mapping[str, Any]) -> tuple[Report, list[str]]:
     """Return the report, and a notice for each world that no longer goes as it did."""
     keywords = {**keywords, "seed": record.bounds.seed, "max_steps": record.bounds.max_steps}
-    calm = None if record.calm.digest is None else replay(subject, (), **keywords)
     notices, failures = [], []
-    if calm is not None and calm.digest != record.calm.digest:
-        notices.append("The calm world is not the one in the record: the subject has changed since the search.")
     for number, saved in enumerate(record.failures, 1):
         failure = Failure(saved.draws, saved.seed, saved.invariant, saved.witness, saved.explanation, saved.found_at)
         if saved.digest is not None:
@@ -79,6 +76,11 @@ def replayed(record: SearchRecord, subject: Subject, keywords: Mapping[str, Any]
                 notices.append(f"Failure {number} still fails, but its world is not the one in the record.")
             failure = again or failure
         failures.append(failure)
+    calm = None
+    if record.calm.digest is not None:
+        calm = replay_calm(subject, failures[0].run if failures else None, keywords)
+        if calm.digest != record.calm.digest:
+            notices.insert(0, "The calm world is not the one in the record: the subject has changed since the search.")
     same = ("worlds", "exhausted", "bounds", "causes", "unknown_worlds", "coverage", "notes")
     fields = {name: getattr(record, name) for name in same}
     return Report(Outcome(record.outcome), failures=tuple(failures), calm=calm, **fields), notices

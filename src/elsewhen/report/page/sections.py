@@ -22,7 +22,9 @@ def body(found: Report | Failure | Run, cases: Sequence[Case], origin: Origin) -
         tag("section", _case(case, found, origin), data_case=number, hidden=number > 0)
         for number, case in enumerate(cases)
     )
-    notices = (tag("p.notice", notice, role="note") for notice in origin.notices)
+    run = found.run if isinstance(found, Failure) else found
+    notes = (f"Note: {note}" for note in (() if run is None else run.notes))
+    notices = (tag("p.notice", notice, role="note") for notice in (*origin.notices, *notes))
     search = _search(found) if isinstance(found, Report) and found.failures else None
     main = tag("main", notices, _chooser(cases), sections, search)
     return joined([_header(found, origin), main, tag("footer", f"Written by elsewhen {VERSION}")])
@@ -92,8 +94,8 @@ def _repeating(failure: Failure, origin: Origin) -> Content:
     ways = {}
     if origin.repeating.pin and failure.draws:
         ways["Pin it above the test"] = failure.pin
-    if origin.repeating.command is not None:
-        ways["Replay it"] = origin.repeating.command(failure.draws, failure.seed)
+    if command := origin.repeating.command_for(failure):
+        ways["Replay it"] = command
     commands = [
         tag("div.command", tag("h3", title), tag("pre", text), tag("button.copy", "Copy", type="button", title=title))
         for title, text in ways.items()

@@ -17,6 +17,7 @@ from elsewhen.world.aio.strands import Future, Strand, Task
 from elsewhen.world.aio.threads import Threads
 from elsewhen.world.errors import WorldFailure
 from elsewhen.world.kernel import Kernel
+from elsewhen.world.outside.signals import see_handler
 from elsewhen.world.processes import Life
 from elsewhen.world.scheduler import LAST, TIMER, Entry, nanoseconds
 from elsewhen.world.sightings import Sighting
@@ -180,7 +181,11 @@ class WorldLoop(asyncio.BaseEventLoop):
         self.dispatcher.soon(handle, context)
         return handle
 
-    call_soon_threadsafe = call_soon  # type: ignore[assignment]
+    def call_soon_threadsafe(  # type: ignore[override]
+        self, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.Handle:
+        self.kernel.is_on_its_thread()  # which reports the escape if not
+        return self.call_soon(callback, *args, context=context)
 
     def call_later(  # type: ignore[override]
         self, delay: float, callback: Callable[..., object], *args: Any, context: Context | None = None
@@ -268,7 +273,7 @@ class WorldLoop(asyncio.BaseEventLoop):
         """Threads keep their process alive as it is."""
 
     def add_signal_handler(self, sig: Any, callback: Any, *args: Any) -> None:  # type: ignore[override]
-        """No signal reaches a process in a world."""
+        see_handler(sig)
 
     def remove_signal_handler(self, sig: Any) -> bool:
         return False

@@ -14,8 +14,9 @@ from weakref import WeakKeyDictionary
 
 from elsewhen.world.ambient.native import redirected
 from elsewhen.world.ambient.patching import Patch, Undo, attribute
-from elsewhen.world.ambient.presence import collector, here
+from elsewhen.world.ambient.presence import IN_EFFECT, collector, here
 from elsewhen.world.kernel import Kernel
+from elsewhen.world.outside.dates import see_undated
 from elsewhen.world.scheduler import nanoseconds
 from elsewhen.world.sites import is_ours
 from elsewhen_spi import InputError
@@ -85,14 +86,16 @@ def _wall_clock() -> Undo:
                 return real()
             except ValueError:  # the session ended while another thread was on its way here
                 return time.time_ns()
+        if kernel.ambient.may_note_date and (life := kernel.current) and not (life.process.skew_ns or IN_EFFECT.get()):
+            see_undated(kernel, sys._getframe(1))
         if kernel.clock_points or kernel.ambient.readings >= _FREE_READINGS:
             caller = sys._getframe(1)
             if caller.f_code is _wall.__code__:
                 caller = sys._getframe(3)
             if is_ours(caller.f_code.co_filename) or caller.f_globals.get("__name__") == "logging":
-                return kernel.clock_ns(point=False)  # a draw must not depend on the log level
+                return kernel.epoch_ns + kernel.clock_ns(point=False)  # a draw must not depend on the log level
         _notice_spinning(kernel)
-        return kernel.clock_ns(point=not collector.running)
+        return kernel.epoch_ns + kernel.clock_ns(point=not collector.running)
 
     travel = time_machine.travel(0, tick=False)
     # Other threads read the clock meanwhile, so the traveller must have ours from the moment that it exists.

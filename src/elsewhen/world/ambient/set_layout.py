@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator
 from types import ClassMethodDescriptorType, CodeType, FrameType, MethodType, WrapperDescriptorType
 from typing import Any
 
-from elsewhen.world.ambient import native
 from elsewhen.world.ambient.native import keep_for_good
 from elsewhen.world.ambient.patching import Patch, Undo
 
@@ -26,8 +25,6 @@ _word_at = ctypes.c_size_t.from_address
 _Object, _Address = ctypes.py_object, ctypes.c_void_p
 _let_go = ctypes.PYFUNCTYPE(None, _Address)(("Py_DecRef", ctypes.pythonapi))
 _lookup = ctypes.PYFUNCTYPE(_Address, _Object, _Object)(("_PyType_Lookup", ctypes.pythonapi))
-
-native._CALLERS.setdefault(0x82, "PyObject_Vectorcall")  # METH_FASTCALL | METH_KEYWORDS, as `sorted` is
 
 
 def _field(owner: object, index: int) -> ctypes.c_size_t:

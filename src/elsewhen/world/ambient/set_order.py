@@ -16,7 +16,8 @@ from elsewhen.world.ambient.patching import Patch
 from elsewhen.world.ambient.presence import collector, here
 from elsewhen.world.ambient.set_keys import natural
 from elsewhen.world.ambient.set_layout import LISTS_READ_THE_TABLE, calls_init, diverted
-from elsewhen.world.ambient.set_walks import TIED, Order, SetOrder, walk
+from elsewhen.world.ambient.set_walks import TIED, VARIES, Order, SetOrder, walk
+from elsewhen.world.sightings import HASH_WORDS, Sighting
 from elsewhen.world.sites import is_ours, is_users, parked_site
 
 if TYPE_CHECKING:
@@ -24,11 +25,12 @@ if TYPE_CHECKING:
 
 __all__ = ["SetOrder", "patches"]
 
-HASH = "hash() of a value whose hash differs between interpreters"
-BROKEN = "the order of a set whose elements' hashes have changed"
+HASH = Sighting("hash()", HASH_WORDS, False, problem=f"{VARIES}: use zlib.crc32, or fix PYTHONHASHSEED")
+BROKEN = Sighting("the order of a set whose elements' hashes have changed", "order changed", False, problem=VARIES)
 
 _Function = Callable[..., Any]
 _SETS = (set, frozenset)
+_MOST_SITES = 20
 _NEAR = 4
 """How many frames up a `__hash__` is looked for when a set is iterated."""
 
@@ -62,15 +64,21 @@ def _order(kernel: Kernel, items: Any, caller: FrameType | None) -> tuple[Order,
         return None
     order, fresh = orders.of(items, size)
     if order.queue is not None and not watching and caller is not None and not is_ours(caller.f_code.co_filename):
-        _sight(kernel, caller)
-        if order.tied:
-            orders.lose(TIED)
+        _sight(kernel, caller, order)
     return order, fresh
 
 
-def _sight(kernel: Kernel, caller: FrameType) -> None:
-    if site := parked_site(caller):
-        kernel.trace.set_orders[site] = len(kernel.trace.trail.visits) + (kernel.current is not None)
+def _sight(kernel: Kernel, caller: FrameType, order: Order) -> None:
+    trace = kernel.trace
+    if len(trace.set_sites) < _MOST_SITES and (site := parked_site(caller)):
+        trace.set_sites[site] = None
+    if is_users(caller.f_code.co_filename):
+        if kernel.current is not None:
+            trace.own_sets_from = -1
+        elif trace.own_sets_from is None:
+            trace.own_sets_from = len(trace.trail.visits)
+        if order.tied and kernel.current is not None:
+            trace.see(TIED)
 
 
 def _is_hashing(frame: FrameType | None, reach: int) -> bool:
@@ -118,7 +126,7 @@ def _pop(real: _Function) -> _Function:
             try:
                 return kernel.set_order.pop(items, *found)
             except LookupError:
-                kernel.set_order.lose(BROKEN)
+                kernel.trace.see(BROKEN)
         try:
             item = real(items)
         except BaseException as error:
@@ -232,8 +240,7 @@ def _sight_hash(kernel: Kernel, value: object, caller: FrameType) -> None:
     if collector.running or _is_hashing(caller, -1) or _is_a_hash_method(caller):
         return
     if kernel.set_order.keys.hash_varies(value):
-        _sight(kernel, caller)
-        kernel.set_order.lose(HASH)
+        kernel.trace.see(HASH)
 
 
 def _is_a_hash_method(frame: FrameType) -> bool:

@@ -12,10 +12,12 @@ from typing import Any
 
 from elsewhen.world.ambient.set_keys import Key, Keys, is_dead, natural
 from elsewhen.world.ambient.set_layout import holds_itself
-from elsewhen.world.sites import Site, calling_site
+from elsewhen.world.sightings import Sighting
+from elsewhen.world.trace import Trace
 
-TIED = "the order of a set of objects that hash by address and look alike"
-MIXED = "the order of a large set of numbers that was given other elements while it was being drained"
+VARIES = "differs between interpreters, so a replay may too"
+TIED = Sighting("the order of a set of like objects that hash by address", "order alike", False, problem=VARIES)
+MIXED = Sighting("the order of a large set of numbers that gained others", "order mixed", False, problem=VARIES)
 
 _SMALL = 32
 """A set of up to this size is sorted each time. A larger one keeps its order between uses."""
@@ -39,13 +41,11 @@ class Order:
 
 
 class SetOrder:
-    __slots__ = ("_kept", "keys", "seed", "uncontrolled", "variant")
+    __slots__ = ("_kept", "keys", "seed", "trace", "variant")
 
-    def __init__(self, seed: int, variant: int) -> None:
-        self.seed, self.variant = seed, variant
+    def __init__(self, seed: int, variant: int, trace: Trace) -> None:
+        self.seed, self.variant, self.trace = seed, variant, trace
         self.keys = Keys()
-        self.uncontrolled: dict[str, Site | None] = {}
-        """What was seen that still varies between interpreters, and where first."""
         self._kept: dict[int, Order] = {}
 
     def of(self, items: Any, size: int) -> tuple[Order, bool]:
@@ -110,15 +110,11 @@ class SetOrder:
             members += group
         return tied
 
-    def lose(self, what: str) -> None:
-        if what not in self.uncontrolled:
-            self.uncontrolled[what] = calling_site()
-
     def check_natural(self, order: Order, item: object) -> None:
         """An order that was found natural a while ago is trusted, but each element that it gives is looked at."""
         if type(item) is not int and self.keys.hash_varies(item):
             order.set = None
-            self.lose(MIXED)
+            self.trace.see(MIXED)
 
     def pop(self, items: set[Any], order: Order, fresh: bool) -> Any:
         """Remove and return the first element. Raise LookupError if none can be found by its hash any more."""
@@ -137,8 +133,8 @@ class SetOrder:
         """Return in order the elements that a queue has missed."""
         known = set(map(id, given))
         queue, tied = self.arrange([item for item in [*natural(items)] if id(item) not in known], always=True)
-        if tied:
-            self.lose(TIED)
+        if tied and self.trace.own_sets_from is not None:
+            self.trace.see(TIED)
         return queue or []
 
 

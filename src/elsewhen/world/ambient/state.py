@@ -23,6 +23,7 @@ class Ambient:
         "generators",
         "holders",
         "in_statement",
+        "may_note_date",
         "queues",
         "read_at_step",
         "readings",
@@ -43,6 +44,8 @@ class Ambient:
         """By file, the names of the SQLite databases that are under it."""
         self.in_statement = False
         """Whether a stand-in is running a statement, perhaps through the user's own cursor class."""
+        self.may_note_date = True
+        """Whether the subject has set no date, and has yet to be told so."""
         self.readings = 0
         """How often a clock was read since the world's last step."""
         self.read_at_step = 0

@@ -10,8 +10,8 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from elsewhen.world.ambient.native import methods
-from elsewhen.world.ambient.patching import Patch, attribute, wrapped
+from elsewhen.world.ambient.native import methods, redirected
+from elsewhen.world.ambient.patching import Patch, wrapped
 from elsewhen.world.outside.descriptors import AVAILABLE, open_sockets
 from elsewhen.world.outside.seeing import noticed, noticing, see_unfaulted, see_use, watching
 from elsewhen.world.outside.sockets import about, peer_of
@@ -50,12 +50,10 @@ def request_patches(module: str) -> list[Patch]:
 
 
 def psycopg_patches() -> list[Patch]:
-    psycopg = sys.modules["psycopg"]
-    connect = vars(psycopg.Connection)["connect"].__func__
+    psycopg, waits = sys.modules["psycopg"], ("wait_conn", "wait_connect")
     return [
-        attribute(
-            psycopg.Connection, "connect", classmethod(functools.wraps(connect)(_connecting("psycopg", connect)))
-        ),
+        *(wrapped(psycopg.waiting, name, _waiting) for name in waits if hasattr(psycopg.waiting, name)),
+        wrapped(psycopg.BaseConnection, "__init__", _made),
         *(noticed(cls, "wait", _using) for cls in (psycopg.Connection, psycopg.AsyncConnection)),
     ]
 
@@ -84,7 +82,29 @@ def is_database_driver(module: object) -> bool:
 
 
 def driver_patches(module: str) -> list[Patch]:
-    return [wrapped(sys.modules[module], "connect", functools.partial(_connecting, module.partition(".")[0]))]
+    driver = sys.modules[module]
+    patch = redirected if inspect.isbuiltin(driver.connect) else wrapped
+    return [patch(driver, "connect", functools.partial(_connecting, module.partition(".")[0]))]
+
+
+def _waiting(real: Callable[..., Any]) -> Callable[..., Any]:
+    def wait(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return real(*args, **kwargs)
+        except Exception:
+            see_use(*_failed("psycopg"))
+            raise
+
+    return wait
+
+
+def _made(real: Callable[..., None]) -> Callable[..., None]:
+    def init(connection: Any, *args: Any, **kwargs: Any) -> None:
+        real(connection, *args, **kwargs)
+        if watching():
+            _using(connection)
+
+    return init
 
 
 def _connecting(driver: str, real: Callable[..., Any]) -> Callable[..., Any]:
@@ -95,7 +115,7 @@ def _connecting(driver: str, real: Callable[..., Any]) -> Callable[..., Any]:
         try:
             connection = real(*args, **kwargs)
         except Exception:
-            see_use(f"a failed connection by {driver}", f"socket {driver}")
+            see_use(*_failed(driver))
             raise
         opened = [descriptor for descriptor, _ in sorted(open_sockets().items() - before.items())]
         if hasattr(connection, "fileno"):
@@ -107,6 +127,10 @@ def _connecting(driver: str, real: Callable[..., Any]) -> Callable[..., Any]:
         return connection
 
     return connect
+
+
+def _failed(driver: str) -> tuple[str, str]:
+    return f"a failed connection by {driver}", f"socket {driver}"
 
 
 def _using(connection: Any, *_: object, **__: object) -> None:

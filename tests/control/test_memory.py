@@ -1,0 +1,128 @@
+import functools
+import itertools
+import threading
+from collections import deque
+
+import pytest
+import sqlalchemy
+
+import elsewhen as ew
+from tests.control.subjects import offered, search
+
+SEEN = set()
+COUNT = 0
+IDS = itertools.count()
+NESTED = {"recent": deque()}
+LOCAL = threading.local()
+
+
+class Registry:
+    total = 0
+
+
+class Worker:
+    def __init__(self, world):
+        self.world, self.seen = world, []
+
+    def run(self):
+        self.seen.append(1)
+        self.world.store.read("s")
+
+    __call__ = run
+
+
+@functools.cache
+def token(order):
+    return object()
+
+
+def count():
+    global COUNT
+    COUNT += 1
+
+
+def with_a_default(seen=[]):  # noqa: B006
+    seen.append(1)
+
+
+def touching(touch):
+    return lambda world: lambda: (touch(), world.store.read("s"))
+
+
+def wrapped(world):
+    worker = Worker(world)
+    return lambda: worker.run()
+
+
+KEPT = {
+    "set": ("SEEN", touching(lambda: SEEN.add(object()))),
+    "number": ("COUNT", touching(count)),
+    "counter": ("IDS", touching(lambda: next(IDS))),
+    "nested": ("NESTED", touching(lambda: NESTED["recent"].append(1))),
+    "class attribute": ("Registry", touching(lambda: setattr(Registry, "total", Registry.total + 1))),
+    "default": ("with_a_default", touching(with_a_default)),
+    "cache": ("token", touching(lambda: token(1))),
+    "thread-local": ("", touching(lambda: setattr(LOCAL, "connection", object()))),
+    "bound method": ("Worker", lambda world: Worker(world).run),
+    "callable": ("Worker", Worker),
+    "partial": ("Worker", lambda world: functools.partial(Worker(world).run)),
+    "method behind a lambda": ("Worker", wrapped),
+}
+
+
+def running(make, *allowed):
+    def subject(world):
+        if allowed:
+            world.allow(*allowed)
+        world.spawn("p", make(world))
+        world.run()
+
+    return subject
+
+
+@pytest.mark.parametrize("kind", KEPT)
+def test_memory_that_outlives_a_crash_is_noted_with_the_way_out(kind):
+    name, make = KEPT[kind]
+    report = search(running(make))
+    assert report.ok
+    assert any(name in note and "outlives its crash: " in note for note in report.notes)
+    assert search(running(make, *offered(report.summary))).notes == ()
+
+
+def test_without_a_crash_there_is_nothing_to_note():
+    assert search(running(Worker), faults=["pause"]).notes == ()
+    assert ew.replay(running(Worker)).notes == ()
+    assert ew.replay(running(Worker), [ew.FaultDraw("crash")]).notes
+
+
+def built_inside(world):
+    return lambda: Worker(world).run()
+
+
+def reset_on_exit(world):
+    return lambda: (world.on_exit(SEEN.clear), SEEN.add(object()), world.store.read("s"))
+
+
+def behind_an_effect(world):
+    return world.effect("provider", lambda: SEEN.add(object()))
+
+
+def in_a_closure(world):
+    disk = []
+    return touching(lambda: disk.append(1))(world)
+
+
+def through_sqlalchemy(world):
+    path = ew.fresh_database(world, "CREATE TABLE t (n)")
+
+    def work():
+        with ew.sql(world, sqlalchemy.create_engine(f"sqlite:///{path}")).begin() as connection:
+            connection.execute(sqlalchemy.text("INSERT INTO t VALUES (1)"))
+
+    return work
+
+
+@pytest.mark.parametrize("make", [built_inside, reset_on_exit, behind_an_effect, in_a_closure, through_sqlalchemy])
+def test_memory_that_dies_or_stands_for_the_outside_is_not(make):
+    report = search(running(make))
+    assert (report.outcome, report.notes) == ("PASS", ())
