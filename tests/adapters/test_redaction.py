@@ -244,7 +244,7 @@ def test_every_part_of_a_multipart_body_is_read_as_what_it_is():
         (field("c", "\r\nContent-Type: multipart/mixed; boundary=in"), inner.encode()),
         (field("d", '; filename="a.yml"'), f"- name: pin\n  value: {WEAK}".encode()),
         (field("e", '; filename="token.txt"'), WEAK.encode()),
-        (field("f", "\r\nContent-Type: image/png"), b"\x89PNG\0" + WEAK.encode()),
+        (field("f", "\r\nContent-Type: image/png"), b"\x89PNG\0secret " + WEAK.encode()),
         (field("order", f"\r\nX-Api-Key: {WEAK}"), b"17"),
     )
     clean = stored_body(body, PARTS)
@@ -258,8 +258,8 @@ def test_every_part_of_a_multipart_body_is_read_as_what_it_is():
 @pytest.mark.parametrize(
     ("content_type", "body"),
     [
-        ("application/cbor", b"\xa1cpinfhunter"),
-        ("application/x-protobuf", b"\n hunter"),
+        ("application/cbor", b"\xa1hpasswordfhunter"),
+        ("application/x-protobuf", b"\n\x18sk_live_" + b"a" * 16),
         ("application/octet-stream", gzip.compress(b"hunter", mtime=0)),
         ("text/plain", b"caf\xe9 hunter"),
         ("text/plain; charset=utf-16", b"pin=hunter"),
@@ -283,8 +283,13 @@ def test_a_body_that_cannot_be_read_is_withheld_and_its_recording_is_refused(con
         ew.load_recording(store, approvals_service())
 
 
+@pytest.mark.parametrize("content_type", ["image/png", "application/x-protobuf", "application/octet-stream", ""])
+def test_a_binary_body_with_no_sign_of_a_credential_is_stored(content_type):
+    assert stored_body(b"\x89\x08\0order-17", content_type) == b"\x89\x08\0order-17"
+
+
 def test_a_type_that_is_kept_is_stored_unread():
-    image = b"\x89PNG\0"
+    image = b"\x89PNG\0password"
     assert stored_body(image, "image/png", keep=["image/png"]) == image
     body = multipart((field("a", "\r\nContent-Type: image/png"), image))
     assert stored_body(body, PARTS, keep=["image/png"]) == body

@@ -317,3 +317,27 @@ def test_a_lock_that_outlives_a_world_works_in_the_next():
 
     assert ew.explore(subject, budget=30).ok
     assert not lock.locked()
+
+
+def test_a_librarys_greenlet_follows_its_task_from_worker_to_worker():
+    from sqlalchemy.util import await_only, greenlet_spawn
+
+    def subject(world):
+        def blocking_style():
+            for _ in range(3):
+                await_only(asyncio.sleep(1))
+                world.sleep(0.25)
+            return "done"
+
+        async def main():
+            results.append(await greenlet_spawn(blocking_style))
+
+        results = []
+        world.spawn("async", main)
+        for number in range(6):  # each takes a worker and keeps it
+            world.spawn(f"blocking-{number}", lambda n=number: (world.sleep(n * 0.7), world.sleep(10)))
+        world.spawn("cut short", lambda: greenlet_spawn(lambda: await_only(asyncio.sleep(100))))
+        world.run(20)
+        assert results == ["done"]
+
+    assert ew.replay(subject).ok

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterable
 from heapq import heappop, heappush
 from typing import Any, NoReturn, Protocol, TypeAlias
 
-from greenlet import getcurrent, greenlet
+from greenlet import getcurrent, greenlet, settrace
 
 from elsewhen.world.errors import Halted, as_internal, is_signal
 from elsewhen_spi import InputError
@@ -56,6 +56,29 @@ class Owner:
     def __init__(self) -> None:
         self.alive = True
         self.frozen: list[Entry] | None = None
+
+
+class _Worker(greenlet):
+    __slots__ = ()
+
+
+def adopt_greenlets() -> Callable[[], object]:
+    """Make a library's greenlet a child of whichever worker resumes it, and return the function that ends this.
+
+    SQLAlchemy's asyncio layer yields to its greenlet's parent, but a task's next step may run on another worker.
+    """
+
+    def trace(event: str, pair: Any) -> None:
+        origin, target = pair
+        if type(target) is not _Worker and type(origin) is _Worker and type(target.parent) is _Worker:
+            frame = origin.gr_frame
+            if frame is not None and frame.f_globals is not globals():  # and not the scheduler waking it
+                target.parent = origin
+        if outer is not None:
+            outer(event, pair)
+
+    outer = settrace(trace)
+    return lambda: settrace(outer)
 
 
 class _Workers(threading.local):
@@ -166,7 +189,7 @@ class Scheduler:
         idle = _workers.idle
         while self._driving:
             if not idle:
-                idle.append(greenlet(_work))
+                idle.append(_Worker(_work))
                 idle[-1].switch()
             idle.pop().switch(self._loop)
         self._last_ticket = next(self.tickets)
@@ -230,7 +253,7 @@ class Scheduler:
     def unwind(self, action: Callable[[], None]) -> None:
         """Once closed: run the user's cleanup on a greenlet of its own, which `refuse` can give up on."""
         self._kills = 0
-        greenlet(action).switch()
+        _Worker(action).switch()
 
     def refuse(self) -> NoReturn:
         """Tell code that outlived its world to stop, and give up on code that will not."""

@@ -27,6 +27,7 @@ _JSON_START = re.compile(r'\s*+(?:\[\s*+)*+\{\s*+"')
 _HEADINGS = re.compile(r"(?:[\w \"'-]{0,60}+[,;\t|])++[\w \"'-]{0,60}+(?=\r?\n.)")
 _BASE64 = re.compile(r"(?<![\w+/-])[A-Za-z0-9_+/-]{12,}+(?:\r?\n[A-Za-z0-9+/]++(?=[=\r\n]|\Z))*+={0,2}")
 _PACKED = (b"\x1f\x8b\x08", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")  # gzip, zip and zstd
+_LETTERS = re.compile(r"[A-Za-z_-]{6,64}")
 _PERCENT = re.compile(r"%[0-9A-Fa-f]{2}")
 _PIECE = re.compile(r"""[^\s&?"<>=]++""")
 _ESCAPED = re.compile(r"&(?:quot|lt|amp|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
@@ -96,8 +97,13 @@ class Scrubber:
             return body
         if media.is_multipart:
             return self._multipart(body, media.boundary, layers)
-        text, codec = media.decode(body)
         syntax = _SYNTAX.search(media.type) or _SYNTAX.search(suffix)
+        try:
+            text, codec = media.decode(body)
+        except ValueError:
+            if syntax or media.is_form or media.type.startswith("text/"):
+                raise
+            return self._opaque(body)
         if syntax:
             document: Document | None = _READERS[syntax[1]](text)
         else:
@@ -109,8 +115,16 @@ class Scrubber:
         elif media.is_form or _PROSE.fullmatch(media.type):
             clean = self._unstructured(text, layers)
         else:
-            raise ValueError("an unknown type")
+            return self._opaque(body)
         return body if clean == text else clean.encode(codec, "xmlcharrefreplace")
+
+    def _opaque(self, body: bytes) -> bytes:
+        """A body of unknown syntax cannot be edited, so it is stored only if it shows no sign of a credential."""
+        text = body.decode("latin-1").replace("\0", "")
+        names = (self._names.risk(run.lower()) >= Risk.UNLESS_NUMBER for run in set(_LETTERS.findall(text)))
+        if body.startswith(_PACKED) or SECRET.search(text) or any(names):
+            raise ValueError("a sign of a credential")
+        return body
 
     def _multipart(self, body: bytes, boundary: str, layers: int) -> bytes:
         parts = split_parts(body, boundary)

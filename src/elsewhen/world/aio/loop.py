@@ -19,7 +19,7 @@ from elsewhen.world.errors import WorldFailure
 from elsewhen.world.kernel import Kernel
 from elsewhen.world.outside.signals import see_handler
 from elsewhen.world.processes import Life
-from elsewhen.world.scheduler import LAST, TIMER, Entry, nanoseconds
+from elsewhen.world.scheduler import LAST, TIMER, Entry, adopt_greenlets, nanoseconds
 from elsewhen.world.sightings import Sighting
 from elsewhen.world.sites import calling_site
 from elsewhen.world.waits import Wait
@@ -71,6 +71,7 @@ class WorldLoop(asyncio.BaseEventLoop):
         self.dispatcher = kernel.scheduler.guest = Dispatcher(kernel, self)
         self.threads = Threads(self.dispatcher)
         self._generators = Generators(self.dispatcher)
+        self._stop_adopting = adopt_greenlets()
 
     # What the world asks of it
 
@@ -155,6 +156,7 @@ class WorldLoop(asyncio.BaseEventLoop):
         finally:
             self._closed = True
             self._generators.restore()
+            self._stop_adopting()
 
     def _end_of_run(self, duration_ns: int | None) -> asyncio.Future[None]:
         over = self.create_future()
