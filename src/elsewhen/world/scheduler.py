@@ -68,7 +68,7 @@ def adopt_greenlets() -> Callable[[], object]:
     SQLAlchemy's asyncio layer yields to its greenlet's parent, but a task's next step may run on another worker.
     """
 
-    def trace(event: str, pair: Any) -> None:
+    def trace(event: Any, pair: Any) -> None:
         origin, target = pair
         if type(target) is not _Worker and type(origin) is _Worker and type(target.parent) is _Worker:
             frame = origin.gr_frame
