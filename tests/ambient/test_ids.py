@@ -38,7 +38,7 @@ def made_by(make, *draws, **options):
         world.run()
 
     trace = trace_of(passes(subject, *draws, **options))
-    assert not (trace.uncontrolled or trace.notes or trace.entropy)
+    assert not (trace.sightings or trace.entropy)
     return made
 
 

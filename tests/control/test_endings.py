@@ -18,8 +18,16 @@ def charging(world):
     assert charges == [1]
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell starts a background job with SIGINT ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
 @pytest.mark.parametrize("where", ["process", "body", "effect", "invariant"])
-def test_a_bare_except_does_not_eat_ctrl_c(where):
+def test_a_bare_except_does_not_eat_ctrl_c(where, ctrl_c):
     worlds = []
 
     def interrupt():

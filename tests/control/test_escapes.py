@@ -212,3 +212,14 @@ def test_an_error_in_the_engine_is_not_the_users_bug(monkeypatch):
     report = search(doing(int))
     assert (report.outcome, report.failures) == ("UNKNOWN", ())
     assert "an error inside elsewhen" in report.summary
+
+
+def test_a_queue_escapes_even_while_its_consumer_is_busy():
+    inbox, finish = queue.Queue(), threading.Event()
+    consumer = threading.Thread(target=lambda: (finish.wait(), inbox.get()), name="busy")
+    consumer.start()
+    try:
+        assert "a real thread (busy)" in ew.replay(doing(lambda: inbox.put(1))).verdicts[0].explanation
+    finally:
+        finish.set()
+        consumer.join()

@@ -169,7 +169,7 @@ def test_the_work_of_an_append_does_not_grow_with_the_store(tmp_path):
         with SqliteStore(tmp_path / f"{count}.db") as store:
             store.commit(*(Write(stream, *[Event("E")] * count) for stream in "abc"))
             taken = []
-            store._cursor.connection.set_progress_handler(lambda: taken.append(1), 1)
+            store._cursor.connection.set_progress_handler(lambda: bool(taken.append(1)), 1)
             for stream in ("b", "bb"):
                 store.append(stream, Event("E"), token=1)
                 store.read(stream, after=count)

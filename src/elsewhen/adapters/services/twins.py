@@ -15,7 +15,7 @@ from elsewhen.adapters.waiting import Waiters
 from elsewhen.world import World, kernel_of
 from elsewhen.world.decisions import plain
 from elsewhen.world.kernel import Kernel
-from elsewhen.world.runner import run_world
+from elsewhen.world.runner import run_world, session
 from elsewhen.world.setup import set_up
 from elsewhen_spi import Event, InputError, Record
 from elsewhen_spi.values import as_record
@@ -70,7 +70,8 @@ class Twin:
         entries = self.kernel.ledger.entries
         before = len(entries)
         setup = set_up(partial(self._play, inputs, options), seed=self.kernel.seed)
-        run = run_world(attrs.evolve(setup, set_order=self.kernel.trace.set_order), Faults())
+        with session():
+            run = run_world(attrs.evolve(setup, set_order=self.kernel.trace.set_order), Faults())
         if len(entries) != before:
             raise InputError(
                 "a service's twin touched the first world; a service that decides must reach effects, stores and "

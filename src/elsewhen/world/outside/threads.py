@@ -32,8 +32,12 @@ def executor_patches() -> list[Patch]:
 
 
 def queue_patches() -> list[Patch]:
-    queue = sys.modules["queue"].SimpleQueue
-    return [methods(queue, {name: noticing(_putting, getattr(queue, name)) for name in ("put", "put_nowait")})]
+    module = sys.modules["queue"]
+    simple = module.SimpleQueue
+    return [
+        noticed(module.Queue, "put", _putting),
+        methods(simple, {name: noticing(_putting, getattr(simple, name)) for name in ("put", "put_nowait")}),
+    ]
 
 
 def _starting(owner: object, name: str, describe: Callable[..., str]) -> Patch:
@@ -62,7 +66,7 @@ def _notifying(condition: Any, *_: object, **__: object) -> None:
 
 
 def _putting(queue: object, *_: object, **__: object) -> None:
-    """A `SimpleQueue` does not tell who waits on it."""
+    """Its consumer may be busy just now, so looking for waiters is not enough."""
     _see_holder_of(queue, None)
 
 
