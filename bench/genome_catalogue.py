@@ -13,7 +13,7 @@ from bench.genome_sources import sources
 from elsewhen.failures import failure_in
 from elsewhen.genome.catalogue import FOLDER
 from elsewhen.genome.files import as_text, genome_json
-from elsewhen_spi.files.output import write_atomically
+from elsewhen_files.output import write_atomically
 
 
 def genome_of(bug: Bug) -> ew.Genome:

@@ -9,14 +9,14 @@ from typing import Any
 
 import attrs
 
+from elsewhen_files.documents import load_document
+from elsewhen_files.hints import shown, unknown
+from elsewhen_files.nodes import Node
 from elsewhen_invariants.contract import NamedInvariant, invariant
 from elsewhen_invariants.library import KINDS
 from elsewhen_invariants.parameters import BadParameter, read_name, read_parameters
 from elsewhen_invariants.verdicts import Invariant
 from elsewhen_spi import InputError
-from elsewhen_spi.files.documents import load_document
-from elsewhen_spi.files.hints import shown, unknown
-from elsewhen_spi.files.nodes import Node
 
 ENTRY_POINT_GROUP = "elsewhen.invariants"
 

@@ -8,13 +8,13 @@ from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Annotated, Any, ParamSpec, TypeAlias
 
+from elsewhen_files.hints import nearest, shown
+from elsewhen_files.nodes import Node
 from elsewhen_invariants.contract import NamedInvariant
 from elsewhen_invariants.reading.fields import FIELDS, is_field, is_number
 from elsewhen_invariants.signatures import hint_of, signature_of
 from elsewhen_invariants.verdicts import Invariant
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import nearest, shown
-from elsewhen_spi.files.nodes import Node
 
 P = ParamSpec("P")
 
@@ -73,7 +73,7 @@ Number: TypeAlias = Annotated[float, read_number]
 
 def read_parameters(factory: Callable[..., object], given: Node) -> dict[str, Any]:
     """Return the keyword arguments for `factory`. A parameter with no hint takes any JSON value."""
-    from elsewhen_spi.files.structure import structure  # cattrs is slow to import
+    from elsewhen_files.structure import structure  # cattrs is slow to import
 
     named = [
         parameter

@@ -38,7 +38,7 @@ _HOMES = {
         "explore",
         "minimize",
     ),
-    "elsewhen.verifying": ("verify",),
+    "elsewhen.postconditions.verifying": ("verify",),
     "elsewhen.world": (
         "Run",
         "World",
@@ -52,7 +52,7 @@ _HOMES = {
         "invariant",
         "load_invariants",
     ),
-    "elsewhen_invariants.postconditions": (
+    "elsewhen.postconditions": (
         "Spec",
         "Verification",
         "fresh_root",

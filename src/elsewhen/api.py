@@ -6,17 +6,17 @@ from elsewhen.adapters.services.roles import with_services
 from elsewhen.adapters.services.service import Service
 from elsewhen.adapters.sql.databases import fresh_database, sql
 from elsewhen.genome import Challenge, Genome, Scan, challenge, extract, known_failures, load_genome, save_genome, scan
+from elsewhen.postconditions import Spec, Verification, fresh_root, load_spec
+from elsewhen.postconditions.verifying import verify
 from elsewhen.pytest_plugin.decorators import pin, test
 from elsewhen.report.page.front import write_page
 from elsewhen.report.story import explain
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.schedules import load_draws
 from elsewhen.search import Failure, Report, explore, minimize
-from elsewhen.verifying import verify
 from elsewhen.world import Run, World, replay
 from elsewhen.world.draw_files import save_draws
 from elsewhen_invariants import Invariant, Outcome, Verdict, invariant, load_invariants
-from elsewhen_invariants.postconditions import Spec, Verification, fresh_root, load_spec
 from elsewhen_spi import Conflict, Event, EventStore, Fenced, InputError, InvalidData, Record, Unavailable, Write
 from elsewhen_stores import Crashed, FaultDraw, Faults, FaultyStore, MemoryStore, SqliteStore
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from elsewhen.search.reports import Failure
-from elsewhen.world.errors import WorldFailure
-from elsewhen.world.runs import Run
-from elsewhen.world.sites import Site, raising_site
+from elsewhen.world.core.errors import WorldFailure
+from elsewhen.world.core.sites import Site, raising_site
+from elsewhen.world.run import Run
 from elsewhen_invariants import Outcome, Verdict
 
 RAISED = ("assertion", "exception")

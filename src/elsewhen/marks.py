@@ -13,7 +13,7 @@ from elsewhen.world.setup import Subject, subject_name
 from elsewhen.world.world import World
 from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 ATTRIBUTE = "elsewhen_marks"
 """With no underscore, because Hypothesis copies only such attributes to the function that it returns."""

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.faults import Faults
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.host import Crashed
+from elsewhen_stores.faults.injector import Faults
 from elsewhen_stores.faulty import FaultyStore
-from elsewhen_stores.host import Crashed
 from elsewhen_stores.memory import MemoryStore
 
 __all__ = ["Crashed", "FaultDraw", "Faults", "FaultyStore", "MemoryStore", "SqliteStore"]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from elsewhen_spi import EventStore, InputError, Record, Write
-from elsewhen_stores.faults import Faults
-from elsewhen_stores.lone import LoneHost
-from elsewhen_stores.struck import StruckStore
+from elsewhen_stores.faults.injector import Faults
+from elsewhen_stores.injecting import InjectingStore
+from elsewhen_stores.standalone import StandaloneHost
 
 _SHORTCUTS = ("commit", "append", "read", "read_all")
 
 
-class FaultyStore(StruckStore):
+class FaultyStore(InjectingStore):
     """Wraps any store, and has exactly its capabilities. Closing the wrapper closes the store.
 
     With no clock, durations mean nothing: a delayed record arrives after the next one (just before it, if the
@@ -22,7 +22,7 @@ class FaultyStore(StruckStore):
         if not isinstance(inner, EventStore):
             raise InputError(f"FaultyStore wraps a store, such as MemoryStore(), not {inner!r}")
         self.inner = inner
-        self._lone = LoneHost(inner)
+        self._lone = StandaloneHost(inner)
         super().__init__(self._lone, self._lone, inner.capabilities)
         self._use(faults)
         if faults.calm and type(self) is FaultyStore:  # with nothing to inject, there is nothing to go through

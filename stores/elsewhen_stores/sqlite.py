@@ -204,7 +204,7 @@ def _with_cursor(read: Callable[[apsw.Cursor], Result], connection: apsw.Connect
 
 def save_copy(store: EventStore, path: str | os.PathLike[str]) -> None:
     """Write every record of `store`, and so its digest, as a new SQLite store that replaces `path` atomically."""
-    from elsewhen_spi.files.output import replacing  # it loads tempfile and shutil, which most users of a store skip
+    from elsewhen_files.output import replacing  # it loads tempfile and shutil, which most users of a store skip
 
     refuse_if_in_use(path)
     with replacing(path) as scratch:

@@ -3,8 +3,8 @@ import pytest
 import elsewhen as ew
 from elsewhen.samples.service import approvals_service
 from elsewhen.world import kernel_of
-from elsewhen.world.decisions import stamped
-from elsewhen.world.runs import trace_of
+from elsewhen.world.events.decisions import stamped
+from elsewhen.world.run import trace_of
 
 LATE = ew.FaultDraw(
     "delay", process="harbour_ops", op="deliver", target="truth", event="correction-001", params={"by_ns": 90218282098}
@@ -45,7 +45,7 @@ def test_the_service_agrees_with_the_scenarios_rule_on_500_explored_worlds(scena
             firsts.setdefault(record.id, record)
         assert decision.option == rule(list(firsts.values()))
         options.append(decision.option)
-        refusals.extend(row for row in kernel.ledger.store().read("$exchanges") if row.payload["status"] == 422)
+        refusals.extend(row for row in kernel.journal.store().read("$exchanges") if row.payload["status"] == 422)
 
     report = ew.explore(agrees, faults=["delay", "drop", "duplicate", "corrupt"], invariants=[], budget=500)
     assert (report.ok, report.worlds) == (True, 500), report

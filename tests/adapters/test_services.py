@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 import elsewhen as ew
 from elsewhen.scenario.samples import sample_path
-from elsewhen.world.runs import trace_of
+from elsewhen.world.run import trace_of
 
 SECOND = 10**9
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 import elsewhen as ew
 from elsewhen.adapters.sql.statements import parse, split
-from elsewhen.world.runs import trace_of
+from elsewhen.world.run import trace_of
 
 SCHEMA = "CREATE TABLE t (n INTEGER)"
 INSERT = "INSERT INTO t VALUES (1)"
@@ -381,7 +381,7 @@ def test_other_files_and_what_an_effect_opens_are_left_alone(tmp_path):
     assert ew.replay(subject).ok
 
 
-class Ledger(sqlite3.Connection):
+class Journal(sqlite3.Connection):
     def add(self):
         self.execute(INSERT)
 
@@ -390,7 +390,7 @@ class Ledger(sqlite3.Connection):
 @pytest.mark.parametrize("then", ["close", "commit", "rollback"])
 def test_a_write_that_goes_round_the_stand_in_is_no_pass(go_round, then):
     def subject(world):
-        real = sqlite3.connect(":memory:", factory=Ledger)
+        real = sqlite3.connect(":memory:", factory=Journal)
         db = ew.sql(world, real).execute(SCHEMA).connection
         go_round(real, db)
         getattr(db, then)()

@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import elsewhen as ew
-from elsewhen.world.runs import trace_of
+from elsewhen.world.run import trace_of
 from tests.aio.runs import passes
 
 UTC = datetime.UTC

@@ -14,7 +14,7 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.world import kernel_of
-from elsewhen.world.runs import trace_of
+from elsewhen.world.run import trace_of
 from tests.aio.runs import passes
 
 MAKERS = [getattr(uuid, f"uuid{number}") for number in (1, 4, 6, 7, 8) if hasattr(uuid, f"uuid{number}")]

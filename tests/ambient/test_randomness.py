@@ -7,7 +7,7 @@ from random import random as uniform
 from uuid import uuid4
 
 import elsewhen as ew
-from elsewhen.world.runs import trace_of
+from elsewhen.world.run import trace_of
 from tests.aio.runs import passes
 
 

@@ -27,8 +27,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import elsewhen as ew
-from elsewhen.world.ambient import set_order, set_walks
-from elsewhen.world.ambient.presence import here, real_world
+from elsewhen.world.ambient.sets import order as set_order
+from elsewhen.world.ambient.sets import walks as set_walks
+from elsewhen.world.core.current import here, real_world
 from elsewhen.world.replay import replay_with
 from elsewhen.world.runner import session
 from elsewhen.world.setup import set_up

@@ -206,7 +206,7 @@ def test_a_subject_that_touches_nothing_else_gets_no_note(caplog):
 
 
 def test_an_error_in_the_engine_is_not_the_users_bug(monkeypatch):
-    from elsewhen.world.lives import Lives
+    from elsewhen.world.core.supervisor import Lives
 
     monkeypatch.delattr(Lives, "_new_life")
     report = search(doing(int))

@@ -7,9 +7,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from elsewhen_files import yaml_syntax
+from elsewhen_files.documents import load_document, parse_document
 from elsewhen_spi import InputError
-from elsewhen_spi.files import yaml_syntax
-from elsewhen_spi.files.documents import load_document, parse_document
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
@@ -196,7 +196,7 @@ def test_any_text_is_read_or_refused(pieces):
 
 def test_reading_json_imports_neither_cattrs_nor_yaml():
     code = (
-        "import sys; from elsewhen_spi.files.documents import parse_document; parse_document('[1]');"
+        "import sys; from elsewhen_files.documents import parse_document; parse_document('[1]');"
         "print({'cattrs', 'yaml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60).strip() == "set()"

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from elsewhen_files.output import replacing, write_atomically
 from elsewhen_spi import InputError
-from elsewhen_spi.files.output import replacing, write_atomically
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 

@@ -3,9 +3,9 @@ from typing import Annotated, Any, ClassVar, Literal
 import attrs
 import pytest
 
+from elsewhen_files.documents import Node, parse_document
+from elsewhen_files.structure import structure
 from elsewhen_spi import InputError
-from elsewhen_spi.files.documents import Node, parse_document
-from elsewhen_spi.files.structure import structure
 
 
 @attrs.frozen

@@ -2,8 +2,8 @@ import codecs
 
 import pytest
 
+from elsewhen_files.text import decode_text, read_text
 from elsewhen_spi import InputError
-from elsewhen_spi.files.text import decode_text, read_text
 
 TEXT = "name: Zoë\nprice: 5 €\n"
 

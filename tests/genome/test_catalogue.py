@@ -7,7 +7,7 @@ import elsewhen as ew
 from bench import genome_catalogue, genome_matrix
 from elsewhen.genome.catalogue import FOLDER
 from elsewhen.scenario.samples import sample_path
-from elsewhen_spi.files.documents import load_document
+from elsewhen_files.documents import load_document
 from tests.genome import systems
 from tests.genome.systems import BUGS, known, twins
 

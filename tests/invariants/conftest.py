@@ -1,6 +1,7 @@
 import pytest
 
-from elsewhen_invariants.reading import ledger, rows
+from elsewhen_invariants.reading import rows
+from elsewhen_invariants.reading import spilling as ledger
 from tests.invariants.journals import Journal
 
 

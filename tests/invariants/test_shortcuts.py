@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import elsewhen_invariants as lib
-from elsewhen_invariants.reading import ledger
+from elsewhen_invariants.reading import spilling as ledger
 from tests.invariants.journals import PASS, Journal, said
 
 DECOYS = ["sent_ns", "stream", "version", "meta", "corrupted", "policy_labels", "secret", "zzz"]
@@ -119,7 +119,7 @@ def test_tallies_agree_with_reading_each_view_afresh(script, needed, window_ns, 
 def test_a_ledger_on_disk_is_the_same_mapping(assignments):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ledger, "IN_MEMORY", 2)
-        kept, plain = ledger.Ledger(), {}
+        kept, plain = ledger.SpillingDict(), {}
         for key, value in assignments:
             assert (kept.get(key), key in kept) == (plain.get(key), key in plain)
             kept[key] = plain[key] = value

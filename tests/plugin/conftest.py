@@ -30,7 +30,7 @@ class Suite:
 def _loaded_for_good():
     """pytester forgets the modules that a run imports, and a second copy of some, such as PyYAML, does not work."""
     import_module("tests.subjects")
-    for package in ("elsewhen_spi", "elsewhen_stores", "elsewhen_invariants", "elsewhen"):
+    for package in ("elsewhen_files", "elsewhen_spi", "elsewhen_stores", "elsewhen_invariants", "elsewhen"):
         for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
             if not module.name.endswith("__main__"):
                 with suppress(ModuleNotFoundError):  # it needs an extra

@@ -8,8 +8,8 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.cli import postcondition_forms as forms
-from elsewhen_invariants.postconditions import is_sealed, report_text, seal_report
-from elsewhen_spi.files.documents import parse_document
+from elsewhen.postconditions import is_sealed, report_text, seal_report
+from elsewhen_files.documents import parse_document
 from tests.postconditions.support import field, file, python, run, write_spec
 
 PASSING, FAILING, UNCERTAIN = file(exists=False), file(exists=True), file(path="..", exists=True)

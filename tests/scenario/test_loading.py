@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import elsewhen as ew
 from elsewhen.scenario.durations import read_offset
-from elsewhen_spi.files.documents import parse_document
+from elsewhen_files.documents import parse_document
 from tests.scenario.building import inject, load, options, rule, write
 
 CLEAN = """\

@@ -5,7 +5,7 @@ import pytest
 import elsewhen as ew
 from elsewhen.scenario.delivery import roll
 from elsewhen.world import kernel_of
-from elsewhen.world.decisions import decide
+from elsewhen.world.events.decisions import decide
 from tests.scenario.building import SECOND, failures, inject, load, options, rule, strike, view
 
 

@@ -11,8 +11,8 @@ from jsonschema import Draft202012Validator
 import elsewhen as ew
 from elsewhen.scenario import spec
 from elsewhen.scenario.samples import Sample, sample_path
-from elsewhen_spi.files.documents import load_document
-from elsewhen_stores.draws import KINDS, KINDS_AT
+from elsewhen_files.documents import load_document
+from elsewhen_stores.faults.draws import KINDS, KINDS_AT
 from tests.scenario.building import document, inject
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import elsewhen as ew
 from elsewhen import Event, FaultDraw
 from elsewhen.search import Hooks, prepare
-from elsewhen.world.runs import trace_of
+from elsewhen.world.run import trace_of
 from tests.subjects import SECOND, charging
 
 ACTIONS = ("append", "read", "call", "careful call", "recover")

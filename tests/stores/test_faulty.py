@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import elsewhen as ew
 from elsewhen import Crashed, Event, FaultDraw, Faults, FaultyStore, MemoryStore, Unavailable
-from elsewhen_stores.draws import KINDS
+from elsewhen_stores.faults.draws import KINDS
 
 
 def wrapped(*draws):

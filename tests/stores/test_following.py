@@ -18,7 +18,7 @@ WRITE = "import sys, elsewhen as ew\nwith ew.SqliteStore(sys.argv[1]) as s: s.ap
 FOLLOW = """
 import os, sys, time
 from elsewhen_stores import SqliteStore
-import elsewhen_spi.files.hints, logging
+import elsewhen_files.hints, logging
 os.setuid(65534)
 store, seen, goal = SqliteStore(sys.argv[1], read_only=True), [], int(sys.argv[2])
 subscription = store.subscribe("s", seen.append)

@@ -9,8 +9,8 @@ from bench.corpus import CORPUS
 from elsewhen.report.sentences import duration_words, fault_phrase, fault_sentence, time_words
 from elsewhen.report.story import tell
 from elsewhen.scenario.samples import sample_path
-from elsewhen.world.runs import trace_of
-from elsewhen_stores.draws import KINDS_AT
+from elsewhen.world.run import trace_of
+from elsewhen_stores.faults.draws import KINDS_AT
 from tests.conftest import ROOT
 from tests.subjects import CRASH, buggy, charge_orders, fixed
 

@@ -11,7 +11,7 @@ from elsewhen import FaultDraw
 from elsewhen.world.rng import Rng
 from elsewhen.world.runner import run_world, session
 from elsewhen.world.setup import set_up
-from elsewhen_stores.draws import KINDS
+from elsewhen_stores.faults.draws import KINDS
 from tests.conftest import ROOT
 from tests.subjects import charging
 

@@ -18,7 +18,7 @@ from elsewhen_invariants.reading.knowledge import (
     no_decision,
     with_knowledge,
 )
-from elsewhen_invariants.reading.ledger import Counts
+from elsewhen_invariants.reading.spilling import Counts
 from elsewhen_invariants.verdicts import Invariant, Verdict, passed
 from elsewhen_spi import EventStore, Record
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, TypeAlias
 
+from elsewhen_files.nodes import Node
 from elsewhen_invariants.parameters import read_name, read_number
 from elsewhen_invariants.reading.fields import dig, is_corrupted, is_number, listed, same, value_of
 from elsewhen_spi import Record
 from elsewhen_spi.canonical import quote
-from elsewhen_spi.files.nodes import Node
 
 
 def _read_bounds(node: Node) -> dict[str, float]:

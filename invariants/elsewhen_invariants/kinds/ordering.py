@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 
 from elsewhen_invariants.parameters import Name, Names, configurable
 from elsewhen_invariants.reading.fields import link_of
-from elsewhen_invariants.reading.ledger import Ledger
 from elsewhen_invariants.reading.rows import records, truth, viewers
+from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.reading.worlds import Audience, has_view, no_view
 from elsewhen_invariants.verdicts import Invariant, Verdict, failed, passed, unknown
 from elsewhen_spi import EventStore, Record
@@ -23,7 +23,7 @@ def ordering(
     def check(store: EventStore) -> Verdict:
         if role is not None and not has_view(store, role):
             return no_view(role)
-        places: Ledger[str, tuple[str, int]] = Ledger()
+        places: SpillingDict[str, tuple[str, int]] = SpillingDict()
         for event in truth(store):
             if event.id not in places:
                 places[event.id] = event.stream, event.version
@@ -54,7 +54,7 @@ def _links(
     def moment(delivery: Record) -> int:
         return delivery.time_ns if by_time else delivery.version
 
-    arrivals: Ledger[str, int] = Ledger()
+    arrivals: SpillingDict[str, int] = SpillingDict()
     for delivery in records(store, VIEW_PREFIX + process):
         if delivery.id not in arrivals:
             arrivals[delivery.id] = moment(delivery)

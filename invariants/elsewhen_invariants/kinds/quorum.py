@@ -20,8 +20,8 @@ from elsewhen_invariants.reading.knowledge import (
     no_decision,
     with_knowledge,
 )
-from elsewhen_invariants.reading.ledger import Counts, Ledger
 from elsewhen_invariants.reading.rows import record_at
+from elsewhen_invariants.reading.spilling import Counts, SpillingDict
 from elsewhen_invariants.verdicts import Invariant, Verdict, passed, unknown
 from elsewhen_spi import EventStore, Record
 
@@ -92,7 +92,7 @@ class _Support:
         self._exclude_corrected = exclude_corrected
         self._needed = needed
         self._corrections: Counts[tuple[str, str]] = Counts()  # by view and corrected id
-        self._reports: Ledger[tuple[str, str], dict[str, int]] = Ledger()  # by view and id, then by source
+        self._reports: SpillingDict[tuple[str, str], dict[str, int]] = SpillingDict()  # by view and id, then by source
         self._standing: Counts[tuple[str, str]] = Counts()  # by view and source
         self._distinct: Counter[str] = Counter()
 

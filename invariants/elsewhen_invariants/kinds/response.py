@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from elsewhen_invariants.parameters import Count, Name, configurable
 from elsewhen_invariants.reading.fields import link_of
-from elsewhen_invariants.reading.ledger import Ledger
 from elsewhen_invariants.reading.rows import records
+from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.reading.worlds import ending, has_view, no_view, roles
 from elsewhen_invariants.verdicts import Invariant, Verdict, failed, passed, unknown
 from elsewhen_spi import EventStore
@@ -20,8 +20,8 @@ def response(
     view = VIEW_PREFIX + role
 
     def check(store: EventStore) -> Verdict:
-        deadlines: Ledger[str, int] = Ledger()
-        answers: Ledger[str, int] = Ledger()
+        deadlines: SpillingDict[str, int] = SpillingDict()
+        answers: SpillingDict[str, int] = SpillingDict()
         for delivery in records(store, view, (trigger_kind, response_kind)):
             if delivery.kind == trigger_kind and delivery.id not in deadlines:
                 deadlines[delivery.id] = delivery.time_ns + within_ns

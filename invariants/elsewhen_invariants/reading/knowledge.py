@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple, Protocol
 
-from elsewhen_invariants.reading.ledger import Ledger
 from elsewhen_invariants.reading.rows import pages, records
+from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.verdicts import Verdict, unknown
 from elsewhen_spi import EventStore, Record
 from elsewhen_spi.journal import DECISIONS, VIEW_PREFIX
@@ -114,9 +114,9 @@ def with_knowledge(made: Iterable[Record]) -> Iterator[tuple[Record, Span]]:
     return ((decision, known_to(decision)) for decision in made)
 
 
-def first_receipts(store: EventStore, processes: Iterable[str]) -> Ledger[tuple[str, str, int], int]:
+def first_receipts(store: EventStore, processes: Iterable[str]) -> SpillingDict[tuple[str, str, int], int]:
     """Return when each record of truth first arrived, by process, stream and version. Ids need not be unique."""
-    receipts: Ledger[tuple[str, str, int], int] = Ledger()
+    receipts: SpillingDict[tuple[str, str, int], int] = SpillingDict()
     for process in processes:
         for delivery in records(store, VIEW_PREFIX + process):
             if (key := (process, delivery.meta["stream"], delivery.meta["version"])) not in receipts:

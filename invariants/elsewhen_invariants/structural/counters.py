@@ -8,8 +8,8 @@ from typing import TypeAlias
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import Field, Name, Names, configurable
 from elsewhen_invariants.reading.fields import is_number, value_of
-from elsewhen_invariants.reading.ledger import Ledger
 from elsewhen_invariants.reading.rows import truth
+from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.structural.evidence import key_in, never_seen
 from elsewhen_invariants.verdicts import Invariant, Verdict, unknown
 from elsewhen_spi import EventStore
@@ -51,8 +51,8 @@ def tokens_never_decrease(
 def _counter(rule: _Rule, field: str, per: str, kinds: Collection[str] | None, stream: str | None) -> Invariant:
     def check(store: EventStore) -> Verdict:
         offences, carried = Offences(), False
-        latest: Ledger[str, tuple[float, str]] = Ledger()
-        closed: Ledger[str, bool] = Ledger()  # after one bad number, the rest of a group would only echo it
+        latest: SpillingDict[str, tuple[float, str]] = SpillingDict()
+        closed: SpillingDict[str, bool] = SpillingDict()  # after one bad number, the rest of a group would only echo it
         for event in truth(store, kinds, stream):
             if (number := value_of(event, field)) is None and kinds is None:
                 continue

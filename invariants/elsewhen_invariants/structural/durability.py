@@ -8,8 +8,8 @@ from functools import partial
 from elsewhen_invariants.contract import NamedInvariant
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import BadParameter, Field, Names, configurable
-from elsewhen_invariants.reading.ledger import Ledger
 from elsewhen_invariants.reading.rows import record_at, records, truth
+from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.structural.evidence import (
     add_overdue,
     key_in,
@@ -53,8 +53,8 @@ def _subject_kept_its_word(
     acknowledged: Collection[str], written: Collection[str], field: str, store: EventStore
 ) -> Verdict:
     offences, seen = Offences(), set()
-    promises: Ledger[str, str] = Ledger()
-    writes: Ledger[str, bool] = Ledger()
+    promises: SpillingDict[str, str] = SpillingDict()
+    writes: SpillingDict[str, bool] = SpillingDict()
     unplaced_write = False
     for event in truth(store, {*acknowledged, *written}):
         seen.add(event.kind)

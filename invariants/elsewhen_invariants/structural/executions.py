@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import Field, Name, Names, configurable
-from elsewhen_invariants.reading.ledger import Ledger
 from elsewhen_invariants.reading.rows import truth
+from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.structural.evidence import (
     add_overdue,
     key_in,
@@ -30,8 +30,8 @@ def one_terminal_outcome(
 
     def check(store: EventStore) -> Verdict:
         offences, seen = Offences(), set()
-        starts: Ledger[str, str] = Ledger()
-        ends: Ledger[str, str] = Ledger()
+        starts: SpillingDict[str, str] = SpillingDict()
+        ends: SpillingDict[str, str] = SpillingDict()
         unplaced_end = False
         for event in truth(store, {*started, *terminal}, stream):
             seen.add(event.kind)
@@ -72,8 +72,8 @@ def no_step_left_open(
 
     def check(store: EventStore) -> Verdict:
         offences, seen = Offences(), set()
-        completions: Ledger[str, str] = Ledger()
-        openings: Ledger[tuple[str, str], str] = Ledger()  # empty once the step is closed
+        completions: SpillingDict[str, str] = SpillingDict()
+        openings: SpillingDict[tuple[str, str], str] = SpillingDict()  # empty once the step is closed
         unplaced_close = False
         for event in truth(store, {*opened, *closed, *completed}, stream):
             seen.add(event.kind)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import Field, Name, Names, configurable
 from elsewhen_invariants.reading.fields import value_of
-from elsewhen_invariants.reading.ledger import Ledger
 from elsewhen_invariants.reading.rows import records, truth
+from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.structural.evidence import key_in, never_seen
 from elsewhen_invariants.verdicts import Invariant, Verdict, unknown
 from elsewhen_spi import EventStore
@@ -19,7 +19,7 @@ def effects_at_most_once(*, name: Names | None = None) -> Invariant:
 
     def check(store: EventStore) -> Verdict:
         offences, ran = Offences(), set()
-        firsts: Ledger[tuple[str, str], str] = Ledger()
+        firsts: SpillingDict[tuple[str, str], str] = SpillingDict()
         for call in records(store, EFFECTS, ("effect",)):
             effect, key, idempotent = call.payload["name"], call.payload["key"], call.payload["idempotent"]
             if not call.payload["ran"] or (name is not None and effect not in name):
@@ -53,7 +53,7 @@ def steps_at_most_once(
 
     def check(store: EventStore) -> Verdict:
         offences, event = Offences(), None
-        firsts: Ledger[tuple[str, str], str] = Ledger()
+        firsts: SpillingDict[tuple[str, str], str] = SpillingDict()
         for event in truth(store, kind, stream):
             run, name = key_in(event, execution, offences), key_in(event, step, offences)
             if run is None or name is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from weakref import WeakKeyDictionary
 
-from elsewhen.world.kernel import Kernel
+from elsewhen.world.core.kernel import Kernel
 
 _counts: WeakKeyDictionary[Kernel, int] = WeakKeyDictionary()
 

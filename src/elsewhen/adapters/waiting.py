@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.scheduler import LAST
-from elsewhen.world.waits import Wait
-from elsewhen_stores.draws import SECOND_NS
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.scheduler import LAST
+from elsewhen.world.core.waits import Wait
+from elsewhen_stores.faults.draws import SECOND_NS
 
 
 class Waiters:

@@ -10,10 +10,10 @@ import attrs
 from elsewhen.cli import options
 from elsewhen.cli.console import EXIT_CODES, say
 from elsewhen.cli.targets import declared_in
+from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome, Verdict
 from elsewhen_invariants.integrity import judge_saved
 from elsewhen_invariants.verdicts import worst
-from elsewhen_spi.files.hints import printable
 from elsewhen_stores import SqliteStore
 
 

@@ -15,9 +15,9 @@ from elsewhen.search.reports import Report, counted
 from elsewhen.search.search import Hooks
 from elsewhen.world.replay import replay
 from elsewhen.world.setup import Subject
+from elsewhen_files.hints import printable
 from elsewhen_invariants.integrity import judge_saved
 from elsewhen_invariants.verdicts import worst
-from elsewhen_spi.files.hints import printable
 from elsewhen_stores import SqliteStore
 
 

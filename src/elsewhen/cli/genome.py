@@ -9,7 +9,8 @@ from typing import Any
 
 import attrs
 
-from elsewhen.cli import options, running, telling
+from elsewhen.cli import options, running
+from elsewhen.cli import output as telling
 from elsewhen.cli.console import EXIT_CODES, say
 from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import Target, load_target
@@ -31,8 +32,8 @@ from elsewhen.genome.scanning import SCAN_BUDGET
 from elsewhen.report.muting import muted
 from elsewhen.search.reports import Failure
 from elsewhen.world.draw_files import save_draws
+from elsewhen_files.hints import nearest, printable
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import nearest, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

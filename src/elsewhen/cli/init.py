@@ -8,9 +8,9 @@ import os
 from elsewhen.cli.postcondition_forms import STARTER_PATH, STARTER_SPEC
 from elsewhen.report.shell import as_operand, command_line
 from elsewhen.scenario.samples import sample_path
+from elsewhen_files.hints import printable
+from elsewhen_files.output import write_atomically
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import printable
-from elsewhen_spi.files.output import write_atomically
 
 _STARTER_TEST = '''\
 """A worker that charges orders. Run pytest on this file: it fails, and tells you why."""

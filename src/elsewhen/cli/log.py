@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 
+from elsewhen_files.hints import printable
 from elsewhen_spi import EventStore, Record
-from elsewhen_spi.files.hints import printable
 from elsewhen_spi.journal import is_journal
 from elsewhen_spi.values import check_number
 from elsewhen_stores import SqliteStore

@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return COULD_NOT_TELL
     except (InputError, StoreError, OSError) as error:
-        from elsewhen_spi.files.hints import printable
+        from elsewhen_files.hints import printable
 
         print(printable(f"elsewhen: {error}"), file=sys.stderr)
         return COULD_NOT_TELL

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from elsewhen.cli import options, running, telling
+from elsewhen.cli import options, running
+from elsewhen.cli import output as telling
 from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
 

@@ -12,8 +12,8 @@ from elsewhen.cli.targets import Target
 from elsewhen.report.draw_sources import read_draw_source
 from elsewhen.search.settings import STRATEGIES, FaultChoice
 from elsewhen_spi import InputError
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.rates import PLAIN_RATE
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.rates import PLAIN_RATE
 
 _WORLD_KEYWORDS = ("seed", "invariants", "store", "max_steps")
 SEARCH_KEYWORDS = ("budget", "strategy", "max_faults", "max_failures", "workers")

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 from elsewhen.cli.verify import present
-from elsewhen.verifying import verify
-from elsewhen_invariants.postconditions import load_spec
-from elsewhen_spi.files.documents import Document
-from elsewhen_spi.files.text import PathLike
+from elsewhen.postconditions import load_spec
+from elsewhen.postconditions.verifying import verify
+from elsewhen_files.documents import Document
+from elsewhen_files.text import PathLike
 
 STARTER_PATH = "worldstate.yaml"
 STARTER_SPEC = """\

@@ -5,14 +5,15 @@ from __future__ import annotations
 import argparse
 import sys
 
-from elsewhen.cli import options, telling
+from elsewhen.cli import options
+from elsewhen.cli import output as telling
 from elsewhen.cli.console import EXIT_CODES, say
 from elsewhen.cli.outputs import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
+from elsewhen.postconditions import report_text
 from elsewhen.report.record import run_fields
 from elsewhen.report.story import Repeating, calm_beside, tell
 from elsewhen.world.replay import replay
-from elsewhen_invariants.postconditions import report_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

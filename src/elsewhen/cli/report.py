@@ -8,7 +8,8 @@ import re
 
 import attrs
 
-from elsewhen.cli import options, running, sources, telling
+from elsewhen.cli import options, running, sources
+from elsewhen.cli import output as telling
 from elsewhen.cli.console import EXIT_CODES, say
 from elsewhen.cli.targets import declared_in, file_of
 from elsewhen.report.muting import muted
@@ -19,11 +20,11 @@ from elsewhen.report.page.saved import saved_run
 from elsewhen.report.record import is_record
 from elsewhen.search.reports import Report
 from elsewhen.world.replay import replay
-from elsewhen.world.runs import Run
+from elsewhen.world.run import Run
 from elsewhen.world.setup import subject_name
+from elsewhen_files.documents import load_document
+from elsewhen_files.hints import printable
 from elsewhen_spi import InputError
-from elsewhen_spi.files.documents import load_document
-from elsewhen_spi.files.hints import printable
 from elsewhen_stores import SqliteStore
 
 _MOST_FILE_NAME = 60

@@ -17,10 +17,10 @@ from elsewhen.search.front import minimize, prepare
 from elsewhen.search.reports import INTERRUPTED, Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.world.replay import replay
-from elsewhen.world.runs import discard
+from elsewhen.world.run import discard
 from elsewhen.world.setup import Subject, subject_name
 from elsewhen_invariants import Outcome
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 
 def search(subject: Subject, keywords: Mapping[str, Any]) -> Report:

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 
 from elsewhen.marks import Pin, marks_of
 from elsewhen.scenario.loading import load_scenario
+from elsewhen.world.core.sites import raising_site
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Subject
-from elsewhen.world.sites import raising_site
+from elsewhen_files.hints import unknown
 from elsewhen_invariants import Invariant, load_invariants
 from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import unknown
 
 _PYTHON_TARGET = re.compile(r"(?P<file>.*\.py)(?:::?(?P<name>[^/\\]*))?", re.DOTALL)
 _MODULE_TARGET = re.compile(r"(?P<module>[\w./]+)::?(?P<name>\w+)")

@@ -13,10 +13,10 @@ from elsewhen.report.record import is_record, read_failures
 from elsewhen.scenario.schedules import load_draws
 from elsewhen.scenario.subject import Scenario
 from elsewhen.search.reports import counted
+from elsewhen_files.documents import Node, load_document
+from elsewhen_files.hints import printable
 from elsewhen_invariants import load_invariants
 from elsewhen_spi import InputError
-from elsewhen_spi.files.documents import Node, load_document
-from elsewhen_spi.files.hints import printable
 
 _SCENARIO_KEYS = {"id", "clock", "roles", "actors", "injects", "transitions"}
 _DECLARATION_KEYS = {"id", "version", "description", "required_signals"}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from elsewhen.cli.console import EXIT_CODES
 from elsewhen.cli.outputs import refuse_to_overwrite
-from elsewhen.verifying import open_saved_store, verify
-from elsewhen_invariants.postconditions import Spec, Verification, load_spec, report_text
+from elsewhen.postconditions import Spec, Verification, load_spec, report_text
+from elsewhen.postconditions.verifying import open_saved_store, verify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     verification = _verification(spec, arguments)
     try:
         if arguments.report is not None:
-            from elsewhen_spi.files.output import write_atomically
+            from elsewhen_files.output import write_atomically
 
             write_atomically(arguments.report, report_text(verification.to_json()))
     finally:  # a long wait is not wasted on a report that cannot be written

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from elsewhen_invariants.postconditions import is_sealed
-from elsewhen_invariants.postconditions.sealing import SEAL_KEY
-from elsewhen_spi.files.documents import load_document
-from elsewhen_spi.files.hints import printable
+from elsewhen.postconditions import is_sealed
+from elsewhen.postconditions.sealing import SEAL_KEY
+from elsewhen_files.documents import load_document
+from elsewhen_files.hints import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -21,7 +21,7 @@ from elsewhen.genome.traits import Strike
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity
 from elsewhen_invariants import Outcome
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 Wanted: TypeAlias = Callable[[int, FaultDraw], bool]
 """Whether to try a draw for the step with this index."""

@@ -17,9 +17,9 @@ from elsewhen.genome.vocabulary import POINTS
 from elsewhen.search.enumeration import extensions
 from elsewhen.search.shapes import shape_of
 from elsewhen.search.sizes import Sizes
-from elsewhen.world.trace import Trace
-from elsewhen_stores.draws import TIMED_KINDS, FaultDraw
-from elsewhen_stores.points import Point
+from elsewhen.world.core.trace import Trace
+from elsewhen_stores.faults.draws import TIMED_KINDS, FaultDraw
+from elsewhen_stores.faults.points import Point
 
 
 class Candidate(NamedTuple):

@@ -13,9 +13,9 @@ from elsewhen.genome.harms import Damage
 from elsewhen.genome.places import SETBACKS
 from elsewhen.genome.surveys import Survey, work_at
 from elsewhen.search.reports import Failure
+from elsewhen.world.run import Run
 from elsewhen.world.runner import session
-from elsewhen.world.runs import Run
-from elsewhen_spi.files.documents import load_document
+from elsewhen_files.documents import load_document
 
 FOLDER = Path(__file__).with_name("known")
 

@@ -14,7 +14,7 @@ from elsewhen.genome.preconditions import unmet_preconditions
 from elsewhen.genome.results import Challenge
 from elsewhen.search.determinism import NotDeterministic
 from elsewhen.search.reports import counted
-from elsewhen.world.errors import BackendDown
+from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.runner import session
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, check_integer, set_up, subject_name
 from elsewhen_invariants import Invariant

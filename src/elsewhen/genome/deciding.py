@@ -6,10 +6,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from elsewhen.genome.inquiries import Inquiry
-from elsewhen.world.trace import Decision, Trace
+from elsewhen.world.core.trace import Decision, Trace
 from elsewhen_spi import Record
 from elsewhen_spi.values import as_record
-from elsewhen_stores.points import Point
+from elsewhen_stores.faults.points import Point
 
 # Records shown to rules, in all. Past it every message may be a correction, and worlds are run to find out.
 _MOST_EFFORT = 200_000

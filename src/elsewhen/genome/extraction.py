@@ -21,14 +21,14 @@ from elsewhen.genome.surveys import Survey
 from elsewhen.search.determinism import NotDeterministic
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import Failure
-from elsewhen.world.errors import BackendDown
+from elsewhen.world.core.errors import BackendDown
+from elsewhen.world.run import trace_of
 from elsewhen.world.runner import session
-from elsewhen.world.runs import trace_of
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, set_up, subject_name
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_spi import EventStore, InputError, digest
 from elsewhen_spi.canonical import encode
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 _GIT_SECONDS = 5
 

@@ -9,10 +9,10 @@ import attrs
 
 from elsewhen.genome.genomes import Genome
 from elsewhen.genome.worldline import read_worldline_genome
+from elsewhen_files.documents import Node, load_document
+from elsewhen_files.output import write_atomically
+from elsewhen_files.text import PathLike
 from elsewhen_spi import InputError
-from elsewhen_spi.files.documents import Node, load_document
-from elsewhen_spi.files.output import write_atomically
-from elsewhen_spi.files.text import PathLike
 
 FORMAT = 1
 
@@ -48,7 +48,7 @@ def is_genome(root: Node) -> bool:
 
 
 def read_genome(root: Node) -> Genome:
-    from elsewhen_spi.files.structure import structure  # a search that passes should not pay for cattrs
+    from elsewhen_files.structure import structure  # a search that passes should not pay for cattrs
 
     if not is_genome(root):
         raise root.error("this is not a genome, which has a 'mechanism'; `elsewhen genome extract` writes one")

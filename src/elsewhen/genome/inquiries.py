@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import TypeAlias
 
 from elsewhen.genome.references import Reference, References, edited, extremes, restated
-from elsewhen.world.decisions import plain, stamped
-from elsewhen.world.trace import Decision
+from elsewhen.world.core.trace import Decision
+from elsewhen.world.events.decisions import plain, stamped
 from elsewhen_spi import Record
 from elsewhen_spi.canonical import encode
 

@@ -14,11 +14,11 @@ from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import Failure
 from elsewhen.search.shrinking import Shrinker
 from elsewhen.search.trials import Trials
-from elsewhen.world.errors import BackendDown
+from elsewhen.world.core.errors import BackendDown
+from elsewhen.world.run import Run, discard, trace_of
 from elsewhen.world.runner import run_world
-from elsewhen.world.runs import Run, discard, trace_of
 from elsewhen.world.setup import Setup
-from elsewhen_stores.faults import Faults
+from elsewhen_stores.faults.injector import Faults
 
 
 class Lab:

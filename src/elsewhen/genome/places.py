@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
 
-from elsewhen.world.trace import Firing, Trace
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.points import Point
+from elsewhen.world.core.trace import Firing, Trace
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.points import Point
 
 WRITES = ("append", "call")
 SETBACKS = ("crash", "crash_after", "reject", "lost_ack")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from elsewhen.genome.places import SETBACKS, writes_before
 from elsewhen.genome.surveys import Survey, Work, work_at
 from elsewhen.search.enumeration import Draws
-from elsewhen_stores.points import Point
+from elsewhen_stores.faults.points import Point
 
 
 class Repeats:

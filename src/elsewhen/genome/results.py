@@ -10,7 +10,7 @@ import attrs
 from elsewhen.failures import headline
 from elsewhen.genome.genomes import Genome
 from elsewhen.search.reports import Failure, counted
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 
 class Reproduction(StrEnum):

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from elsewhen.search.mechanisms import failures_of
-from elsewhen.world.runs import Run, keep, trace_of
-from elsewhen.world.trace import Decision
+from elsewhen.world.core.trace import Decision
+from elsewhen.world.run import Run, keep, trace_of
 from elsewhen_spi import Record
 from elsewhen_spi.journal import DECISIONS, EFFECTS, VIEW_PREFIX, WORLD, is_journal
-from elsewhen_stores.points import Point
+from elsewhen_stores.faults.points import Point
 
 
 class Work(NamedTuple):

@@ -9,8 +9,8 @@ from elsewhen.genome.inquiries import Inquiry
 from elsewhen.genome.places import WRITES, follows_from, is_during, is_last_of_stream, names_in, writes_before
 from elsewhen.genome.surveys import work_at
 from elsewhen.genome.vocabulary import POINTS
-from elsewhen.world.trace import Decision
-from elsewhen_stores.points import Point
+from elsewhen.world.core.trace import Decision
+from elsewhen_stores.faults.points import Point
 
 
 class Strike:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from elsewhen_stores.draws import KINDS_AT, check_choice
+from elsewhen_stores.faults.draws import KINDS_AT, check_choice
 
 
 class PointClass(NamedTuple):

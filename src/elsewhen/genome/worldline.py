@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from elsewhen.genome.genomes import MAX_GENOME_STEPS, Genome, Origin, Step, WitnessShape
 from elsewhen.genome.vocabulary import DEPENDS_ON_KIND, EXISTS_KIND, MESSAGE_FAULTS
+from elsewhen_files.documents import Node
 from elsewhen_invariants.decisions import CONSISTENT_WITH_TRUTH
 from elsewhen_spi import InputError
-from elsewhen_spi.files.documents import Node
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 _FAULTS = {name: name for name in (*MESSAGE_FAULTS, "revoke")} | {"reorder": "delay", "clock_skew": "skew"}
 _RELATIONS = ("corrects_dependency", "dependency", "any_of_kind")

@@ -15,12 +15,12 @@ from elsewhen.search.front import prepare
 from elsewhen.search.settings import FaultChoice
 from elsewhen.world.setup import StoreChoice, check_integer, subject_name
 from elsewhen.world.world import World
+from elsewhen_files.hints import unknown
 from elsewhen_invariants import Invariant
 from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import unknown
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.faults import check_draws
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.injector import check_draws
 
 Test: TypeAlias = Callable[..., None]
 Decorator: TypeAlias = Callable[[Callable[..., object]], Test]

@@ -10,9 +10,9 @@ from elsewhen.marks import Marks, Pin
 from elsewhen.report.muting import muted
 from elsewhen.report.story import Repeating
 from elsewhen.search.reports import Report
-from elsewhen.world.runs import Run
+from elsewhen.world.run import Run
 from elsewhen.world.setup import Subject
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 ATTACHED: dict[Marks, Harness] = {}
 """The tests that pytest is running now."""

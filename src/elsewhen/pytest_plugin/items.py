@@ -12,20 +12,20 @@ from contextlib import ExitStack, contextmanager, nullcontext
 import pytest
 
 from elsewhen.marks import Pin, marks_of
+from elsewhen.pytest_plugin.failure_cache import Memory
 from elsewhen.pytest_plugin.harness import ATTACHED, Harness
-from elsewhen.pytest_plugin.memory import Memory
 from elsewhen.pytest_plugin.options import Options
 from elsewhen.report.muting import muted
 from elsewhen.report.progress import showing_progress
 from elsewhen.report.shell import as_operand, command_line, inline_draws
 from elsewhen.report.story import Repeating, tell
 from elsewhen.search.reports import Report, counted
-from elsewhen.world.runs import Run
+from elsewhen.world.run import Run
 from elsewhen.world.setup import Subject
 from elsewhen.world.world import World
+from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
-from elsewhen_spi.files.hints import printable
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 _CAPTURES = ("capsys", "capsysbinary", "capteesys", "capfd", "capfdbinary")
 _HYPOTHESIS_SETTINGS = "_hypothesis_internal_use_settings"

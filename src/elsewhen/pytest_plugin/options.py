@@ -9,10 +9,10 @@ import pytest
 
 from elsewhen.report.draw_sources import read_draw_source
 from elsewhen.world.setup import check_integer
+from elsewhen_files.hints import printable
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import printable
 from elsewhen_stores.backends import store_factory
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 
 class Options(NamedTuple):

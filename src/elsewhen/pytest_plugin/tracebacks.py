@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType, TracebackType
 
-from elsewhen.world.errors import WorldFailure
-from elsewhen.world.runs import Run
-from elsewhen.world.sites import is_ours
+from elsewhen.world.core.errors import WorldFailure
+from elsewhen.world.core.sites import is_ours
+from elsewhen.world.run import Run
+from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
-from elsewhen_spi.files.hints import printable
 
 
 @contextmanager

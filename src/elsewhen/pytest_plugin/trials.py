@@ -15,13 +15,13 @@ from elsewhen.search.front import prepare
 from elsewhen.search.reports import NOT_DETERMINISTIC, Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.search.settings import rates_for
-from elsewhen.world.errors import BackendDown
+from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.replay import replay, replay_calm
-from elsewhen.world.runs import Run, keep
+from elsewhen.world.run import Run, keep
 from elsewhen.world.setup import ASSERTS_ARE_OFF, skips_asserts
+from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
-from elsewhen_spi.files.hints import printable
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 _OF_ONE_WORLD = ("invariants", "store", "max_steps")
 _FIXTURE_ADVICE = (

@@ -6,10 +6,10 @@ import os
 
 from elsewhen.report.record import is_record, read_failures
 from elsewhen.scenario.schedules import load_draws, parse_draws
+from elsewhen_files.documents import parse_document
+from elsewhen_files.text import MAX_FILE_BYTES, read_text
 from elsewhen_spi import InputError
-from elsewhen_spi.files.documents import parse_document
-from elsewhen_spi.files.text import MAX_FILE_BYTES, read_text
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 _INLINE = "the inline draws"
 

@@ -18,11 +18,11 @@ import sqlite_utils
 from elsewhen.report.export_tables import TABLES, Cells, place
 from elsewhen.search.reports import Report
 from elsewhen.world import Run
+from elsewhen_files.output import replacing
 from elsewhen_invariants import Verdict
 from elsewhen_invariants.verdicts import worst
 from elsewhen_spi import EventStore, InputError, Record
 from elsewhen_spi.digests import chain
-from elsewhen_spi.files.output import replacing
 from elsewhen_spi.journal import WORLD
 from elsewhen_stores import SqliteStore
 from elsewhen_stores.sqlite_file import UnusableFile, refuse_if_in_use

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from elsewhen.search.front import explore
 from elsewhen.search.reports import counted
-from elsewhen_spi.files.hints import printable
+from elsewhen_files.hints import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -9,13 +9,13 @@ import attrs
 
 from elsewhen.failures import failure_json
 from elsewhen.marks import Pin
+from elsewhen.postconditions import seal_report
 from elsewhen.search.reports import Failure, Report
 from elsewhen.version import VERSION
 from elsewhen.world.draw_files import read_draw
-from elsewhen.world.runs import Run
-from elsewhen_invariants.postconditions import seal_report
+from elsewhen.world.run import Run
+from elsewhen_files.documents import Node
 from elsewhen_spi import journal
-from elsewhen_spi.files.documents import Node
 
 FORMAT = 1
 

@@ -6,12 +6,12 @@ import json
 import linecache
 from typing import Any
 
-from elsewhen.world.sites import Site
-from elsewhen.world.trace import Firing
+from elsewhen.world.core.sites import Site
+from elsewhen.world.core.trace import Firing
 from elsewhen_spi import Record
 from elsewhen_spi.values import as_record
-from elsewhen_stores.corruption import corruptions
-from elsewhen_stores.draws import SECOND_NS, FaultDraw
+from elsewhen_stores.faults.corruption import corruptions
+from elsewhen_stores.faults.draws import SECOND_NS, FaultDraw
 
 _MOST_NAME, _MOST_PAYLOAD, _MOST_SOURCE = 60, 60, 90
 

@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 
 def command_line(program: str, *words: str, as_module: bool = False) -> str:

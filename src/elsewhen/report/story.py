@@ -16,13 +16,13 @@ from elsewhen.report.timeline import Moment, timeline_of
 from elsewhen.report.turns import Turn, reordered_turns
 from elsewhen.search.reports import Failure, Report, counted
 from elsewhen.world.replay import replay_calm
-from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.run import Run, trace_of
 from elsewhen.world.setup import Subject
+from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import printable
 from elsewhen_spi.journal import WORLD
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 _MOST_FAULTS, _MOST_WITNESS, _MOST_NEVER_DONE, _MOST_TURNS = 6, 6, 2, 4
 _MOST_HEADLINE, _MOST_PROCESS = 300, 24

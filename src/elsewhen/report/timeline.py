@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from elsewhen.report.sentences import call_words, clipped, event_words, fault_phrase, value_words
-from elsewhen.world.runs import Run, trace_of
-from elsewhen.world.trace import Firing
+from elsewhen.world.core.trace import Firing
+from elsewhen.world.run import Run, trace_of
 from elsewhen_spi import Record
 from elsewhen_spi.journal import DECISIONS, EFFECTS, EXCHANGES, FAULTS, STATEMENTS, VIEW_PREFIX, WORLD, is_journal
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from elsewhen.world.runs import Run, trace_of
+from elsewhen.world.run import Run, trace_of
 
 
 class Turn(NamedTuple):

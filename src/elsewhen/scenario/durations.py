@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from fractions import Fraction
 
-from elsewhen_spi.files.nodes import Node
+from elsewhen_files.nodes import Node
 
 UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 MAX_TIME_NS = 2**62  # about 146 years, which leaves room in a 64-bit column for a delay on top

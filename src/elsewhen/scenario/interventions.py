@@ -13,9 +13,9 @@ import attrs
 from elsewhen.scenario.durations import read_offset
 from elsewhen.scenario.subject import Scenario
 from elsewhen.scenario.timetable import Receipt, Slot, Timetable
-from elsewhen_spi.files.hints import shown, unknown
-from elsewhen_spi.files.nodes import Node
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_files.hints import shown, unknown
+from elsewhen_files.nodes import Node
+from elsewhen_stores.faults.draws import FaultDraw
 
 MAX_CHANGES = 1_000_000
 

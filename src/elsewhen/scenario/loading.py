@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from elsewhen.scenario.selection import Sources, select_invariants
+from elsewhen_files.documents import load_document
+from elsewhen_files.text import PathLike
 from elsewhen_spi import InputError, InvalidData
-from elsewhen_spi.files.documents import load_document
-from elsewhen_spi.files.text import PathLike
 
 if TYPE_CHECKING:
     from elsewhen.scenario.subject import Scenario
@@ -23,7 +23,7 @@ def load_scenario(path: PathLike, *, invariants: Sources | None = None) -> Scena
     from elsewhen.scenario.spec import Spec
     from elsewhen.scenario.subject import Scenario
     from elsewhen.scenario.validation import validate
-    from elsewhen_spi.files.structure import structure
+    from elsewhen_files.structure import structure
 
     root = load_document(path).root
     spec = structure(root, Spec)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from elsewhen.scenario.durations import nanoseconds
+from elsewhen_files.hints import lookalike, shown, unknown
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import lookalike, shown, unknown
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 64

@@ -8,12 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
+from elsewhen_files.hints import shown, unknown
+from elsewhen_files.nodes import Node
+from elsewhen_files.text import PathLike
 from elsewhen_invariants import BUILT_IN, Invariant, load_invariants
 from elsewhen_invariants.verdicts import name_of
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import shown, unknown
-from elsewhen_spi.files.nodes import Node
-from elsewhen_spi.files.text import PathLike
 
 Sources: TypeAlias = PathLike | Iterable[PathLike | Invariant]
 

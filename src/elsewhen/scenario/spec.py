@@ -10,8 +10,8 @@ import attrs
 
 from elsewhen.scenario.durations import UNITS, read_offset, read_time
 from elsewhen.scenario.predicates import Predicate, parse_predicate
+from elsewhen_files.nodes import Node
 from elsewhen_spi import InputError
-from elsewhen_spi.files.nodes import Node
 from elsewhen_spi.values import MAX_NUMBER
 
 FORMAT = 1

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple, Protocol
 from elsewhen.scenario.delivery import plan_arrivals
 from elsewhen.scenario.facts import fact_of
 from elsewhen.scenario.rules import compile_rule
-from elsewhen.scenario.slips import misspelt_kinds
 from elsewhen.scenario.spec import Inject, Rule, Spec
-from elsewhen.world import World, feeds_of, kernel_of
-from elsewhen.world.decisions import decide
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.processes import Life
-from elsewhen.world.scheduler import TIMER
+from elsewhen.scenario.typos import misspelt_kinds
+from elsewhen.world import World, kernel_of, subscriptions_of
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.scheduler import TIMER
+from elsewhen.world.events.decisions import decide
+from elsewhen_files.hints import unknown
 from elsewhen_invariants import Invariant
 from elsewhen_spi import Event, InputError, Record, Write
-from elsewhen_spi.files.hints import unknown
 
 TRUTH = "truth"
 
@@ -95,7 +95,7 @@ class Scenario:
         for role in self.spec.roles:
             kernel.note("Role", {"process": role.id, "visibility": list(role.visibility)})
             world.spawn(role.id, self._start_role, world, role.id, cast.get(role.id), dict(self._turns[role.id]))
-        if kernel.scheduler.now_ns or kernel.ledger.truth.select(TRUTH, 0, 1):
+        if kernel.scheduler.now_ns or kernel.journal.truth.select(TRUTH, 0, 1):
             raise InputError(f"scenario {self.name} must start at time 0, with the stream {TRUTH!r} empty")
         for time_ns, writes in self._writes:
             kernel.at(time_ns, partial(world.store.insert, writes, time_ns))
@@ -108,7 +108,7 @@ class Scenario:
         kernel, arrivals = kernel_of(world), self.arrivals[role]
         life, player = kernel.current, None if new_player is None else new_player()
         assert life is not None
-        feeds_of(world).subscribe(
+        subscriptions_of(world).subscribe(
             TRUTH,
             None if player is None else player.receive,
             route=lambda row: arrivals[row[1] - 1],
@@ -124,7 +124,7 @@ def _unpickle(spec: Spec, invariants: bytes) -> Scenario:
     return Scenario(spec, pickle.loads(invariants))
 
 
-def _take_turn(kernel: Kernel, life: Life, player: Player | None, waiting: dict[int, Turn], ticket: int) -> None:
+def _take_turn(kernel: Kernel, life: Incarnation, player: Player | None, waiting: dict[int, Turn], ticket: int) -> None:
     turn = waiting[ticket]
     if player is None:
         kernel.call(life, partial(decide, kernel, turn.rule.id, turn.choose, actor=turn.actor))

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Self
 import attrs
 
 from elsewhen.scenario.subject import TRUTH, Scenario
+from elsewhen_files.hints import shown
+from elsewhen_files.nodes import Node
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import shown
-from elsewhen_spi.files.nodes import Node
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 
 class Receipt(NamedTuple):

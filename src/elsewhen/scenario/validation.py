@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from elsewhen.scenario.slips import check_payload_filters
 from elsewhen.scenario.spec import LINKS, Spec
-from elsewhen_spi.files.hints import shown, unknown
-from elsewhen_spi.files.nodes import Node
+from elsewhen.scenario.typos import check_payload_filters
+from elsewhen_files.hints import shown, unknown
+from elsewhen_files.nodes import Node
 
 
 def validate(spec: Spec, root: Node) -> None:

@@ -12,10 +12,10 @@ from elsewhen.search.enumeration import Draws, draws_at, extensions
 from elsewhen.search.shapes import shape_of
 from elsewhen.search.sizes import Sizes
 from elsewhen.search.trials import Trials
-from elsewhen.world.runs import trace_of
-from elsewhen.world.trace import Firing, Trace
-from elsewhen_stores.draws import MAX_DURATION_NS, FaultDraw
-from elsewhen_stores.points import Point
+from elsewhen.world.core.trace import Firing, Trace
+from elsewhen.world.run import trace_of
+from elsewhen_stores.faults.draws import MAX_DURATION_NS, FaultDraw
+from elsewhen_stores.faults.points import Point
 
 _WIDTH = 3
 _EARLIER_LISTS = 40

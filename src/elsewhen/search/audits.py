@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from elsewhen.search.determinism import Witnessed, check_again, check_against, witness
 from elsewhen.search.plans import Plan, Result
-from elsewhen.world.runs import trace_of
+from elsewhen.world.run import trace_of
 from elsewhen.world.setup import Setup
 
 _RERUNS_WITH_ENTROPY = 20

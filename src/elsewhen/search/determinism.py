@@ -9,13 +9,13 @@ from typing import NamedTuple
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import NOT_DETERMINISTIC
-from elsewhen.world.errors import BackendDown
-from elsewhen.world.runner import Looking, new_ledger, run_world
-from elsewhen.world.runs import Run, keep, trace_of
+from elsewhen.world.core.errors import BackendDown
+from elsewhen.world.core.sites import Site, raising_site
+from elsewhen.world.run import Run, keep, trace_of
+from elsewhen.world.runner import Looking, new_journal, run_world
 from elsewhen.world.setup import Setup
-from elsewhen.world.sites import Site, raising_site
 from elsewhen_spi import Record
-from elsewhen_stores.faults import Faults
+from elsewhen_stores.faults.injector import Faults
 
 _RERUNS_TO_EXPLAIN = 8
 _MOST_SHOWN = 160
@@ -38,13 +38,13 @@ class Witnessed(NamedTuple):
 
 def witness(setup: Setup, draws: Draws, *, locate: bool = True, memory: bool = False) -> Witnessed:
     """Run a world, look closely at what it does not control, and keep it with its store closed."""
-    ledger = new_ledger(setup)
-    sites = ledger.locate() if locate else []
-    run = keep(run_world(setup, Faults(draws), ledger, Looking.AT_MEMORY_TOO if memory else Looking.AT_SOCKETS))
+    journal = new_journal(setup)
+    sites = journal.locate() if locate else []
+    run = keep(run_world(setup, Faults(draws), journal, Looking.AT_MEMORY_TOO if memory else Looking.AT_SOCKETS))
     setup.sightings.add(trace_of(run).sightings.values(), trace_of(run).crashed)
     if isinstance(run.error, BackendDown):
         raise run.error
-    return Witnessed(run, ledger.store().read_all(), sites)
+    return Witnessed(run, journal.store().read_all(), sites)
 
 
 def check_again(setup: Setup, first: Witnessed, times: int = 1, *, locate: bool = False) -> None:

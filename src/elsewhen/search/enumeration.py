@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 from elsewhen.search.shapes import Shape, in_turns, shape_of
 from elsewhen.search.sizes import Sizes
-from elsewhen.world.trace import Firing, Trace
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.points import Point
+from elsewhen.world.core.trace import Firing, Trace
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.points import Point
 
 Draws: TypeAlias = tuple[FaultDraw, ...]
 

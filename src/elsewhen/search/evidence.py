@@ -9,7 +9,7 @@ from typing import Any
 from elsewhen.search.plans import Fact
 from elsewhen.search.reports import Coverage, counted
 from elsewhen.search.shapes import Shape
-from elsewhen.world.sightings import Sightings
+from elsewhen.world.core.sightings import Sightings
 
 
 class Evidence:

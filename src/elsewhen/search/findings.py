@@ -13,11 +13,11 @@ from elsewhen.search.reports import Failure
 from elsewhen.search.shapes import Step
 from elsewhen.search.shrinking import Shrinker
 from elsewhen.search.trials import Trials
-from elsewhen.world.errors import BackendDown
-from elsewhen.world.runs import Run, breakage, trace_of
+from elsewhen.world.core.errors import BackendDown
+from elsewhen.world.run import Run, breakage, trace_of
 from elsewhen.world.set_orders import note_order
 from elsewhen.world.setup import Setup
-from elsewhen_stores.draws import KINDS
+from elsewhen_stores.faults.draws import KINDS
 
 # Runs that one shrinker may spend looking beyond deletion: much for the first of an identity, less for the rest.
 _FIRST_EFFORT, _LATER_EFFORT = 1500, 300

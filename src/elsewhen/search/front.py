@@ -11,12 +11,12 @@ from elsewhen.search.reports import NOT_DETERMINISTIC, Report
 from elsewhen.search.search import Hooks, Search
 from elsewhen.search.settings import FaultChoice, Settings, rates_for
 from elsewhen.world.replay import replay
-from elsewhen.world.runs import discard
+from elsewhen.world.run import discard
 from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, check_integer, set_up
 from elsewhen_invariants import Invariant, Outcome
 from elsewhen_spi import InputError
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.faults import check_draws
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.injector import check_draws
 
 
 def explore(

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from elsewhen.search.shapes import Shape, in_turns, shape_of
-from elsewhen.world.decisions import plain, stamped
-from elsewhen.world.trace import Decision, Trace
+from elsewhen.world.core.trace import Decision, Trace
+from elsewhen.world.events.decisions import plain, stamped
 from elsewhen_spi import Record
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 _MOST_DECISIONS = 8
 _MOST_EVENTS = 100

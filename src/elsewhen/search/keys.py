@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 _BUCKETS = 256
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple, TypeAlias
 
 from elsewhen.search.shapes import Step, shape_of
-from elsewhen.world.errors import WorldFailure
-from elsewhen.world.runs import Run, trace_of
-from elsewhen.world.sites import Site, raising_site
-from elsewhen.world.trace import Firing
+from elsewhen.world.core.errors import WorldFailure
+from elsewhen.world.core.sites import Site, raising_site
+from elsewhen.world.core.trace import Firing
+from elsewhen.world.run import Run, trace_of
 from elsewhen_invariants import Outcome, Verdict
 
 

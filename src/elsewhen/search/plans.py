@@ -10,16 +10,16 @@ from elsewhen.search.keys import prefix_keys
 from elsewhen.search.mechanisms import Cause, Identity, causes_of, failures_of, steps_of
 from elsewhen.search.shapes import Step, shape_of
 from elsewhen.search.storms import Storm, StormSpec, Terrain
-from elsewhen.world.errors import BackendDown, WorldFailure
+from elsewhen.world.core.errors import BackendDown, WorldFailure
+from elsewhen.world.run import Run, discard, keep, trace_of
 from elsewhen.world.runner import run_world
-from elsewhen.world.runs import Run, discard, keep, trace_of
 from elsewhen.world.set_orders import REVERSED, reordered
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
 from elsewhen_spi import Record
-from elsewhen_stores.faults import Faults
-from elsewhen_stores.points import Point, name_of
-from elsewhen_stores.rates import Odds, RateChooser
+from elsewhen_stores.faults.injector import Faults
+from elsewhen_stores.faults.points import Point, name_of
+from elsewhen_stores.faults.rates import Odds, RateChooser
 
 KEYED_DRAWS = 12
 """Lists up to this long are remembered whole, so that enumeration can skip them."""

@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection, Sequence
 
-from elsewhen.world.trace import Trace
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.points import Point
+from elsewhen.world.core.trace import Trace
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.points import Point
 
 
 class Relay:

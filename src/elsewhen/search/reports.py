@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import attrs
 
-from elsewhen.world.runs import Run
+from elsewhen.world.run import Run
 from elsewhen_invariants import Outcome
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 
 @attrs.frozen

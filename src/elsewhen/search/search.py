@@ -21,14 +21,14 @@ from elsewhen.search.shapes import shape_of
 from elsewhen.search.sizes import Sizes
 from elsewhen.search.storms import Terrain
 from elsewhen.search.strategies import Strategy
-from elsewhen.world.errors import BackendDown
+from elsewhen.world.core.errors import BackendDown
+from elsewhen.world.core.trace import Trace
+from elsewhen.world.run import Run, discard, trace_of
 from elsewhen.world.runner import run_world, session
-from elsewhen.world.runs import Run, discard, trace_of
 from elsewhen.world.set_orders import REVERSED, failing_order, reordered
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Setup, skips_asserts
-from elsewhen.world.trace import Trace
 from elsewhen_invariants import Outcome
-from elsewhen_stores.faults import Faults
+from elsewhen_stores.faults.injector import Faults
 
 if TYPE_CHECKING:
     from elsewhen.search.workers import Workers

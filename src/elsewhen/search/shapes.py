@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from elsewhen_stores.points import Point
+from elsewhen_stores.faults.points import Point
 
 Item = TypeVar("Item")
 

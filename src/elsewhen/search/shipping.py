@@ -18,13 +18,13 @@ import cloudpickle
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.plans import Plan, Prober, Result
 from elsewhen.search.storms import Terrain
+from elsewhen.world.core.sites import is_users
+from elsewhen.world.run import discard
 from elsewhen.world.runner import run_world, session
-from elsewhen.world.runs import discard
 from elsewhen.world.setup import Setup
-from elsewhen.world.sites import is_users
 from elsewhen_spi import InputError
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.faults import Faults
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.injector import Faults
 
 
 class Parcel(NamedTuple):

@@ -14,8 +14,8 @@ from elsewhen.search.relays import Relay
 from elsewhen.search.shapes import Step
 from elsewhen.search.sizes import Sizes
 from elsewhen.search.trials import Trials
-from elsewhen.world.runs import Run, trace_of
-from elsewhen_stores.draws import TIMED_KINDS, FaultDraw
+from elsewhen.world.run import Run, trace_of
+from elsewhen_stores.faults.draws import TIMED_KINDS, FaultDraw
 
 _MOST_ROUNDS = 20
 

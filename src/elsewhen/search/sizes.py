@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from elsewhen.world.trace import Trace
-from elsewhen_stores.corruption import corruptions
-from elsewhen_stores.draws import MAX_DURATION_NS, SECOND_NS, TIMED_KINDS
-from elsewhen_stores.points import Point
-from elsewhen_stores.rates import Chance
+from elsewhen.world.core.trace import Trace
+from elsewhen_stores.faults.corruption import corruptions
+from elsewhen_stores.faults.draws import MAX_DURATION_NS, SECOND_NS, TIMED_KINDS
+from elsewhen_stores.faults.points import Point
+from elsewhen_stores.faults.rates import Chance
 
 EVERY_RECORD = 10**6
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from elsewhen.search.shapes import Shape, Step, shape_of
 from elsewhen.search.sizes import Sizes
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.points import Point
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.points import Point
 
 _LEAST_RATE, _MOST_RATE = 0.05, 0.6
 _RECOVERY_RATE = 0.5

@@ -18,7 +18,7 @@ from elsewhen.search.settings import Settings
 from elsewhen.search.shapes import Step
 from elsewhen.search.storms import StormSpec, Terrain
 from elsewhen.search.swarm import Swarm
-from elsewhen.world.trace import Trace
+from elsewhen.world.core.trace import Trace
 
 _FIRST_SWARM = 30
 _BRANCHING_WORLDS, _BRANCHING_EVERY = 64, 8

@@ -13,9 +13,9 @@ from elsewhen.search.keys import KeySet, list_key
 from elsewhen.search.plans import OPENING_DRAWS, Branch, Plan
 from elsewhen.search.shapes import Shape, Step, shape_of
 from elsewhen.search.storms import StormSpec, Terrain
-from elsewhen.world.trace import Trace
-from elsewhen_stores.draws import TIMED_KINDS
-from elsewhen_stores.points import Point
+from elsewhen.world.core.trace import Trace
+from elsewhen_stores.faults.draws import TIMED_KINDS
+from elsewhen_stores.faults.points import Point
 
 Item = TypeVar("Item")
 _Candidate: TypeAlias = tuple[Draws, Step, Point]

@@ -7,12 +7,12 @@ from collections.abc import Collection
 from elsewhen.search.enumeration import Draws
 from elsewhen.search.keys import list_key
 from elsewhen.search.mechanisms import Identity, failures_of
-from elsewhen.world.errors import BackendDown
+from elsewhen.world.core.errors import BackendDown
+from elsewhen.world.core.trace import Trace
+from elsewhen.world.run import Run, discard
 from elsewhen.world.runner import run_world
-from elsewhen.world.runs import Run, discard
 from elsewhen.world.setup import Setup
-from elsewhen.world.trace import Trace
-from elsewhen_stores.faults import Chooser, Faults
+from elsewhen_stores.faults.injector import Chooser, Faults
 
 
 class Trials:

@@ -1,8 +1,8 @@
 """One deterministic world: virtual time, processes, faults and the journal."""
 
 from elsewhen.world.replay import replay
-from elsewhen.world.runs import Run
+from elsewhen.world.run import Run
 from elsewhen.world.setup import Subject
-from elsewhen.world.world import World, feeds_of, kernel_of
+from elsewhen.world.world import World, kernel_of, subscriptions_of
 
-__all__ = ["Run", "Subject", "World", "feeds_of", "kernel_of", "replay"]
+__all__ = ["Run", "Subject", "World", "kernel_of", "replay", "subscriptions_of"]

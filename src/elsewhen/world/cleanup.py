@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from elsewhen.world.ambient.patching import Patch, wrapped
-from elsewhen.world.ambient.presence import here
-from elsewhen.world.errors import WorldEnded
-from elsewhen_stores.host import Crashed
+from elsewhen.world.compat.patching import Patch, wrapped
+from elsewhen.world.core.current import here
+from elsewhen.world.core.errors import WorldEnded
+from elsewhen_stores.faults.host import Crashed
 
 
 def clean_up(action: Callable[[], object]) -> None:

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from elsewhen.world.errors import WorldFailure
-from elsewhen.world.processes import Life
-from elsewhen.world.sites import Site, await_chain, awaiting_site, parked_site
+from elsewhen.world.core.errors import WorldFailure
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.sites import Site, await_chain, awaiting_site, parked_site
 
 if TYPE_CHECKING:
-    from elsewhen.world.kernel import Kernel
+    from elsewhen.world.core.kernel import Kernel
 
 _LIBRARIES = frozenset({"asyncio", "anyio", "threading", "queue", "concurrent"})
 _OUR_LOCKS = "elsewhen.world.ambient.locks"
@@ -44,7 +44,7 @@ _NEVER_IDLE = (
 @attrs.define(eq=False)
 class _Waiter:
     who: str
-    life: Life | None
+    life: Incarnation | None
     frames: list[FrameType]
     """Outermost first."""
     site: Site | None
@@ -168,7 +168,7 @@ def _failure(waiters: list[_Waiter]) -> WorldFailure:
     return WorldFailure("deadlock", "\n".join(["deadlock: nothing is left to run, but", *lines]))
 
 
-def _who(life: Life | None, strand: str | None) -> str:
+def _who(life: Incarnation | None, strand: str | None) -> str:
     whose = "the subject" if life is None else f"process {life.name}"
     return whose if strand is None else f"{strand} of {whose}"
 

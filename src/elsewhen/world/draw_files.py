@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import attrs
 
+from elsewhen_files.documents import Node
+from elsewhen_files.output import write_atomically
+from elsewhen_files.text import PathLike
 from elsewhen_spi import InputError
-from elsewhen_spi.files.documents import Node
-from elsewhen_spi.files.output import write_atomically
-from elsewhen_spi.files.text import PathLike
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.faults import check_draws
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.injector import check_draws
 
 FORMAT = 1
 

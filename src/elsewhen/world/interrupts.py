@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from elsewhen.world.ambient.presence import here
+from elsewhen.world.core.current import here
 
 
 class _Pending(threading.local):

@@ -7,16 +7,16 @@ from typing import Any
 
 import attrs
 
-from elsewhen.world.errors import BackendDown
-from elsewhen.world.ledger import Ledger
+from elsewhen.world.core.errors import BackendDown
+from elsewhen.world.core.journal import Journal
+from elsewhen.world.run import Run, discard, hand_over, keep, sightings_of, trace_of
 from elsewhen.world.runner import Looking, run_world, session
-from elsewhen.world.runs import Run, discard, hand_over, keep, sightings_of, trace_of
 from elsewhen.world.set_orders import failing_order, fails_whole, note_order, reordered
 from elsewhen.world.setup import MAX_STEPS, Setup, StoreChoice, Subject, set_up
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_stores import MemoryStore
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.faults import Faults, check_draws
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.injector import Faults, check_draws
 
 _DEADLY = frozenset({"crash", "crash_after", "reject", "lost_ack"})
 _UNTRUSTED = "these draws may fail under another PYTHONHASHSEED, since the subject calls hash()"
@@ -96,4 +96,4 @@ def outage(setup: Setup, down: BackendDown) -> Run:
     def subject(world: object) -> None:
         raise down
 
-    return run_world(attrs.evolve(setup, subject=subject, invariants=()), Faults(), Ledger())
+    return run_world(attrs.evolve(setup, subject=subject, invariants=()), Faults(), Journal())

@@ -7,30 +7,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from elsewhen.world import notes
-from elsewhen.world.aio.outer_loop import outer_loop_aside
-from elsewhen.world.ambient.presence import here
-from elsewhen.world.ambient.sessions import patched
-from elsewhen.world.ambient.watchdog import move_into, watched
-from elsewhen.world.awaiting import is_unstarted
-from elsewhen.world.backends import BackedLedger
+from elsewhen.world.compat.outer_loop import outer_loop_aside
+from elsewhen.world.core import notes
+from elsewhen.world.core.awaiting import is_unstarted
+from elsewhen.world.core.current import here
+from elsewhen.world.core.errors import Halted, WorldFailure, as_internal, is_assertion, is_internal, is_signal
+from elsewhen.world.core.journal import Journal
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.scheduler import nanoseconds
 from elsewhen.world.deadlocks import find_deadlock
-from elsewhen.world.errors import Halted, WorldFailure, as_internal, is_assertion, is_internal, is_signal
+from elsewhen.world.events.backends import BackedJournal
 from elsewhen.world.interrupts import interrupts_kept, raise_pending_interrupt
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.ledger import Ledger
-from elsewhen.world.outside.inspection import InspectedKernel
-from elsewhen.world.runs import Run, doubt, trace_of
-from elsewhen.world.scheduler import nanoseconds
+from elsewhen.world.run import Run, doubt, trace_of
+from elsewhen.world.sessions import patched
 from elsewhen.world.setup import Setup
-from elsewhen.world.world import World, effects_of, feeds_of, kernel_of
+from elsewhen.world.uncontrolled.inspection import InspectedKernel
+from elsewhen.world.watchdog import move_into, watched
+from elsewhen.world.world import World, effects_of, kernel_of, subscriptions_of
 from elsewhen_invariants import Outcome, Verdict, judge
 from elsewhen_invariants.decisions import CONSISTENT_WITH_TRUTH, consistent_with_truth
 from elsewhen_invariants.verdicts import name_of
 from elsewhen_spi import Event, EventStore
 from elsewhen_spi.journal import FORMAT, OBSERVATIONS
 from elsewhen_stores import MemoryStore
-from elsewhen_stores.faults import Faults
+from elsewhen_stores.faults.injector import Faults
 
 
 @contextmanager
@@ -40,8 +40,8 @@ def session() -> Iterator[None]:
         yield
 
 
-def new_ledger(setup: Setup) -> Ledger:
-    return Ledger() if setup.new_store is MemoryStore else BackedLedger(setup.new_store)
+def new_journal(setup: Setup) -> Journal:
+    return Journal() if setup.new_store is MemoryStore else BackedJournal(setup.new_store)
 
 
 class Looking(enum.Enum):
@@ -52,16 +52,18 @@ class Looking(enum.Enum):
     AT_MEMORY_TOO = enum.auto()
 
 
-def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None, looking: Looking = Looking.IN_PASSING) -> Run:
+def run_world(
+    setup: Setup, faults: Faults, journal: Journal | None = None, looking: Looking = Looking.IN_PASSING
+) -> Run:
     """Run one world. Call it inside a `session`."""
-    run = _run_apart(setup, faults, ledger or new_ledger(setup), looking)
+    run = _run_apart(setup, faults, journal or new_journal(setup), looking)
     trace = trace_of(run)
     if trace.sightings:
         kept = {key: each for key, each in trace.sightings.items() if not each.is_allowed(trace.allowed)}
         if run.draws or run.outcome is not Outcome.FAIL:
             kept = {key: each for key, each in kept.items() if not each.if_fails_calm}
         if unsure := {each for each in kept.values() if each.if_repeated} - setup.sightings.repeated:
-            again = trace_of(_run_apart(setup, Faults(run.draws), Ledger(), looking)).sightings.values()
+            again = trace_of(_run_apart(setup, Faults(run.draws), Journal(), looking)).sightings.values()
             setup.sightings.repeated |= unsure.intersection(again)
         trace.sightings = {
             key: each for key, each in kept.items() if not each.if_repeated or each in setup.sightings.repeated
@@ -71,9 +73,9 @@ def run_world(setup: Setup, faults: Faults, ledger: Ledger | None = None, lookin
     return run
 
 
-def _run_apart(setup: Setup, faults: Faults, ledger: Ledger, looking: Looking) -> Run:
+def _run_apart(setup: Setup, faults: Faults, journal: Journal, looking: Looking) -> Run:
     sort = Kernel if looking is Looking.IN_PASSING else InspectedKernel
-    kernel = sort(ledger, faults, setup.seed, setup.max_steps, setup.clock_points, setup.set_order)
+    kernel = sort(journal, faults, setup.seed, setup.max_steps, setup.clock_points, setup.set_order)
     if isinstance(kernel, InspectedKernel):
         kernel.inspect(setup.subject, memory=looking is Looking.AT_MEMORY_TOO)
     outer = here.kernel  # the caller may be in another world
@@ -85,7 +87,7 @@ def _run_apart(setup: Setup, faults: Faults, ledger: Ledger, looking: Looking) -
 
 
 def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
-    ledger = kernel.ledger
+    journal = kernel.journal
     kernel.note("Started", {"format": FORMAT, "seed": setup.seed})
     try:
         world, broken = World(kernel), list[Verdict]()
@@ -94,29 +96,31 @@ def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
         trace = kernel.trace
         trace.end_ns, trace.pending = kernel.scheduler.now_ns, kernel.count_pending()
         failure = None if error is None else {"type": type(error).__name__, "process": process}
-        kernel.note("Stopped", {"failure": failure, "pending": trace.pending + feeds_of(world).count_in_flight()})
+        kernel.note(
+            "Stopped", {"failure": failure, "pending": trace.pending + subscriptions_of(world).count_in_flight()}
+        )
         verdicts = broken + _judge(setup, kernel) if finished else []
         raise_pending_interrupt()
     except BaseException:
         try:
             _close(kernel)
         finally:
-            ledger.discard()
+            journal.discard()
         raise
     try:
         _close(kernel)
     except Exception as late:
         if is_signal(late):
-            ledger.discard()
+            journal.discard()
             raise
         error = error or (as_internal(late) if is_internal(late) else late)
     except BaseException:
-        ledger.discard()
+        journal.discard()
         raise
     if error is not None:
         verdicts.insert(0, _verdict_on(error, process))
     unapplied = tuple(faults.unapplied)
-    return Run(tuple(verdicts), setup.seed, tuple(faults.draws), unapplied, error, process, trace, ledger)
+    return Run(tuple(verdicts), setup.seed, tuple(faults.draws), unapplied, error, process, trace, journal)
 
 
 def _close(kernel: Kernel) -> None:
@@ -170,7 +174,7 @@ def _unrun_work(world: World) -> str | None:
     """A subject that sets work going and returns without running it has checked nothing about that work."""
     if names := kernel_of(world).lives.unstarted():
         return f"process {names[0]} was spawned but never ran"
-    if ids := feeds_of(world).undelivered():
+    if ids := subscriptions_of(world).undelivered():
         return f"event {ids[0]} was appended but never delivered"
     return None
 
@@ -184,10 +188,10 @@ def _blame_loose_ends(kernel: Kernel) -> None:
 
 
 def _judge(setup: Setup, kernel: Kernel) -> list[Verdict]:
-    verdicts = judge(kernel.ledger.store(), setup.invariants) if setup.invariants else []
+    verdicts = judge(kernel.journal.store(), setup.invariants) if setup.invariants else []
     unchecked = setup.checks_decisions and kernel.trace.decisions
     if unchecked and all(verdict.invariant != CONSISTENT_WITH_TRUTH for verdict in verdicts):
-        verdicts += judge(kernel.ledger.store(), [consistent_with_truth])
+        verdicts += judge(kernel.journal.store(), [consistent_with_truth])
     return verdicts
 
 
@@ -217,4 +221,4 @@ class _WorldVantage:
             move_into(None)
 
     def record(self, event: Event) -> None:
-        self._kernel.ledger.entries.append((notes.written, OBSERVATIONS, self._kernel.scheduler.now_ns, *event))
+        self._kernel.journal.entries.append((notes.written, OBSERVATIONS, self._kernel.scheduler.now_ns, *event))

@@ -8,15 +8,15 @@ from contextlib import redirect_stderr, redirect_stdout
 
 import attrs
 
-from elsewhen.world.ledger import Ledger
+from elsewhen.world.core.journal import Journal
+from elsewhen.world.core.sightings import Sighting
+from elsewhen.world.core.sites import is_users
+from elsewhen.world.run import Run, trace_of
 from elsewhen.world.runner import Looking, run_world
-from elsewhen.world.runs import Run, trace_of
 from elsewhen.world.setup import Setup
-from elsewhen.world.sightings import Sighting
-from elsewhen.world.sites import is_users
 from elsewhen_invariants import Outcome
-from elsewhen_stores.draws import FaultDraw
-from elsewhen_stores.faults import Faults
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.injector import Faults
 
 REVERSED = 1
 ORDERS = range(8)
@@ -28,7 +28,7 @@ _DECIDES = "decides whether this fails. In production it changes with PYTHONHASH
 def reordered(setup: Setup, order: int, draws: Iterable[FaultDraw], looking: Looking = Looking.IN_PASSING) -> Run:
     """Quietly run some draws with sets in one of `ORDERS`, in memory."""
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        return run_world(attrs.evolve(setup, set_order=order), Faults(draws), Ledger(), looking)
+        return run_world(attrs.evolve(setup, set_order=order), Faults(draws), Journal(), looking)
 
 
 def fails_whole(run: Run) -> bool:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import attrs
 
-from elsewhen.world.sightings import Sightings
+from elsewhen.world.core.sightings import Sightings
 from elsewhen.world.world import World
 from elsewhen_invariants import Invariant
 from elsewhen_spi import EventStore, InputError

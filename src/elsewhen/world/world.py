@@ -9,19 +9,19 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Any, ParamSpec, TypeVar
 
-from elsewhen.world.awaiting import Done, uses_result
 from elsewhen.world.cleanup import clean_up
-from elsewhen.world.decisions import decide
-from elsewhen.world.effects import Effects
-from elsewhen.world.feeds import Feeds
-from elsewhen.world.kernel import Kernel
+from elsewhen.world.core.awaiting import Done, uses_result
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.scheduler import nanoseconds
+from elsewhen.world.core.sightings import check_words
+from elsewhen.world.events.decisions import decide
+from elsewhen.world.events.effects import Effects
+from elsewhen.world.events.store import new_store
+from elsewhen.world.events.subscriptions import Subscriptions
 from elsewhen.world.rng import Rng
-from elsewhen.world.scheduler import nanoseconds
-from elsewhen.world.sightings import check_words
-from elsewhen.world.store import new_store
 from elsewhen_spi import EventStore, InputError, Record, Unavailable
 from elsewhen_spi.values import check_name
-from elsewhen_stores.draws import SECOND_NS
+from elsewhen_stores.faults.draws import SECOND_NS
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -37,7 +37,7 @@ class World:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self._feeds = Feeds(kernel)
+        self._feeds = Subscriptions(kernel)
         self._effects = Effects(kernel)
         self.store = new_store(kernel, self._feeds)
 
@@ -179,6 +179,6 @@ def effects_of(world: World) -> Effects:
     return world._effects
 
 
-def feeds_of(world: World) -> Feeds:
+def subscriptions_of(world: World) -> Subscriptions:
     """Return a world's subscriptions, for scenarios and adapters."""
     return world._feeds

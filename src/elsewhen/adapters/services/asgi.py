@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from elsewhen.adapters.services.exchanges import Exchange
 from elsewhen.adapters.waiting import Waiters
-from elsewhen.world.kernel import Kernel
+from elsewhen.world.core.kernel import Kernel
 from elsewhen_stores import Crashed
 
 Message: TypeAlias = dict[str, Any]

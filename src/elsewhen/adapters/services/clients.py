@@ -12,16 +12,16 @@ from elsewhen.adapters.services.exchanges import Exchange
 from elsewhen.adapters.services.instances import Instance
 from elsewhen.adapters.services.messages import request_of
 from elsewhen.adapters.services.routes import Request
-from elsewhen.adapters.services.twins import Input
+from elsewhen.adapters.services.shadows import Input
 from elsewhen.adapters.waiting import Waiters
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.scheduler import nanoseconds
-from elsewhen_stores.draws import CALL_KINDS
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.scheduler import nanoseconds
+from elsewhen_stores.faults.draws import CALL_KINDS
 
 _LONGEST_NAME = 200
 
 
-class Door:
+class Listener:
     """A service's port. Callers queue while the service starts, and are refused while it is down."""
 
     def __init__(self, kernel: Kernel, name: str) -> None:
@@ -63,7 +63,7 @@ class Door:
 class _Call(httpx.SyncByteStream, httpx.AsyncByteStream):
     """One request, and then its response's body. The steps yield what to wait for, so both transports share them."""
 
-    def __init__(self, door: Door, request: httpx.Request) -> None:
+    def __init__(self, door: Listener, request: httpx.Request) -> None:
         self._door = door
         self._kernel = door.kernel
         self._request = request
@@ -174,7 +174,7 @@ class _Response(httpx.Response):
 
 
 class Transport(httpx.BaseTransport):
-    def __init__(self, door: Door) -> None:
+    def __init__(self, door: Listener) -> None:
         self._door = door
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -185,7 +185,7 @@ class Transport(httpx.BaseTransport):
 
 
 class AsyncTransport(httpx.AsyncBaseTransport):
-    def __init__(self, door: Door) -> None:
+    def __init__(self, door: Listener) -> None:
         self._door = door
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:

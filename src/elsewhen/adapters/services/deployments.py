@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import httpx
 
-from elsewhen.adapters.services.clients import AsyncTransport, Door, Transport
+from elsewhen.adapters.services.clients import AsyncTransport, Listener, Transport
 from elsewhen.adapters.services.instances import Instance
 from elsewhen.adapters.services.messages import HOST
 from elsewhen.adapters.services.routes import Request
 from elsewhen.adapters.services.service import Wiring
-from elsewhen.adapters.services.twins import Twin
-from elsewhen.world import World, feeds_of, kernel_of
-from elsewhen.world.decisions import decide
+from elsewhen.adapters.services.shadows import ShadowInstance
+from elsewhen.world import World, kernel_of, subscriptions_of
+from elsewhen.world.events.decisions import decide
 from elsewhen_spi import Record
 
 if TYPE_CHECKING:
@@ -52,13 +52,13 @@ class Supervisor:
         self._wiring = wiring
         self._started_ns = self._kernel.scheduler.now_ns
         self._deciding: list[Instance] = []
-        self.door = Door(self._kernel, name)
+        self.door = Listener(self._kernel, name)
 
     def spawn(self, streams: Sequence[str]) -> Deployment:
         def serve() -> None:
             self.boot()
             for stream in streams:
-                feeds_of(self._world).subscribe(stream, self.receive, screens=True)
+                subscriptions_of(self._world).subscribe(stream, self.receive, screens=True)
 
         self._world.spawn(self._name, serve)
         return Deployment(self)
@@ -73,7 +73,7 @@ class Supervisor:
         if not self._wiring.carries(record.kind):
             return True
         accepted = self._instance.deliver(record, self._wiring.request_for(record))
-        (sent,) = self._kernel.ledger.truth.read(record.stream, after=record.version - 1, limit=1)
+        (sent,) = self._kernel.journal.truth.read(record.stream, after=record.version - 1, limit=1)
         if sent.kind == record.kind:  # a kind that only corruption brings need never be accepted
             self._world.sometimes(f"{self._name} accepts an event of kind {record.kind}", accepted)
         return accepted
@@ -109,13 +109,13 @@ class Supervisor:
         self._deciding.append(instance)
         option, asked_ns, answered = instance.ask(question)
         self._world.sometimes(f"{self._name} answers {question.name} with a success", answered)
-        truth = kernel.ledger.truth.select_all(0, None)
+        truth = kernel.journal.truth.select_all(0, None)
         if instance.life.feeds:
             reached = any(self._wiring.carries(received[5]) for _, received, _ in instance.life.view)
             self._world.sometimes(f"{self._name} is sent an event before it decides", reached)
         sent_ns = {row[2]: row[3] for row in truth}
         calls = self.door.calls()
-        twin = Twin(self._wiring, kernel, self._started_ns, question, asked_ns, calls, sent_ns, instance.app)
+        twin = ShadowInstance(self._wiring, kernel, self._started_ns, question, asked_ns, calls, sent_ns, instance.app)
         decide(kernel, name, twin, actor=actor, option=option)
         self._deciding.remove(instance)
         self.door.changed.wake()

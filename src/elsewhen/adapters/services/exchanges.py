@@ -7,7 +7,7 @@ from functools import lru_cache
 from elsewhen.adapters.redaction import Redactor
 from elsewhen.adapters.services.routes import Request
 from elsewhen.adapters.waiting import Waiters
-from elsewhen.world.kernel import Kernel
+from elsewhen.world.core.kernel import Kernel
 from elsewhen_spi.journal import EXCHANGES
 
 MOST_SHOWN = 1000

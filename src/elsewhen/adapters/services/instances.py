@@ -16,11 +16,11 @@ from elsewhen.adapters.services.routes import Request
 from elsewhen.adapters.services.service import Wiring
 from elsewhen.adapters.services.wsgi import WsgiServer
 from elsewhen.adapters.waiting import let_the_instant_pass
-from elsewhen.world import World, feeds_of, kernel_of
-from elsewhen.world.scheduler import READY
+from elsewhen.world import World, kernel_of, subscriptions_of
+from elsewhen.world.core.scheduler import READY
 from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError, Record
-from elsewhen_stores.draws import SECOND_NS
+from elsewhen_stores.faults.draws import SECOND_NS
 
 _MOST_RESENDS = 5
 STEPS_PER_REQUEST = 100
@@ -111,11 +111,11 @@ class Instance:
     def _resend(self, record: Record, after_ns: int) -> None:
         kernel, life = self._kernel, self.life
         feed = next(feed for feed in life.feeds if feed.stream == record.stream)
-        (row,) = kernel.ledger.truth.select(record.stream, record.version - 1, 1)
+        (row,) = kernel.journal.truth.select(record.stream, record.version - 1, 1)
 
         def arrive(_: None) -> None:
             life.inbox.append((feed, row, next(kernel.scheduler.tickets), False, ()))
-            feeds_of(self._world).drain(life)
+            subscriptions_of(self._world).drain(life)
 
         kernel.scheduler.schedule(kernel.timer(after_ns), READY, life, arrive, None)
 

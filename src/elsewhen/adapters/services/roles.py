@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from elsewhen.adapters.services.service import Service, Wiring
 from elsewhen.world import Subject, World, kernel_of
+from elsewhen_files.hints import nearest, unknown
 from elsewhen_spi import InputError
-from elsewhen_spi.files.hints import nearest, unknown
 
 if TYPE_CHECKING:
     from elsewhen.scenario.subject import Scenario

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from elsewhen.adapters.attachments import attached
 from elsewhen.adapters.services.routes import Request, Template
 from elsewhen.world import World
+from elsewhen_files.hints import unknown
 from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError, Record
-from elsewhen_spi.files.hints import unknown
 
 if TYPE_CHECKING:
     import httpx

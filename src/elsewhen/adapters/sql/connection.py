@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Self
 
-from elsewhen.adapters.sql.link import Link
+from elsewhen.adapters.sql.managed import ManagedConnection
 from elsewhen.adapters.sql.statements import parse, split
 
 
@@ -16,7 +16,7 @@ class _StandIn:
     """Forwards all that it does not define. A subclass will not do, as an open connection cannot change its class."""
 
     _real: Any
-    _link: Link
+    _link: ManagedConnection
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -30,7 +30,7 @@ class _StandIn:
 
 
 class Connection(_StandIn):
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: ManagedConnection) -> None:
         vars(self).update(_link=link, _real=link.real)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -80,7 +80,7 @@ class Connection(_StandIn):
             raise
 
 
-def link_of(connection: Connection) -> Link:
+def link_of(connection: Connection) -> ManagedConnection:
     """A function, since the application can reach every attribute of a stand-in."""
     return connection._link
 
@@ -92,7 +92,7 @@ class Cursor(_StandIn):
     _rows: Iterator[Any]
     _rowcount: int | None
 
-    def __init__(self, connection: Connection, link: Link, real: sqlite3.Cursor) -> None:
+    def __init__(self, connection: Connection, link: ManagedConnection, real: sqlite3.Cursor) -> None:
         vars(self).update(connection=connection, _link=link, _real=real, _rows=real, _rowcount=None)
 
     @property

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from elsewhen.world import World, kernel_of
-from elsewhen.world.outside.seeing import unwatched
+from elsewhen.world.uncontrolled.seeing import unwatched
 from elsewhen_spi import InputError
 from elsewhen_spi.values import check_name
 

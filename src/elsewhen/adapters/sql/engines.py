@@ -11,17 +11,17 @@ from sqlalchemy import Engine, Pool, QueuePool, event, exc
 
 from elsewhen.adapters.blame import blamed_on_faults
 from elsewhen.adapters.sql.connection import Connection
-from elsewhen.world.ambient.patching import Patch, wrapped
-from elsewhen.world.ambient.presence import here
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.processes import Life
+from elsewhen.world.compat.patching import Patch, wrapped
+from elsewhen.world.core.current import here
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import Incarnation
 from elsewhen_spi import InputError
 
 
 def adopt_engine(kernel: Kernel, engine: Engine, adopt: Callable[[Any], Connection]) -> None:
     if engine.dialect.driver != "pysqlite":
         raise InputError(f"only SQLite through sqlite3 can run in a world, not {engine.name}+{engine.dialect.driver}")
-    borrowed: dict[Life, weakref.WeakSet[Any]] = {}
+    borrowed: dict[Incarnation, weakref.WeakSet[Any]] = {}
 
     def connect(dialect: Any, record: Any, args: Any, options: Any) -> Connection:
         return adopt(dialect.connect(*args, **options))

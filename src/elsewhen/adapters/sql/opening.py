@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
-from elsewhen.world.ambient.native import redirected
-from elsewhen.world.ambient.patching import Patch, Undo
-from elsewhen.world.ambient.presence import IN_EFFECT, here
+from elsewhen.world.compat.cpython import redirected
+from elsewhen.world.compat.patching import Patch, Undo
+from elsewhen.world.core.current import IN_EFFECT, here
 
 Claim: TypeAlias = Callable[[str, Any], Any]
 """Given a file and a new connection to it, returns a stand-in, or None if the file is not its own."""

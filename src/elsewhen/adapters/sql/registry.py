@@ -7,7 +7,7 @@ from typing import Any
 
 from elsewhen.adapters.attachments import attached
 from elsewhen.adapters.sql.connection import Connection, link_of
-from elsewhen.adapters.sql.link import Link, Locks
+from elsewhen.adapters.sql.managed import Locks, ManagedConnection
 from elsewhen.adapters.sql.opening import claiming, file_of
 from elsewhen.world import World, kernel_of
 from elsewhen_spi import InputError
@@ -40,7 +40,7 @@ class Registry:
             for method in _NEVER_FORWARDED:
                 if getattr(type(real), method) is not getattr(sqlite3.Connection, method):
                     raise InputError(f"{type(real).__name__} overrides {method}, so it cannot run in a world")
-            self._stand_ins[real] = Connection(Link(self._kernel, self._locks, name, real))
+            self._stand_ins[real] = Connection(ManagedConnection(self._kernel, self._locks, name, real))
         stand_in = self._stand_ins.get(real, real)
         link_of(stand_in).name = name
         return stand_in

@@ -13,7 +13,7 @@ from elsewhen.report.highlights import Highlight, highlights, never_done, partin
 from elsewhen.report.story import Repeating
 from elsewhen.report.timeline import Moment, timeline_of
 from elsewhen.search.reports import Failure, Report
-from elsewhen.world.runs import Run
+from elsewhen.world.run import Run
 from elsewhen.world.setup import Subject
 
 

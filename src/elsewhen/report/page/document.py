@@ -15,9 +15,9 @@ from elsewhen.report.page.sections import body, outcome_of
 from elsewhen.report.story import calm_beside
 from elsewhen.search.reports import Failure, Report
 from elsewhen.version import VERSION
-from elsewhen.world.runs import Run
-from elsewhen_spi.files.output import write_atomically
-from elsewhen_spi.files.text import PathLike
+from elsewhen.world.run import Run
+from elsewhen_files.output import write_atomically
+from elsewhen_files.text import PathLike
 
 _STYLES = ("page.css", "explorer.css")
 # Joined into one module, each after those whose constants it needs.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from elsewhen.search.reports import Failure, Report
-from elsewhen.world.runs import Run
+from elsewhen.world.run import Run
 from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, set_up, subject_name
+from elsewhen_files.text import PathLike
 from elsewhen_invariants import Invariant
 from elsewhen_spi import InputError
-from elsewhen_spi.files.text import PathLike
 
 
 def write_page(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
 
-from elsewhen_spi.files.hints import printable
+from elsewhen_files.hints import printable
 
 
 class Markup(str):

@@ -8,16 +8,16 @@ from typing import Annotated, Any, ClassVar, Literal
 import attrs
 
 from elsewhen.failures import failure_in
+from elsewhen.postconditions import is_sealed
 from elsewhen.report.record import read_failures
 from elsewhen.search.reports import Bounds, Coverage, Failure, Report
 from elsewhen.world.draw_files import read_draw
 from elsewhen.world.replay import replay, replay_calm
 from elsewhen.world.setup import Subject
+from elsewhen_files.documents import Node
+from elsewhen_files.structure import structure
 from elsewhen_invariants import Outcome
-from elsewhen_invariants.postconditions import is_sealed
-from elsewhen_spi.files.documents import Node
-from elsewhen_spi.files.structure import structure
-from elsewhen_stores.draws import FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 
 
 @attrs.frozen

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 
 from elsewhen.report.page.cases import cases_of
 from elsewhen.report.page.data import PageData
-from elsewhen.world.ledger import Ledger
-from elsewhen.world.runs import Run
-from elsewhen.world.trace import Firing, Trace
+from elsewhen.world.core.journal import Journal
+from elsewhen.world.core.trace import Firing, Trace
+from elsewhen.world.run import Run
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_invariants.integrity import INTEGRITY, judge_saved
 from elsewhen_spi import EventStore, Record
 from elsewhen_spi.journal import FAULTS, WORLD
-from elsewhen_stores.draws import KINDS_AT, FaultDraw
-from elsewhen_stores.points import Point
+from elsewhen_stores.faults.draws import KINDS_AT, FaultDraw
+from elsewhen_stores.faults.points import Point
 
 
 def saved_run(store: EventStore, declared: Iterable[Invariant] = ()) -> Run:
@@ -32,8 +32,8 @@ def saved_run(store: EventStore, declared: Iterable[Invariant] = ()) -> Run:
 
 
 def _run(records: Sequence[Record], verdicts: Sequence[Verdict]) -> Run:
-    ledger, trace, seed = Ledger(), Trace(), 0
-    ledger.committed(records)
+    journal, trace, seed = Journal(), Trace(), 0
+    journal.committed(records)
     latest: dict[tuple[str | None, str | None], Record] = {}
     for record in records:
         latest[record.stream, record.id] = record
@@ -45,4 +45,4 @@ def _run(records: Sequence[Record], verdicts: Sequence[Verdict]) -> Run:
             trace.firings.append(Firing(draw, point, len(trace.firings), None))
         elif (record.stream, record.kind) == (WORLD, "Started"):
             seed = record.payload["seed"]
-    return Run(tuple(verdicts), seed, tuple(firing.draw for firing in trace.firings), (), None, None, trace, ledger)
+    return Run(tuple(verdicts), seed, tuple(firing.draw for firing in trace.firings), (), None, None, trace, journal)

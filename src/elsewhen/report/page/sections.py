@@ -11,7 +11,7 @@ from elsewhen.report.page.markup import Content, Markup, joined, tag
 from elsewhen.report.sentences import clipped
 from elsewhen.search.reports import Coverage, Failure, Report, counted
 from elsewhen.version import VERSION
-from elsewhen.world.runs import Run
+from elsewhen.world.run import Run
 from elsewhen_invariants import Outcome, Verdict
 
 _MOST_LABEL, _MOST_WITNESS = 140, 50

@@ -10,8 +10,8 @@ from elsewhen.report.page.markup import Markup, tag
 from elsewhen.report.sentences import clipped, fault_sentence, source_words
 from elsewhen.report.timeline import Moment
 from elsewhen.search.reports import Failure, Report, counted
-from elsewhen.world.runs import Run, trace_of
-from elsewhen.world.sites import Site
+from elsewhen.world.core.sites import Site
+from elsewhen.world.run import Run, trace_of
 from elsewhen_invariants import Outcome
 from elsewhen_invariants.integrity import INTEGRITY, SUBJECT
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from elsewhen.world.aio.patches import OrderedSet
-from elsewhen.world.ambient.patching import Patch, attribute
-from elsewhen.world.ambient.presence import here
-from elsewhen.world.kernel import Kernel
+from elsewhen.world.compat.patching import Patch, attribute
+from elsewhen.world.core.current import here
+from elsewhen.world.core.kernel import Kernel
 
 ANYIO_BACKEND = "anyio._backends._asyncio"
 

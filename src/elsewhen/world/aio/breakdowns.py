@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from elsewhen.world.errors import WorldFailure, is_signal
-from elsewhen.world.kernel import Kernel
+from elsewhen.world.core.errors import WorldFailure, is_signal
+from elsewhen.world.core.kernel import Kernel
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

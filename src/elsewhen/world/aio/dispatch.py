@@ -10,12 +10,12 @@ from heapq import heappush
 from typing import Any
 
 from elsewhen.world.aio.breakdowns import break_down, guarded
-from elsewhen.world.aio.strands import Crew, Strand
-from elsewhen.world.errors import is_signal
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.processes import LIFE, Life
-from elsewhen.world.scheduler import LAST, READY, TIMER
-from elsewhen_stores.draws import RESUME_KINDS
+from elsewhen.world.aio.strands import Strand, TaskSet
+from elsewhen.world.core.errors import is_signal
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import LIFE, Incarnation
+from elsewhen.world.core.scheduler import LAST, READY, TIMER
+from elsewhen_stores.faults.draws import RESUME_KINDS
 
 # How a task schedules its own next step. The first step's wrapper has no name.
 _STEPS = frozenset({None, "task_wakeup", "__step", "__wakeup"})
@@ -32,7 +32,7 @@ class Dispatcher:
         self.kernel = kernel
         self.scheduler = kernel.scheduler
         self.loop = loop
-        self.crews: dict[Life | None, Crew] = {}
+        self.crews: dict[Incarnation | None, TaskSet] = {}
         self.strands: dict[int, Strand] = {}
         """By the id of their unfinished task."""
         self.idlers: list[Callable[[], object]] = []
@@ -41,13 +41,13 @@ class Dispatcher:
         self._yielded_ns = 0
         self._nagging: list[tuple[Any, Strand]] = []
 
-    def crew_of(self, life: Life | None) -> Crew:
+    def crew_of(self, life: Incarnation | None) -> TaskSet:
         crew = self.crews.get(life)
         if crew is None:
-            crew = self.crews[life] = Crew(life)
+            crew = self.crews[life] = TaskSet(life)
         return crew
 
-    def new_strand(self, crew: Crew, name: str | None, *, on_loop: bool = True) -> Strand:
+    def new_strand(self, crew: TaskSet, name: str | None, *, on_loop: bool = True) -> Strand:
         parent = self.kernel.strand
         return Strand(crew, name, None if parent is None else parent.origin, on_loop=on_loop)
 
@@ -209,13 +209,13 @@ class Dispatcher:
 
     # A life lasts while it has async work
 
-    def begin(self, crew: Crew) -> None:
+    def begin(self, crew: TaskSet) -> None:
         crew.busy += 1
         if not crew.holding and crew.life is not None:
             crew.holding = True
             crew.life.holds += 1
 
-    def end(self, crew: Crew) -> None:
+    def end(self, crew: TaskSet) -> None:
         crew.busy -= 1
         life = crew.life
         if crew.busy or life is None or not crew.holding:
@@ -227,7 +227,7 @@ class Dispatcher:
             self.scheduler.schedule(self.scheduler.now_ns, READY, life, self._let_go, crew)
 
     @guarded
-    def _let_go(self, crew: Crew) -> None:
+    def _let_go(self, crew: TaskSet) -> None:
         if not crew.busy and crew.holding and crew.life is not None:
             crew.holding = False
             self._review(crew)
@@ -235,7 +235,7 @@ class Dispatcher:
 
     # Errors that nobody retrieves
 
-    def watch(self, crew: Crew, failed: asyncio.Future[Any]) -> None:
+    def watch(self, crew: TaskSet, failed: asyncio.Future[Any]) -> None:
         error = failed._exception
         if error is not None and is_signal(error):
             self.scheduler.escape(error)
@@ -253,13 +253,13 @@ class Dispatcher:
         if any(crew.failed for crew in self.crews.values()):
             self.scheduler.schedule(self.scheduler.now_ns, LAST, None, Dispatcher.review, self)
 
-    def _review(self, crew: Crew) -> None:
+    def _review(self, crew: TaskSet) -> None:
         if crew.failed and crew.life is not None and crew.life.alive:
             crew.failed = [failed for failed in crew.failed if failed._log_traceback]
             if any(map(self.kernel.was_injected, self._unretrieved(crew))):
                 self.kernel.lives.kill(crew.life, "error")
 
-    def lost_error(self) -> tuple[BaseException, Life | None] | None:
+    def lost_error(self) -> tuple[BaseException, Incarnation | None] | None:
         """Return the first error of the subject's own making that nobody has retrieved."""
         for crew in self.crews.values():
             for error in self._unretrieved(crew):
@@ -267,7 +267,7 @@ class Dispatcher:
                     return error, crew.life
         return None
 
-    def _unretrieved(self, crew: Crew) -> list[BaseException]:
+    def _unretrieved(self, crew: TaskSet) -> list[BaseException]:
         """Unless it is an assertion's, an error that a task is about to wake for or a pause keeps it from can wait."""
         life = crew.life
         lying = {

@@ -12,18 +12,18 @@ from typing import Any, NoReturn, cast
 
 from elsewhen.world.aio.breakdowns import guarded
 from elsewhen.world.aio.dispatch import Dispatcher
-from elsewhen.world.aio.endings import Generators, bury, unwind
 from elsewhen.world.aio.strands import Future, Strand, Task
+from elsewhen.world.aio.teardown import Generators, bury, unwind
 from elsewhen.world.aio.threads import Threads
-from elsewhen.world.errors import WorldFailure
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.outside.signals import see_handler
-from elsewhen.world.processes import Life
-from elsewhen.world.scheduler import LAST, TIMER, Entry, adopt_greenlets, nanoseconds
-from elsewhen.world.sightings import Sighting
-from elsewhen.world.sites import calling_site
-from elsewhen.world.waits import Wait
-from elsewhen_stores.draws import SECOND_NS
+from elsewhen.world.core.errors import WorldFailure
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.scheduler import LAST, TIMER, Entry, adopt_greenlets, nanoseconds
+from elsewhen.world.core.sightings import Sighting
+from elsewhen.world.core.sites import calling_site
+from elsewhen.world.core.waits import Wait
+from elsewhen.world.uncontrolled.signals import see_handler
+from elsewhen_stores.faults.draws import SECOND_NS
 
 # Every factory that `create_eager_task_factory` makes has this code. Python 3.11 has none.
 _EAGER_FACTORY = getattr(getattr(asyncio, "eager_task_factory", None), "__code__", ...)
@@ -60,7 +60,7 @@ class WorldLoop(asyncio.BaseEventLoop):
     def __init__(self, kernel: Kernel) -> None:
         # The base class's own state is a queue, a timer heap and an executor, and the world has all three.
         self._debug = self._closed = False
-        self._task_factories: dict[tuple[Life | None, object], Any] = {}
+        self._task_factories: dict[tuple[Incarnation | None, object], Any] = {}
         self._exception_handler = None
         self.slow_callback_duration = math.inf
         self.kernel = kernel
@@ -145,7 +145,7 @@ class WorldLoop(asyncio.BaseEventLoop):
         self._wait_for(self._end_of_run(duration_ns))
 
     @guarded
-    def bury(self, life: Life) -> None:
+    def bury(self, life: Incarnation) -> None:
         if crew := self.dispatcher.crews.get(life):
             bury(crew)
 

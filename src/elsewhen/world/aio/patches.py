@@ -11,10 +11,10 @@ from asyncio import mixins
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from elsewhen.world.ambient.native import initialiser
-from elsewhen.world.ambient.patching import Patch, attribute, in_world
-from elsewhen.world.ambient.presence import here
-from elsewhen.world.kernel import Kernel
+from elsewhen.world.compat.cpython import initialiser
+from elsewhen.world.compat.patching import Patch, attribute, in_world
+from elsewhen.world.core.current import here
+from elsewhen.world.core.kernel import Kernel
 
 
 class OrderedSet(set[Any]):

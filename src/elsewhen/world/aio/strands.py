@@ -7,16 +7,16 @@ from collections.abc import Callable, Coroutine
 from contextvars import Context
 from typing import Any
 
-from elsewhen.world.processes import Life
-from elsewhen.world.scheduler import Entry
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.scheduler import Entry
 
 
-class Crew:
+class TaskSet:
     """The async work of one life, or with no life, of the subject's body."""
 
     __slots__ = ("busy", "failed", "generators", "holding", "life", "ordinals", "stopped", "tasks")
 
-    def __init__(self, life: Life | None) -> None:
+    def __init__(self, life: Incarnation | None) -> None:
         self.life = life
         self.tasks: dict[Any, Strand] = {}
         """The unfinished ones, oldest first."""
@@ -53,7 +53,7 @@ class Strand:
         "task",
     )
 
-    def __init__(self, crew: Crew, name: str | None, origin: object, *, on_loop: bool = True) -> None:
+    def __init__(self, crew: TaskSet, name: str | None, origin: object, *, on_loop: bool = True) -> None:
         self.crew = crew
         self.name = name
         """None for a callback."""

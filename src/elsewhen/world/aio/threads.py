@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from elsewhen.world.aio.breakdowns import guarded
 from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.strands import Strand
-from elsewhen.world.processes import Life
-from elsewhen.world.scheduler import READY
-from elsewhen_stores.draws import RESUME_KINDS
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.scheduler import READY
+from elsewhen_stores.faults.draws import RESUME_KINDS
 
 
 class _Pool:
@@ -36,8 +36,8 @@ class Threads:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
         self.kernel = dispatcher.kernel
-        self._pools: dict[tuple[Life | None, object], _Pool] = {}
-        self.defaults: dict[Life | None, object] = {}
+        self._pools: dict[tuple[Incarnation | None, object], _Pool] = {}
+        self.defaults: dict[Incarnation | None, object] = {}
 
     def start(
         self,

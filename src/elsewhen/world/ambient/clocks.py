@@ -12,15 +12,15 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from elsewhen.world.ambient.native import redirected
-from elsewhen.world.ambient.patching import Patch, Undo, attribute
-from elsewhen.world.ambient.presence import IN_EFFECT, collector, here
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.outside.dates import see_undated
-from elsewhen.world.scheduler import nanoseconds
-from elsewhen.world.sites import is_ours
+from elsewhen.world.compat.cpython import redirected
+from elsewhen.world.compat.patching import Patch, Undo, attribute
+from elsewhen.world.core.current import IN_EFFECT, collector, here
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.scheduler import nanoseconds
+from elsewhen.world.core.sites import is_ours
+from elsewhen.world.uncontrolled.dates import see_undated
 from elsewhen_spi import InputError
-from elsewhen_stores.draws import SECOND_NS
+from elsewhen_stores.faults.draws import SECOND_NS
 
 # Operations take no time, so a loop that watches the clock would stop it for good.
 _FREE_READINGS = 100_000

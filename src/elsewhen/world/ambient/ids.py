@@ -12,11 +12,11 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from elsewhen.world.ambient.native import redirected, rerouted
-from elsewhen.world.ambient.patching import Patch
-from elsewhen.world.ambient.presence import here, real_world
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.processes import Life
+from elsewhen.world.compat.cpython import redirected, rerouted
+from elsewhen.world.compat.patching import Patch
+from elsewhen.world.core.current import here, real_world
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import Incarnation
 
 _MULTICAST = 1 << 40  # marks an address that no network card has
 _PROCESS_ID = 1
@@ -66,7 +66,7 @@ def _getnode(real: FunctionType) -> Callable[[], int]:
     return getnode
 
 
-def _node(life: Life | None) -> int:
+def _node(life: Incarnation | None) -> int:
     """Each process has a clock of its own, and so counts as a machine of its own."""
     name = "" if life is None else life.name
     return int.from_bytes(sha256(name.encode(errors="surrogatepass")).digest()[:6]) | _MULTICAST

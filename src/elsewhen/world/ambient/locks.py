@@ -13,13 +13,13 @@ from typing import Any
 
 from greenlet import getcurrent
 
-from elsewhen.world.ambient.native import methods
-from elsewhen.world.ambient.patching import Patch, stored_attribute, wrapped
-from elsewhen.world.ambient.presence import IN_EFFECT, here, real_world
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.outside.seeing import see_unfaulted
-from elsewhen.world.scheduler import nanoseconds
-from elsewhen.world.waits import Wait
+from elsewhen.world.compat.cpython import methods
+from elsewhen.world.compat.patching import Patch, stored_attribute, wrapped
+from elsewhen.world.core.current import IN_EFFECT, here, real_world
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.scheduler import nanoseconds
+from elsewhen.world.core.waits import Wait
+from elsewhen.world.uncontrolled.seeing import see_unfaulted
 
 _REAL_THREAD_GRACE_SECONDS = 2.0
 _UNFAULTED = "passes no fault point, so races around it are not searched"

@@ -11,11 +11,11 @@ from collections.abc import Callable
 from typing import Any
 
 from elsewhen.world.ambient import ids
-from elsewhen.world.ambient.native import redirected
-from elsewhen.world.ambient.patching import Patch, Undo, wrapped
-from elsewhen.world.ambient.presence import here
-from elsewhen.world.kernel import Kernel
-from elsewhen.world.sites import calling_site
+from elsewhen.world.compat.cpython import redirected
+from elsewhen.world.compat.patching import Patch, Undo, wrapped
+from elsewhen.world.core.current import here
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.sites import calling_site
 
 _SHARED: Any = random._inst
 """The generator whose bound methods are the functions of `random`."""

@@ -6,14 +6,14 @@ import contextlib
 import random
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from elsewhen.world.sites import is_library
+from elsewhen.world.core.sites import is_library
 
 if TYPE_CHECKING:
-    from elsewhen.world.processes import Life
-    from elsewhen.world.waits import Wait
+    from elsewhen.world.core.processes import Incarnation
+    from elsewhen.world.core.waits import Wait
 
 
-Holder: TypeAlias = tuple[object, "Life | None", str]
+Holder: TypeAlias = tuple[object, "Incarnation | None", str]
 """The thread that has a lock, its life, and the file of the code that took it."""
 
 
@@ -32,7 +32,7 @@ class Ambient:
     )
 
     def __init__(self) -> None:
-        self.generators: dict[tuple[Life | None, str], random.Random] = {}
+        self.generators: dict[tuple[Incarnation | None, str], random.Random] = {}
         self.holders: dict[Any, Holder] = {}
         """Who has each lock that was taken in this world."""
         self.queues: dict[object, list[Wait]] = {}
@@ -56,7 +56,7 @@ class Ambient:
         for wait in self.queues.pop(lock, ()):
             wait.wake()
 
-    def release_libraries(self, life: Life) -> None:
+    def release_libraries(self, life: Incarnation) -> None:
         """A library's locks would vanish with a dead process's memory. The user's own may stand for more."""
         for lock, (_, holder, file) in list(self.holders.items()):
             if holder is life and is_library(file):

@@ -1,0 +1,245 @@
+"""One real SQLite connection under a world: its fault points, its transaction and its waits for a lock."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from elsewhen.adapters.sql.functions import replace_ambient_functions
+from elsewhen.adapters.sql.statements import Statement
+from elsewhen.adapters.waiting import Waiters, stall
+from elsewhen.world.core.current import here
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.sightings import Sighting
+from elsewhen_spi.journal import STATEMENTS
+from elsewhen_stores.faults.draws import CALL_KINDS
+
+Result = TypeVar("Result")
+
+# Until a commit, there is nothing that could have happened behind an error, or that could outlive a crash.
+_UNCOMMITTED_KINDS = frozenset({"crash", "reject", "pause"})
+
+
+class Locks(Waiters):
+    """Those who wait for a transaction to end, on any database of one world."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__(kernel)
+        self.held_by_tasks: dict[ManagedConnection, Incarnation | None] = {}
+
+
+class ManagedConnection:
+    def __init__(self, kernel: Kernel, locks: Locks, name: str, real: sqlite3.Connection) -> None:
+        self.real = real
+        self.name = name
+        self._kernel = kernel
+        self._locks = locks
+        self._changes = real.total_changes
+        self._users: set[Incarnation] = set()
+        self._held = False
+        self._holder: Incarnation | None = None
+        self._has_read = False
+        self._written: str | None = None
+        self._outer_savepoint: str | None = None
+        self._timeout_ms = self._take_timeout()
+        replace_ambient_functions(real)
+        with suppress(sqlite3.OperationalError):  # refused inside a transaction, which costs only speed
+            real.execute("PRAGMA synchronous = OFF")
+        kernel.resources.callback(real.close)
+        kernel.resources.callback(self._check_nothing_went_round)
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether the caller has a transaction open. Another process's does not count."""
+        return self.real.in_transaction and not self._is_taken()
+
+    @property
+    def begins_implicitly(self) -> bool:
+        return self.real.isolation_level is not None and getattr(self.real, "autocommit", None) is not True
+
+    def execute(self, statement: Statement, operation: Callable[[], Result], *, begins: bool) -> Result:
+        """Run a statement. `begins` says that the driver will open a transaction for it if none is open."""
+        attempt = partial(self._when_unlocked, statement, operation)
+        releases = statement.verb == "RELEASE" and statement.subject == self._outer_savepoint
+        if statement.verb == "COMMIT" or releases:
+            return self._committing(attempt)
+        if statement.writes and not (begins or self.in_transaction):
+            return self._pass_point(f"{statement.name} (autocommit)", CALL_KINDS, attempt)
+        if statement.writes or statement.reads or statement.locks:
+            return self._pass_point(statement.name, _UNCOMMITTED_KINDS, attempt)
+        return attempt()
+
+    def commit(self) -> None:
+        if getattr(self.real, "autocommit", None) is not True and not self._is_taken():
+            self._committing(partial(self._when_unlocked, Statement("COMMIT", "", False), self.real.commit))
+            self._let_go()
+
+    def rollback(self) -> None:
+        """No fault strikes here: a rollback that fails is finished by the next connection."""
+        if self._kernel.scheduler.closed:
+            return
+        if getattr(self.real, "autocommit", None) is not True and not self._is_taken():
+            self.real.rollback()
+            self._let_go()
+
+    def close(self) -> None:
+        self._check_nothing_went_round()
+        self.real.close()
+        self._let_go()
+
+    def _committing(self, attempt: Callable[[], Result]) -> Result:
+        if self._written is None or self._is_taken():
+            return attempt()
+        try:
+            return self._pass_point(f"COMMIT {self._written}", CALL_KINDS, attempt)
+        except sqlite3.OperationalError as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_IOERR:
+                self._abandon()  # as SQLite does, so the caller cannot tell a refused commit from a lost answer
+            raise
+
+    def _pass_point(self, event: str, kinds: frozenset[str], attempt: Callable[[], Result]) -> Result:
+        kernel = self._kernel
+        draws = kernel.visit("call", self.name, event, kinds)
+        if draws and draws[0].kind == "pause" and self._blocks_a_loop():
+            stall(kernel, draws[0].by_ns)  # the driver never yields, so no other task can get in between
+            draws = draws[1:]
+        later = kernel.before(draws, _disk_error)
+
+        def run() -> Result:
+            result = attempt()
+            process = kernel.current and kernel.current.name
+            # The body's tidying up depends on what the last world left. A twin that strays here must leave a mark.
+            if process is not None or here.kernel is not kernel:
+                kernel.note("statement", {"database": self.name, "statement": event, "process": process}, STATEMENTS)
+            return result
+
+        return kernel.perform(later, run, _disk_error)
+
+    def _when_unlocked(self, statement: Statement, operation: Callable[[], Result]) -> Result:
+        kernel, deadline_ns, faults_seen = self._kernel, None, None
+        began_ns = kernel.scheduler.now_ns
+        while True:
+            try:
+                return self._run(statement, operation)
+            except sqlite3.OperationalError as error:
+                if not self._would_wait(error, statement):
+                    raise
+                now_ns = kernel.scheduler.now_ns
+                expired = deadline_ns is not None and now_ns >= deadline_ns
+                if expired and (faults_seen == len(kernel.trace.firings) or self._holds_up_the_holder()):
+                    raise
+                if expired or deadline_ns is None:
+                    # Only a whole timeout with no fault in force shows that the program itself holds the lock too long.
+                    faults_seen = None if kernel.count_pending() else len(kernel.trace.firings)
+                    backoff_ns = now_ns - began_ns if faults_seen is None else 0  # a pause can last for days
+                    deadline_ns = now_ns + max(self._timeout_ms * 10**6, backoff_ns)
+            self._locks.wait(deadline_ns - now_ns)
+
+    def _blocks_a_loop(self) -> bool:
+        strand = self._kernel.strand
+        return strand is not None and strand.on_loop
+
+    def _holds_up_the_holder(self) -> bool:
+        """Whether the lock is another task's, which cannot run while this one blocks their event loop."""
+        holders = (
+            life for link, life in self._locks.held_by_tasks.items() if link is not self and link.name == self.name
+        )
+        return self._blocks_a_loop() and self._kernel.current in holders
+
+    def _would_wait(self, error: sqlite3.OperationalError, statement: Statement) -> bool:
+        """SQLite never lets a reader wait to become a writer, since the writer may be waiting for it."""
+        upgrades = statement.writes and self._has_read and self._written is None and not self._is_taken()
+        busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+        return busy and not upgrades and self._timeout_ms > 0
+
+    def _run(self, statement: Statement, operation: Callable[[], Result]) -> Result:
+        if self._is_taken():
+            raise _driver_error("database is locked", "SQLITE_BUSY")
+        self._check_nothing_went_round()
+        life, real = self._kernel.current, self.real
+        if life is not None and life not in self._users:
+            self._users.add(life)
+            life.exits.append(partial(self._on_exit, life))
+        was_open, sets_timeout = real.in_transaction, statement[:2] == ("PRAGMA", "busy_timeout")
+        if sets_timeout:
+            real.execute(f"PRAGMA busy_timeout = {self._timeout_ms}")
+        changes = real.total_changes
+        try:
+            self._kernel.ambient.in_statement = True
+            result = operation()
+        finally:
+            self._kernel.ambient.in_statement = False
+            self._changes = real.total_changes
+            if sets_timeout:
+                self._timeout_ms = self._take_timeout()
+            if real.in_transaction:
+                self._held, self._holder = True, life
+                if self._blocks_a_loop():
+                    self._locks.held_by_tasks[self] = life
+                if self._changes != changes and self._written is None:  # even a statement that failed part way
+                    self._written = statement.subject
+            elif was_open:
+                self._let_go()
+        if real.in_transaction:
+            self._has_read |= statement.reads
+            if statement.writes and self._written is None:
+                self._written = statement.subject
+            if statement.verb == "SAVEPOINT" and not was_open:
+                self._outer_savepoint = statement.subject
+        return result
+
+    def _check_nothing_went_round(self) -> None:
+        """Writes that passed no fault point were never tested, so the world cannot pass."""
+        with suppress(sqlite3.ProgrammingError):  # it was closed already
+            if self.real.total_changes != self._changes:
+                what = f"a write to {self.name} that went round the connection that ew.sql returned"
+                self._kernel.trace.see(Sighting(what, f"database {self.name}", True), locate=False)
+
+    def _is_taken(self) -> bool:
+        """Real processes cannot share a connection, so those that do here take turns, a transaction at a time."""
+        return self._held and self._holder is not self._kernel.current
+
+    def _on_exit(self, life: Incarnation) -> None:
+        with suppress(sqlite3.ProgrammingError):  # it was closed already
+            if self._held and self._holder is life:
+                self._abandon()
+            if self._pragma("locking_mode") == b"exclusive":
+                self.close()
+
+    def _abandon(self) -> None:
+        self.real.rollback()
+        if self.real.in_transaction and getattr(self.real, "autocommit", None) is True:
+            self.real.execute("ROLLBACK")
+        self._let_go()
+
+    def _let_go(self) -> None:
+        self._held = self._has_read = False
+        self._holder = self._written = self._outer_savepoint = None
+        self._locks.held_by_tasks.pop(self, None)
+        self._locks.wake()
+
+    def _take_timeout(self) -> int:
+        """Return the busy timeout, and stop SQLite from waiting it out in real time."""
+        timeout_ms = int(self._pragma("busy_timeout"))
+        self.real.execute("PRAGMA busy_timeout = 0")
+        return timeout_ms
+
+    def _pragma(self, name: str) -> bytes:
+        """Read a setting, whatever row and text factories the application has chosen."""
+        cursor = self.real.cursor()
+        cursor.row_factory = None
+        (value,) = cursor.execute(f"PRAGMA {name}").fetchone()
+        return value if isinstance(value, bytes) else str(value).encode()
+
+
+def _driver_error(message: str, code: str) -> sqlite3.OperationalError:
+    error = sqlite3.OperationalError(message)
+    error.sqlite_errorcode, error.sqlite_errorname = getattr(sqlite3, code), code
+    return error
+
+
+_disk_error = partial(_driver_error, "disk I/O error", "SQLITE_IOERR")

@@ -1,0 +1,57 @@
+"""The `json` check: one field of a JSON file."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import attrs
+
+from elsewhen.postconditions.comparisons import COMPARISON_KEYS, Comparison
+from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.findings import Finding, Seen, failed
+from elsewhen.postconditions.json_data import parse_json, pick
+from elsewhen.postconditions.surroundings import (
+    Surroundings,
+    decoded,
+    encoding_doubt,
+    kind_of,
+    read_limited,
+)
+
+
+@attrs.frozen
+class JsonProbe:
+    KEYS: ClassVar[tuple[str, ...]] = ("path", "field", *COMPARISON_KEYS, "max_read_bytes")
+
+    path: str
+    field: str
+    comparison: Comparison
+    max_read_bytes: int
+
+    @classmethod
+    def parse(cls, entry: Entry) -> Self:
+        limit = entry.byte_limit("max_read_bytes", 2**20)
+        return cls(entry.text("path"), entry.text("field"), Comparison.parse(entry), limit)
+
+    def question(self) -> list[Any]:
+        return [self.path, self.field, self.max_read_bytes]
+
+    def look(self, surroundings: Surroundings) -> Seen:
+        path = surroundings.locate(self.path)
+        if kind_of(path) == "missing":
+            return {"missing": True}
+        data = read_limited(path, self.max_read_bytes)
+        return pick(parse_json(decoded(data)), self.field) | encoding_doubt(data)
+
+    def assess(self, seen: Seen, now: float) -> Finding:
+        if "missing" in seen:
+            return failed(f"{self.path} does not exist")
+        if "value" not in seen:
+            return failed(f"{self.path} has no field {self.field}")
+        return self.comparison.assess(self.field, seen["value"], legacy_encoding="legacy_encoding" in seen)
+
+    def expected(self) -> Any:
+        return self.comparison.expected
+
+    def evidence(self) -> dict[str, Any]:
+        return {"path": self.path, "field": self.field}

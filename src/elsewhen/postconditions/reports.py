@@ -1,0 +1,148 @@
+"""The result of a verification, worked out from recorded observations alone."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Any, Self
+
+import attrs
+
+from elsewhen.postconditions.checklists import Checklist
+from elsewhen.postconditions.findings import shown
+from elsewhen.postconditions.observations import Round, assess
+from elsewhen.postconditions.sealing import seal_report
+from elsewhen.postconditions.timestamps import from_unix
+from elsewhen_files.hints import printable
+from elsewhen_invariants.verdicts import Outcome, worst
+from elsewhen_spi.canonical import encode
+
+SCHEMA_VERSION = 1
+
+_MAX_REPORTED_CHARACTERS = 16384
+
+
+class Conclusion(StrEnum):
+    VERIFIED = "VERIFIED"
+    NOT_VERIFIED = "NOT_VERIFIED"
+    UNCERTAIN = "UNCERTAIN"
+
+
+_CONCLUSIONS = {
+    Outcome.PASS: Conclusion.VERIFIED,
+    Outcome.FAIL: Conclusion.NOT_VERIFIED,
+    Outcome.UNKNOWN: Conclusion.UNCERTAIN,
+}
+
+
+@attrs.frozen
+class CheckResult:
+    check_id: str
+    check_type: str
+    required: bool
+    status: Outcome
+    summary: str
+    expected: Any
+    observed: Any
+    evidence: dict[str, Any]
+    duration_ms: float
+    witness: tuple[str, ...]
+    """The ids of any events that the check was about, and last the observation's own."""
+
+    def to_json(self) -> dict[str, Any]:
+        fields = attrs.asdict(self, filter=attrs.filters.exclude("witness"))
+        # One large value must not push a report past the size that `verify-report` reads.
+        small = len(encode(self.observed)) <= _MAX_REPORTED_CHARACTERS
+        return fields | {
+            "status": self.status.value,
+            "observed": self.observed if small else shown(self.observed),
+            "error": self.summary if self.status is Outcome.UNKNOWN else None,
+        }
+
+
+@attrs.frozen
+class Verification:
+    """What `verify` found. It is true only if verified, so `assert ew.verify(spec)` means what it says."""
+
+    task: str
+    results: tuple[CheckResult, ...]
+    attempts: int
+    started: float
+    finished: float
+
+    @classmethod
+    def of(cls, checklist: Checklist, recorded: Round) -> Self:
+        results = []
+        for check, record in zip(checklist.checks, recorded.observations, strict=True):
+            finding = assess(check, record.payload)
+            results.append(
+                CheckResult(
+                    check.id,
+                    check.type,
+                    check.required,
+                    finding.outcome,
+                    finding.summary,
+                    check.probe.expected(),
+                    finding.observed,
+                    check.probe.evidence(),
+                    _milliseconds(record.payload["started"], record.payload["finished"]),
+                    (*finding.witness, record.id),
+                )
+            )
+        closing = recorded.closing
+        return cls(checklist.task, tuple(results), closing["attempts"], closing["started"], closing["finished"])
+
+    @property
+    def outcome(self) -> Outcome:
+        return worst(self._required())
+
+    @property
+    def verdict(self) -> Conclusion:
+        return _CONCLUSIONS[self.outcome]
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome is Outcome.PASS
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the sealed report."""
+        required = self._required()
+        return seal_report(
+            {
+                "schema_version": SCHEMA_VERSION,
+                "task": self.task,
+                "verdict": self.verdict.value,
+                "started_at": _iso(self.started),
+                "finished_at": _iso(self.finished),
+                "duration_ms": round(_milliseconds(self.started, self.finished), 3),
+                "attempts": self.attempts,
+                "required_passed": required.count(Outcome.PASS),
+                "required_total": len(required),
+                "results": [result.to_json() for result in self.results],
+            }
+        )
+
+    def __str__(self) -> str:
+        required = self._required()
+        lines = [self.task]
+        for result in self.results:
+            optional = "" if result.required else " (optional)"
+            lines.append(f"  {result.status:<7}  {result.check_id}{optional}: {result.summary}")
+        attempts = f", after {self.attempts} attempts" if self.attempts > 1 else ""
+        lines.append(
+            f"{self.verdict}: {required.count(Outcome.PASS)} of {len(required)} required checks pass{attempts}"
+        )
+        return "\n".join(map(printable, lines))
+
+    def _required(self) -> list[Outcome]:
+        return [result.status for result in self.results if result.required]
+
+
+def _milliseconds(started: float, finished: float) -> float:
+    return max(0.0, (finished - started) * 1000)
+
+
+def _iso(seconds: float) -> str:
+    return from_unix(seconds).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -1,0 +1,99 @@
+"""What checks may touch: the root, the three gates, and files that are safe to read."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from elsewhen.postconditions.findings import CannotTell, Seen
+from elsewhen_files.text import decode_text, describe_size
+from elsewhen_invariants.verdicts import Vantage
+from elsewhen_spi import EventStore, InputError
+
+StoreOpener: TypeAlias = Callable[[Path], EventStore]
+"""Opens a saved store read-only."""
+
+_CHUNK_BYTES = 2**20
+
+
+class Gates(NamedTuple):
+    outside_root: bool = False
+    command: bool = False
+    network: bool = False
+
+
+class Surroundings(NamedTuple):
+    vantage: Vantage
+    root: Path
+    gates: Gates
+    open_store: StoreOpener | None
+    """None inside a world, where the only store is the world's own."""
+
+    def require(self, gate: str, what: str) -> None:
+        if not getattr(self.gates, gate):
+            raise CannotTell(f"{what} needs --allow-{gate.replace('_', '-')} (in Python, allow_{gate}=True)")
+
+    def locate(self, written: str) -> Path:
+        """Resolve `~`, `..` and links in a path from the specification, and hold the result to the root."""
+        try:
+            path = Path(os.path.realpath(self.root / Path(written).expanduser()))
+            # At a loop of links, realpath gives up and leaves the links that follow it unresolved.
+            if path != Path(os.path.realpath(path)):
+                raise CannotTell("the path passes through a loop of links")
+        except (RuntimeError, ValueError):
+            raise CannotTell("the path cannot be resolved") from None
+        if not path.is_relative_to(self.root):
+            self.require("outside_root", "a path that leaves the root")
+        return path
+
+
+def kind_of(path: Path) -> str:
+    """Return `missing`, `file` for a regular file, or `other`."""
+    try:
+        return "file" if stat.S_ISREG(path.stat().st_mode) else "other"
+    except (FileNotFoundError, NotADirectoryError):
+        return "missing"
+
+
+def require_regular(path: Path) -> None:
+    if kind_of(path) != "file":
+        raise CannotTell("the path is a folder, a pipe or a device, not a regular file")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BufferedReader]:
+    """Open a regular file. Opening a pipe could block for ever, and opening a device can have effects."""
+    require_regular(path)
+    # The flags and the second look cover a file that is swapped for something else in between.
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW)) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise CannotTell("the file was replaced while it was being opened")
+        yield file
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    data = bytearray()
+    with opened(path) as file:
+        while chunk := file.read(min(_CHUNK_BYTES, limit + 1 - len(data))):
+            data += chunk
+    if len(data) > limit:
+        raise CannotTell(f"the file is larger than max_read_bytes, which is {describe_size(limit)}")
+    return bytes(data)
+
+
+def encoding_doubt(data: bytes) -> Seen:
+    """Note that a file is not Unicode, so that Windows-1252 is only a guess at its code page."""
+    is_unicode = b"\0" in data or data.decode(errors="replace").encode() == data
+    return {} if is_unicode else {"legacy_encoding": True}
+
+
+def decoded(data: bytes) -> str:
+    try:
+        return decode_text(data, keep_newlines=True)
+    except InputError as error:
+        raise CannotTell(str(error)) from None

@@ -1,0 +1,1 @@
+"""The order of sets, which follows the world's seed. See ADR 17."""

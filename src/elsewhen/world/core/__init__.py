@@ -1,0 +1,1 @@
+"""The scheduler, processes, waits and fault points. It imports nothing else of `elsewhen`."""

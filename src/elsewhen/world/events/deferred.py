@@ -1,0 +1,232 @@
+"""Effects whose work is not done when the call returns: coroutines, generators and context managers."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import threading
+import weakref
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import AbstractContextManager, aclosing, contextmanager
+from typing import Any, NamedTuple, Protocol
+
+from elsewhen.world.compat.cpython import methods
+from elsewhen.world.compat.patching import Patch, Undo
+from elsewhen.world.core.current import here
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.sites import Site, calling_site
+
+
+class Call(Protocol):
+    """One call of an effect."""
+
+    def inside(self) -> AbstractContextManager[None]:
+        """Run more of the effect's own code."""
+
+    def finish(self) -> None:
+        """Its work is done: apply what strikes after that."""
+
+
+class _Unstarted(NamedTuple):
+    coroutine: Any
+    effect: str
+    site: Site | None
+    life: Incarnation
+    faults_before: int
+
+
+class Coroutines:
+    """Calls of async effects that have not begun."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._unstarted: list[_Unstarted] = []
+
+    def add(self, coroutine: Any, effect: str) -> Any:
+        kernel, unstarted = self._kernel, self._unstarted
+        coroutine.__name__ = effect  # a task is named after its coroutine, whichever fault struck
+        while unstarted and not _is_unstarted(unstarted[-1].coroutine):
+            unstarted.pop()
+        if kernel.current is not None:
+            unstarted.append(_Unstarted(coroutine, effect, calling_site(), kernel.current, len(kernel.trace.firings)))
+        return coroutine
+
+    def forgotten(self) -> str | None:
+        """Describe a call that nothing can await any more. One that a fault may have cut off does not count."""
+        only_ours = _references(_Unstarted(object(), "", None, None, 0))  # type: ignore[arg-type]
+        for each in self._unstarted:
+            is_clear = _is_unstarted(each.coroutine) and each.faults_before == len(self._kernel.trace.firings)
+            if is_clear and (not each.life.alive or _references(each) <= only_ours):
+                place = f" at {each.site}" if each.site else ""
+                return f"effect {each.effect} was called{place} and never awaited, so its work never ran"
+        return None
+
+    def close(self) -> None:
+        for each in self._unstarted:
+            if _is_unstarted(each.coroutine):
+                each.coroutine.close()
+        self._unstarted.clear()
+
+
+def _references(entry: _Unstarted) -> int:
+    return sys.getrefcount(entry.coroutine)
+
+
+def _is_unstarted(coroutine: Any) -> bool:
+    return inspect.getcoroutinestate(coroutine) == inspect.CORO_CREATED
+
+
+def generating(call: Call, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    advance: Callable[[Any], Any] = generator.send
+    given = None
+    while True:
+        try:
+            with call.inside():
+                item = advance(given)
+        except StopIteration as end:
+            call.finish()
+            return end.value
+        try:
+            advance, given = generator.send, (yield item)
+        except GeneratorExit:
+            generator.close()
+            raise
+        except BaseException as error:
+            advance, given = generator.throw, error
+
+
+async def generating_async(call: Call, generator: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
+    advance: Callable[[Any], Any] = generator.asend
+    given = None
+    async with aclosing(generator):
+        while True:
+            try:
+                with call.inside():
+                    item = await advance(given)
+            except StopAsyncIteration:
+                call.finish()
+                return
+            try:
+                advance, given = generator.asend, (yield item)
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                advance, given = generator.athrow, error
+
+
+class Managers:
+    """Context managers that effects have returned.
+
+    Each is handed on as it is, since it may be a file or a response that is never entered. Its class is watched.
+    """
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._calls: dict[int, tuple[Callable[[], object], Call]] = {}
+        self._classes: set[type] = set()
+
+    def add(self, manager: object, call: Call) -> None:
+        if not self._classes:
+            _managers[self._kernel] = self
+            self._kernel.resources.callback(_managers.pop, self._kernel)
+        for cls in type(manager).__mro__:
+            if cls not in self._classes and any(name in vars(cls) for name in _STAND_INS):
+                self._classes.add(cls)
+                self._kernel.resources.enter_context(_watched(cls))
+        # A file is closed by losing its last reference, so ours must be weak where it can be.
+        held = weakref.ref(manager) if type(manager).__weakrefoffset__ else lambda: manager
+        self._calls[id(manager)] = held, call
+
+    def call_of(self, manager: object, *, is_leaving: bool) -> Call | None:
+        held, call = self._calls.get(id(manager), (None, None))
+        if held is None or held() is not manager:
+            return None
+        if is_leaving:
+            del self._calls[id(manager)]
+        return call
+
+
+_managers: dict[Kernel | None, Managers] = {}
+
+
+def _call_of(manager: object, *, is_leaving: bool) -> Call | None:
+    kernel = here.kernel
+    if kernel is None or kernel.scheduler.closed or kernel not in _managers:
+        return None
+    return _managers[kernel].call_of(manager, is_leaving=is_leaving)
+
+
+def _blocking(real: Any, is_leaving: bool) -> Callable[..., Any]:
+    def method(self: object, *args: Any) -> Any:
+        bound, call = _bound(real, self), _call_of(self, is_leaving=is_leaving)
+        if call is None:
+            return bound(*args)
+        with call.inside():
+            result = bound(*args)
+        if is_leaving:
+            call.finish()
+        return result
+
+    return method
+
+
+def _awaiting(real: Any, is_leaving: bool) -> Callable[..., Any]:
+    async def within(call: Call, awaitable: Any) -> Any:
+        with call.inside():
+            result = await awaitable
+        if is_leaving:
+            call.finish()
+        return result
+
+    def method(self: object, *args: Any) -> Any:
+        call, awaitable = _call_of(self, is_leaving=is_leaving), _bound(real, self)(*args)
+        return awaitable if call is None else within(call, awaitable)
+
+    return method
+
+
+def _bound(method: Any, instance: object) -> Any:
+    return method.__get__(instance, type(instance)) if hasattr(type(method), "__get__") else method
+
+
+_STAND_INS = {"__enter__": _blocking, "__exit__": _blocking, "__aenter__": _awaiting, "__aexit__": _awaiting}
+
+_watchers: dict[type, tuple[int, Undo]] = {}
+"""Worlds on several threads may watch one class."""
+_lock = threading.Lock()
+
+
+@contextmanager
+def _watched(cls: type) -> Iterator[None]:
+    with _lock:
+        count, undo = _watchers.get(cls) or (0, _patch(cls)())
+        _watchers[cls] = count + 1, undo
+    try:
+        yield
+    finally:
+        with _lock:
+            count, undo = _watchers.pop(cls)
+            if count > 1:
+                _watchers[cls] = count - 1, undo
+            else:
+                undo()
+
+
+_IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+_patches_of_c_classes: dict[tuple[object, ...], Patch] = {}
+
+
+def _patch(cls: type) -> Patch:
+    originals = {name: vars(cls)[name] for name in _STAND_INS if name in vars(cls)}
+    stand_ins = {name: _STAND_INS[name](real, "exit" in name) for name, real in originals.items()}
+    if cls.__flags__ & _IMMUTABLE:
+        key = cls, *originals.values()
+        return _patches_of_c_classes.get(key) or _patches_of_c_classes.setdefault(key, methods(cls, stand_ins))
+
+    def put(chosen: dict[str, Any]) -> Undo:
+        for name, method in chosen.items():
+            setattr(cls, name, method)
+        return lambda: put(originals)
+
+    return lambda: put(stand_ins)

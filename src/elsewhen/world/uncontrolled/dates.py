@@ -1,0 +1,29 @@
+"""Readings of a wall clock that says 1970, because the subject has set no date."""
+
+from __future__ import annotations
+
+from types import FrameType
+from typing import TYPE_CHECKING
+
+from elsewhen.world.core.sightings import Sighting
+from elsewhen.world.core.sites import callers, is_ours, is_stdlib, is_users
+
+if TYPE_CHECKING:
+    from elsewhen.world.core.kernel import Kernel
+
+_PROBLEM = "says 1970, which can hide a bug or make one up: call world.set_date"
+_BY_THE_USER = Sighting("the wall clock", "clock", False, problem=_PROBLEM)
+_BY_A_LIBRARY = _BY_THE_USER._replace(what="the wall clock, read by a library", if_fails_calm=True)
+_ANY_DATE_WILL_DO = frozenset({"logging", "uuid"})
+
+
+def see_undated(kernel: Kernel, frame: FrameType) -> None:
+    """Libraries mostly take differences, so their readings are told only if they may explain a false alarm."""
+    for each in callers(frame):
+        file = each.f_code.co_filename
+        if each.f_globals.get("__name__") in _ANY_DATE_WILL_DO:
+            return
+        if not is_ours(file) and not is_stdlib(file):
+            kernel.trace.see(_BY_THE_USER if is_users(file) else _BY_A_LIBRARY)
+            kernel.ambient.may_note_date = not is_users(file)
+            return

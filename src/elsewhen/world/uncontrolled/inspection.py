@@ -1,0 +1,130 @@
+"""A world that looks around each time that control passes between a process, a seam and the outside.
+
+That is too slow for every world of a search. It is done in replays, and in the worlds that a search runs again.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.sightings import Sighting
+from elsewhen.world.uncontrolled.descriptors import AVAILABLE, SocketWatch
+from elsewhen.world.uncontrolled.memory import MemoryWatch
+from elsewhen.world.uncontrolled.seeing import unwatched
+from elsewhen.world.uncontrolled.sockets import about, peer_of
+from elsewhen_stores.faults.draws import FaultDraw
+
+_MEMORY_EFFORT = 3_000_000
+"""References to compare, about a tenth of a second's worth. Past that, looks at memory get ever rarer."""
+
+
+class InspectedKernel(Kernel):
+    _current: Incarnation | None = None
+    _turn: Incarnation | None = None
+    """The process whose own code is running."""
+    _sockets: SocketWatch | None = None
+    _memory: MemoryWatch | None = None
+
+    def inspect(self, subject: object, *, memory: bool) -> None:
+        self._subject = subject
+        self._watches_memory = memory
+        self._seams: Counter[Incarnation | None] = Counter()
+        self._met: set[object] = set()
+        self._reset: set[tuple[str | None, str]] = set()
+        """The memory that each process's `on_exit` functions take care of."""
+        self._effort = self._turns = 0
+        self._is_measured = False
+
+    @property
+    def current(self) -> Incarnation | None:
+        return self._current
+
+    @current.setter
+    def current(self, life: Incarnation | None) -> None:
+        if life is not self._current:
+            self._current = life
+            self._pass_turn()
+
+    def enter_seam(self, life: Incarnation | None) -> None:
+        self._seams[life] += 1
+        self._pass_turn()
+
+    def leave_seam(self, life: Incarnation | None) -> None:
+        self._seams[life] -= 1
+        self._pass_turn()
+
+    def visit(self, *args: Any, **kwargs: Any) -> Sequence[FaultDraw]:
+        if self._memory is not None and self._turn is not None and self.is_on_its_thread():
+            for sighting in self._memory.running_in(sys._getframe()):
+                self.trace.see(sighting, locate=False)
+        return super().visit(*args, **kwargs)
+
+    def on_exit(self, life: Incarnation, action: Callable[[], object]) -> None:
+        def resetting() -> object:
+            self._changes(None)
+            result = action()
+            self._reset.update((each.words, life.name) for each in self._changes(life))
+            return result
+
+        super().on_exit(life, resetting if self._watches_memory else action)
+
+    def drive(self, until_ns: int | None) -> None:
+        try:
+            super().drive(until_ns)
+        finally:
+            if self._sockets is not None and not self.scheduler.closed:
+                self._sockets.stirred(thorough=True)
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            if self._sockets is not None:
+                self._sockets.close()
+            self._sockets = self._memory = self._subject = None
+            seen = self.trace.sightings.items()
+            self.trace.sightings = {key: each for key, each in seen if (each.words, each.if_crashed) not in self._reset}
+
+    def _pass_turn(self) -> None:
+        ended, life = self._turn, None if self._seams[self._current] else self._current
+        if life is ended or self.scheduler.closed or not self.is_on_its_thread():
+            return
+        self._turn = life
+        with unwatched():
+            if AVAILABLE:
+                self._look_at_sockets(ended)
+            if self._watches_memory:
+                self._look_at_memory(ended, life)
+
+    def _look_at_sockets(self, ended: Incarnation | None) -> None:
+        sockets = self._sockets = self._sockets or SocketWatch()
+        stirred = sockets.stirred(thorough=False)
+        if ended is not None and stirred:
+            told = {each.words for each in self.trace.sightings.values() if each.escape}
+            named = {descriptor: about(peer_of(descriptor)) for descriptor in stirred}
+            for descriptor in sockets.of_c_libraries([each for each in stirred if named[each][1] not in told]):
+                what, words = named[descriptor]
+                sighting = Sighting(f"{what}, used by process {ended.name},", words, True, if_repeated=True)
+                self.trace.see(sighting, locate=False)
+
+    def _look_at_memory(self, ended: Incarnation | None, life: Incarnation | None) -> None:
+        memory = self._memory = self._memory or MemoryWatch(self._subject)
+        was_measured = self._is_measured and ended is not None
+        self._turns += life is not None
+        self._is_measured = life is not None and self._turns % (1 << self._effort // _MEMORY_EFFORT) == 0
+        if was_measured or self._is_measured:
+            self._effort += memory.size
+            for sighting in self._changes(ended if was_measured else None):
+                self.trace.see(sighting, locate=False)
+        if life is not None and life.process not in self._met:
+            self._met.add(life.process)
+            memory.add_process(life.process.fn, life.process.args)
+
+    def _changes(self, author: Incarnation | None) -> list[Sighting]:
+        with unwatched():
+            return [] if self._memory is None else list(self._memory.changes(None if author is None else author.name))

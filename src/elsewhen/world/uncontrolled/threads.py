@@ -1,0 +1,104 @@
+"""Real threads: started in a world, or older than it and handed work."""
+
+from __future__ import annotations
+
+import _thread
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+from elsewhen.world.compat.cpython import methods
+from elsewhen.world.compat.patching import Patch, wrapped
+from elsewhen.world.core.current import here
+from elsewhen.world.core.sites import callers
+from elsewhen.world.uncontrolled.seeing import noticed, noticing, see_start, see_use, unwatched, watching
+
+
+def patches() -> list[Patch]:
+    starters = [name for name in ("start_new_thread", "start_new", "start_joinable_thread") if hasattr(_thread, name)]
+    return [
+        _starting(threading.Thread, "start", _name_of),
+        *(_starting(_thread, name, _name_of_function) for name in starters),
+        noticed(threading.Condition, "notify", _notifying),
+    ]
+
+
+def executor_patches() -> list[Patch]:
+    """A pool that is older than the world starts no thread in it."""
+    pool = sys.modules["concurrent.futures.thread"].ThreadPoolExecutor
+    return [_starting(pool, "submit", lambda *_: "ThreadPoolExecutor")]
+
+
+def queue_patches() -> list[Patch]:
+    module = sys.modules["queue"]
+    simple = module.SimpleQueue
+    return [
+        noticed(module.Queue, "put", _putting),
+        methods(simple, {name: noticing(_putting, getattr(simple, name)) for name in ("put", "put_nowait")}),
+    ]
+
+
+def _starting(owner: object, name: str, describe: Callable[..., str]) -> Patch:
+    def wrap(real: Callable[..., Any]) -> Callable[..., Any]:
+        def start(*args: Any, **kwargs: Any) -> Any:
+            if watching() is not None:
+                _see(see_start, describe(*args))
+            with unwatched():
+                return real(*args, **kwargs)
+
+        return start
+
+    return wrapped(owner, name, wrap)
+
+
+def _see(see: Callable[[str, str], None], name: str) -> None:
+    see(f"a real thread ({name})", f"thread {name}")
+    if here.kernel is not None:
+        here.kernel.ambient.threaded = True
+
+
+def _notifying(condition: Any, *_: object, **__: object) -> None:
+    """Waiters of the world's own are no locks."""
+    if any(isinstance(waiter, _thread.LockType) for waiter in list(condition._waiters)):
+        _see_holder_of(condition, "waiting")
+
+
+def _putting(queue: object, *_: object, **__: object) -> None:
+    """Its consumer may be busy just now, so looking for waiters is not enough."""
+    _see_holder_of(queue, None)
+
+
+def _see_holder_of(thing: object, unnamed: str | None) -> None:
+    kernel = watching()
+    if kernel is None or (kernel.ambient.threaded and kernel.trace.has_escaped_by_thread):
+        return
+    frames, me = sys._current_frames(), threading.current_thread()
+    for thread in threading.enumerate():
+        if thread is not me and any(each is thing for each in _within_reach(frames.get(thread.ident or 0))):
+            _see(see_use, _name_of(thread))
+            return
+    if unnamed is not None:
+        _see(see_use, unnamed)
+
+
+def _within_reach(innermost: FrameType | None) -> Iterator[object]:
+    for frame in callers(innermost):
+        named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
+        for value in (*frame.f_locals.values(), *named):
+            yield value
+            if type(value).__dictoffset__ and not isinstance(value, type):
+                yield from list(object.__getattribute__(value, "__dict__").values())
+
+
+def _name_of(thread: Any) -> str:
+    """A thread's default name holds a counter, which would differ from world to world."""
+    if not thread.name.startswith("Thread-"):
+        return str(thread.name).rstrip("0123456789-_ ") or type(thread).__name__
+    target = getattr(thread, "_target", None) or getattr(thread, "function", None)
+    return str(getattr(target, "__name__", type(thread).__name__))
+
+
+def _name_of_function(function: object = None, *_: object) -> str:
+    return str(getattr(function, "__name__", "unnamed"))

@@ -1,0 +1,145 @@
+"""A fault, named by the meaning of the point that it strikes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import attrs
+
+from elsewhen_files.hints import unknown
+from elsewhen_spi import InputError, InvalidData
+from elsewhen_spi.canonical import decode, encode
+
+SECOND_NS = 10**9
+MAX_DURATION_NS = 10**18
+
+# In the order in which a report prefers them.
+DEFAULT_KINDS = ("crash_after", "crash", "reject", "lost_ack", "pause", "delay", "duplicate")
+KINDS = (*DEFAULT_KINDS, "drop", "corrupt", "revoke", "stale", "late_commit", "skew")
+
+CALL_KINDS = frozenset({"crash", "crash_after", "reject", "lost_ack", "pause"})
+APPEND_KINDS = CALL_KINDS | {"late_commit"}
+READ_KINDS = frozenset({"crash", "reject", "pause", "stale"})
+DELIVER_KINDS = frozenset({"crash", "pause", "delay", "duplicate", "drop", "corrupt", "revoke"})
+RESUME_KINDS = frozenset({"pause"})
+CLOCK_KINDS = frozenset({"skew"})
+KINDS_AT = {
+    "append": APPEND_KINDS,
+    "read": READ_KINDS,
+    "call": CALL_KINDS,
+    "deliver": DELIVER_KINDS,
+    "resume": RESUME_KINDS,
+    "clock": CLOCK_KINDS,
+}
+
+TIMED_KINDS = frozenset({"pause", "delay", "duplicate", "late_commit", "skew"})
+_PARAMS = dict.fromkeys(TIMED_KINDS, ("by_ns",)) | {"stale": ("count",), "corrupt": ("field", "value")}
+_NAMES = ("process", "op", "target", "event")
+
+
+def check_choice(what: str, name: object, known: Iterable[str]) -> None:
+    """Refuse a name that is not known, and offer the nearest."""
+    known = list(known)
+    if name not in known:
+        raise InputError(unknown(what, str(name), known))
+
+
+def _own_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(params, Mapping):
+        raise InputError(f"a draw's params must be a mapping, not {params!r}")
+    try:
+        copy: dict[str, Any] = decode(encode(dict(params), "params"))
+    except InvalidData as error:
+        raise InputError(str(error)) from None
+    return copy
+
+
+def _check_integer(what: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= MAX_DURATION_NS:
+        raise InputError(f"a draw's {what} must be an integer from {least:,} to 10**18, not {value!r}")
+
+
+@attrs.frozen(repr=False)
+class FaultDraw:
+    """One fault. A field left out matches anything; `nth` counts a process's matching points from 0."""
+
+    kind: str
+    process: str | None = attrs.field(default=None, kw_only=True)
+    op: str | None = attrs.field(default=None, kw_only=True)
+    target: str | None = attrs.field(default=None, kw_only=True)
+    event: str | None = attrs.field(default=None, kw_only=True)
+    nth: int = attrs.field(default=0, kw_only=True)
+    params: Mapping[str, Any] = attrs.field(factory=dict, converter=_own_params, kw_only=True, hash=False)
+
+    def __attrs_post_init__(self) -> None:
+        check_choice("fault kind", self.kind, KINDS)
+        for name in _NAMES:
+            if not isinstance(value := getattr(self, name), str | None):
+                raise InputError(f"a draw's {name} must be a string, not {value!r}")
+        if self.op is not None:
+            check_choice("op", self.op, KINDS_AT)
+            if self.kind not in KINDS_AT[self.op]:
+                fitting = ", ".join(op for op, kinds in KINDS_AT.items() if self.kind in kinds)
+                raise InputError(f"{self.kind} cannot strike at {self.op}, only at {fitting}")
+        _check_integer("nth", self.nth, 0)
+        for name in self.params:
+            check_choice(f"{self.kind} parameter", name, _PARAMS.get(self.kind, ()))
+        _check_integer("by_ns", self.by_ns, -MAX_DURATION_NS if self.kind == "skew" else 0)
+        _check_integer("count", self.params.get("count", 1), 1)
+        field = self.params.get("field")
+        if self.kind == "corrupt" and self.params and (not isinstance(field, str) or field in ("", "id")):
+            raise InputError(f"corrupt needs a field such as 'payload.amount' or 'kind', not {field!r}")
+        if field == "kind" and not (isinstance(self.params.get("value"), str) and self.params["value"]):
+            raise InputError("a corrupted kind needs a non-empty string as its value")
+
+    @property
+    def by_ns(self) -> int:
+        """How long the fault lasts: a second unless given, and no time at all for a duplicate."""
+        duration: int = self.params.get("by_ns", 0 if self.kind == "duplicate" else SECOND_NS)
+        return duration
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the draw as a JSON object, without the fields that were left out."""
+        fields = {"kind": self.kind} | {name: value for name in _NAMES if (value := getattr(self, name)) is not None}
+        return fields | ({"nth": self.nth} if self.nth else {}) | ({"params": dict(self.params)} if self.params else {})
+
+    @classmethod
+    def from_json(cls, fields: object) -> Self:
+        """Read what `to_json` wrote. Null stands for a field left out."""
+        if not isinstance(fields, Mapping):
+            raise InputError(f"a draw must be an object, not {fields!r}")
+        for name in fields:
+            check_choice("draw field", name, attrs.fields_dict(FaultDraw))
+        if fields.get("kind") is None:
+            raise InputError("a draw needs a kind")
+        return cls(**{name: value for name, value in fields.items() if value is not None})
+
+    def __repr__(self) -> str:
+        fields = self.to_json()
+        kind = fields.pop("kind")
+        return f"FaultDraw({_literal(kind)}{''.join(f', {name}={_literal(value)}' for name, value in fields.items())})"
+
+
+def _literal(value: object) -> str:
+    """Python source with the double quotes that formatters expect."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) and value.isprintable() else repr(value)
+
+
+def unchecked_draw(
+    kind: str, process: str | None, op: str, target: str | None, event: str | None, nth: int, params: Mapping[str, Any]
+) -> FaultDraw:
+    """Build a draw from fields that are known to be sound; a search makes dozens for every world."""
+    draw = object.__new__(FaultDraw)
+    put = object.__setattr__
+    put(draw, "kind", kind)
+    put(draw, "process", process)
+    put(draw, "op", op)
+    put(draw, "target", target)
+    put(draw, "event", event)
+    put(draw, "nth", nth)
+    put(draw, "params", params)
+    return draw

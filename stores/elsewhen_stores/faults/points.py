@@ -1,0 +1,73 @@
+"""A place where a fault could strike."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
+
+from elsewhen_spi import Row
+from elsewhen_stores.faults.draws import FaultDraw, unchecked_draw
+
+Name: TypeAlias = tuple[str | None, str, str | None, str | None]
+"""Process, op, target and event."""
+Visit: TypeAlias = tuple[Name, frozenset[str], int, Row | None]
+
+name_of = itemgetter(0)
+_new = tuple.__new__
+
+
+class Point(NamedTuple):
+    """One visit to a fault point. The first five fields name it."""
+
+    process: str | None
+    op: str
+    target: str | None
+    event: str | None
+    nth: int
+    kinds: frozenset[str]
+    time_ns: int
+    row: Row | None
+    """For a delivery, the record."""
+
+    def draw(self, kind: str, params: Mapping[str, Any]) -> FaultDraw:
+        """Return the draw that strikes here and nowhere else."""
+        return unchecked_draw(kind, self.process, self.op, self.target, self.event, self.nth, params)
+
+
+class Trail:
+    """The visits of one run. Nothing strikes at most of them, so they are numbered only when somebody asks."""
+
+    __slots__ = ("_counted", "_counts", "visits")
+
+    def __init__(self) -> None:
+        self.visits: list[Visit] = []
+        self._counts: Counter[Name] | None = None
+        self._counted = 0
+
+    def latest(self) -> Point:
+        visits, counts = self.visits, self._counts
+        name, kinds, time_ns, row = visits[-1]
+        if counts is None:
+            counts = self._counts = Counter.__new__(Counter)
+        if self._counted == len(visits) - 1:
+            counts[name] = counts.get(name, 0) + 1
+        elif self._counted < len(visits):
+            counts.update(map(name_of, visits[self._counted :]))
+        self._counted = len(visits)
+        return _new(Point, (*name, counts[name] - 1, kinds, time_ns, row))
+
+    def forget(self) -> None:
+        """Keep the counts and drop the visits, for a run with no end."""
+        if self.visits:
+            self.latest()
+            self.visits.clear()
+            self._counted = 0
+
+    def points(self) -> list[Point]:
+        points, counts = [], dict[Name, int]()
+        for name, kinds, time_ns, row in self.visits:
+            nth = counts[name] = counts.get(name, -1) + 1
+            points.append(_new(Point, (*name, nth, kinds, time_ns, row)))
+        return points
