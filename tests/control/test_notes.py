@@ -2,10 +2,13 @@ import asyncio
 import datetime as dt
 import fcntl
 import io
+import logging
 import os
 import signal
 import sqlite3
+import sys
 import time
+import types
 import zipfile
 from contextlib import closing
 
@@ -126,3 +129,28 @@ def test_a_date_moves_every_wall_clock_and_no_other(when):
 )
 def test_a_date_that_cannot_be_set_is_refused(subject, cause):
     assert cause in str(ew.replay(subject).error)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_write_to_a_file_that_was_already_open_is_a_note(tmp_path):
+    with open(tmp_path / "data", "w") as file:
+        (note,) = search(doing(lambda: print("x", file=file, flush=True))).notes
+        assert note.startswith("a file that is written")
+        assert search(doing(int)).notes == ()
+
+
+def test_a_log_that_was_already_open_is_no_note(tmp_path):
+    log = logging.Logger("shop")
+    with closing(logging.FileHandler(tmp_path / "log")) as handler:
+        log.addHandler(handler)
+        assert search(doing(lambda: (log.error("x"), print("x", flush=True)))).notes == ()
+
+
+def test_a_drivers_connection_that_is_older_than_the_world_is_a_note(monkeypatch):
+    driver = types.ModuleType("embedded")
+    source = "apilevel = '2.0'\nclass Session:\n def execute(self, sql): return sql\ndef connect(): return Session()"
+    exec(source, vars(driver))
+    monkeypatch.setitem(sys.modules, "embedded", driver)
+    connection = driver.connect()
+    (note,) = search(doing(lambda: connection.execute("DELETE FROM orders"))).notes
+    assert note.startswith("a call through embedded at tests/control/test_notes.py")

@@ -29,6 +29,7 @@ REQUESTS = {
     "redis.asyncio.connection": ("AbstractConnection.send_packed_command",),
     "redis.connection": ("AbstractConnection.send_packed_command",),
     "requests.sessions": ("Session.send",),
+    "zmq.sugar.socket": ("Socket.send", "Socket.recv_multipart", "Socket.connect"),
 }
 
 _UNFAULTED = "passes no fault point: wrap it in world.effect"
@@ -84,7 +85,21 @@ def is_database_driver(module: object) -> bool:
 def driver_patches(module: str) -> list[Patch]:
     driver = sys.modules[module]
     patch = redirected if inspect.isbuiltin(driver.connect) else wrapped
-    return [patch(driver, "connect", functools.partial(_connecting, module.partition(".")[0]))]
+    library = module.partition(".")[0].lstrip("_")  # with its C extension, as `sqlite3` with `_sqlite3`
+    patches = [patch(driver, "connect", functools.partial(_connecting, library))]
+
+    def noting(real: Any) -> Callable[..., Any]:
+        def method(self: object, /, *args: Any, **kwargs: Any) -> Any:
+            see_unfaulted(f"a call through {library}", f"client {library}", _UNFAULTED)
+            return real.__get__(self, type(self))(*args, **kwargs)
+
+        return method
+
+    # A connection may be older than the world. PEP 249 names its methods and its cursors', but not their classes.
+    for cls in {each for each in vars(driver).values() if isinstance(each, type) and library in each.__module__}:
+        if used := {name: noting(vars(cls)[name]) for name in ("commit", "cursor", "execute") if name in vars(cls)}:
+            patches.append(methods(cls, used))
+    return patches
 
 
 def _waiting(real: Callable[..., Any]) -> Callable[..., Any]:

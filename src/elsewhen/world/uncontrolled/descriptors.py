@@ -1,32 +1,65 @@
-"""Traffic on sockets that C libraries own. It needs Linux, for epoll and /proc."""
+"""Sockets and files that are used by C code, which no patch sees. It needs Linux, for epoll and /proc."""
 
 from __future__ import annotations
 
 import _socket
+import functools
 import gc
 import os
 import select
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
 _DESCRIPTORS = "/proc/self/fd"
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 AVAILABLE = hasattr(select, "epoll") and os.path.isdir(_DESCRIPTORS)
 
 
 def open_sockets() -> dict[int, str]:
     """Return each socket's descriptor, with a name that tells it from a later socket of that number."""
-    found = {}
+    return {descriptor: name for descriptor, name in _descriptors() if name.startswith("socket:")}
+
+
+def _open_files() -> list[int]:
+    return [descriptor for descriptor, name in _descriptors() if name.startswith("/")]
+
+
+def _descriptors() -> Iterator[tuple[int, str]]:
     for number in os.listdir(_DESCRIPTORS) if AVAILABLE else ():
-        try:
-            if int(number) > 2 and (name := os.readlink(f"{_DESCRIPTORS}/{number}")).startswith("socket:"):
-                found[int(number)] = name
-        except OSError:
-            continue  # it has been closed, as the listing's own has
-    return found
+        with suppress(OSError):  # it has been closed, as the listing's own has
+            if int(number) > 2:
+                yield int(number), os.readlink(f"{_DESCRIPTORS}/{number}")
 
 
-class SocketWatch:
+def _stamp(descriptor: int) -> object:
+    with suppress(OSError):
+        if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
+            return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _is_log_or_sqlite(descriptor: int) -> bool:
+    """Output and logs are not the system's state, and SQLite's use is seen by its statements."""
+    outputs = [1, 2]
+    if logging := sys.modules.get("logging"):
+        for handler in gc.get_objects():
+            if issubclass(type(handler), logging.StreamHandler):
+                with suppress(AttributeError, OSError, ValueError):
+                    outputs.append(handler.stream.fileno())
+    for output in outputs:
+        with suppress(OSError):
+            if os.path.sameopenfile(descriptor, output):
+                return True
+    with suppress(OSError):
+        name = os.readlink(f"{_DESCRIPTORS}/{descriptor}")
+        return name.endswith(("-wal", "-shm", "-journal")) or os.pread(descriptor, 16, 0) == _SQLITE_HEADER
+    return False
+
+
+class DescriptorWatch:
     """An edge-triggered epoll reports each socket that has been woken since the last look, and takes no data."""
 
     def __init__(self) -> None:
@@ -34,6 +67,8 @@ class SocketWatch:
         self._known: dict[int, str] = {}
         self._pythons: set[str] = set()
         self._lowest_free = -1
+        self._files: dict[int, object] = {}
+        self._is_exempt = functools.cache(_is_log_or_sqlite)
 
     def close(self) -> None:
         self._epoll.close()
@@ -47,9 +82,17 @@ class SocketWatch:
             for descriptor, _ in self._known.items() - earlier.items():
                 with suppress(OSError):
                     self._epoll.register(descriptor, select.EPOLLIN | select.EPOLLOUT | select.EPOLLET)
+            self._is_exempt.cache_clear()
+            self._files = {descriptor: self._files.get(descriptor) for descriptor in _open_files()}
         if not self._known:
             return []
         return [descriptor for descriptor, _ in self._epoll.poll(0) if descriptor in self._known]
+
+    def written(self) -> Iterator[int]:
+        """Return the files that were open at the last call, and have been written since."""
+        earlier, self._files = self._files, {descriptor: _stamp(descriptor) for descriptor in self._files}
+        changed = (each for each, stamp in self._files.items() if stamp and earlier[each] not in (None, stamp))
+        return (descriptor for descriptor in changed if not self._is_exempt(descriptor))
 
     def of_c_libraries(self, descriptors: list[int]) -> Iterator[int]:
         """Leave out Python's own sockets. This thread's use of them is seen directly, and others' does not count."""

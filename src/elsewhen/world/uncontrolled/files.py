@@ -10,6 +10,7 @@ from typing import Any
 
 from elsewhen.world.compat.cpython import redirected
 from elsewhen.world.compat.patching import Patch
+from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import callers, is_users
 from elsewhen.world.uncontrolled.seeing import asker, in_bare_process, is_importing, noticed, noticing, see_unfaulted
 
@@ -17,6 +18,8 @@ _CHANGES = ("link", "mkdir", "remove", "rename", "replace", "rmdir", "symlink", 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _UNFAULTED = "is outside the world's control: no fault strikes it, and a crash loses none of it"
 _DIAGNOSTICS = frozenset({"linecache", "logging", "logging.handlers", "bdb", "pdb"})
+
+WRITTEN = Sighting("a file that is written", "file", False, problem=_UNFAULTED)
 
 
 def patches() -> list[Patch]:
@@ -53,7 +56,7 @@ def _see(*, writes: bool) -> None:
     if is_importing(frame) or not (writes or is_users(asker(frame) or "<none>")):
         return
     if not any(each.f_globals.get("__name__") in _DIAGNOSTICS for each in callers(frame)):
-        see_unfaulted("a file that is written" if writes else "a file that is read", "file", _UNFAULTED)
+        see_unfaulted(WRITTEN.what if writes else "a file that is read", "file", _UNFAULTED)
 
 
 def _locking(*_: object) -> None:

@@ -13,7 +13,8 @@ from typing import Any
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.sightings import Sighting
-from elsewhen.world.uncontrolled.descriptors import AVAILABLE, SocketWatch
+from elsewhen.world.uncontrolled.descriptors import AVAILABLE, DescriptorWatch
+from elsewhen.world.uncontrolled.files import WRITTEN
 from elsewhen.world.uncontrolled.memory import MemoryWatch
 from elsewhen.world.uncontrolled.seeing import unwatched
 from elsewhen.world.uncontrolled.sockets import about, peer_of
@@ -27,7 +28,7 @@ class InspectedKernel(Kernel):
     _current: Incarnation | None = None
     _turn: Incarnation | None = None
     """The process whose own code is running."""
-    _sockets: SocketWatch | None = None
+    _sockets: DescriptorWatch | None = None
     _memory: MemoryWatch | None = None
 
     def inspect(self, subject: object, *, memory: bool) -> None:
@@ -97,13 +98,16 @@ class InspectedKernel(Kernel):
         self._turn = life
         with unwatched():
             if AVAILABLE:
-                self._look_at_sockets(ended)
+                self._look_at_descriptors(ended)
             if self._watches_memory:
                 self._look_at_memory(ended, life)
 
-    def _look_at_sockets(self, ended: Incarnation | None) -> None:
-        sockets = self._sockets = self._sockets or SocketWatch()
+    def _look_at_descriptors(self, ended: Incarnation | None) -> None:
+        sockets = self._sockets = self._sockets or DescriptorWatch()
         stirred = sockets.stirred(thorough=False)
+        written = sockets.written()
+        if ended is not None and any(written):
+            self.trace.see(WRITTEN._replace(if_repeated=True), locate=False)
         if ended is not None and stirred:
             told = {each.words for each in self.trace.sightings.values() if each.escape}
             named = {descriptor: about(peer_of(descriptor)) for descriptor in stirred}
