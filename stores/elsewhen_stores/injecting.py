@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 
 from elsewhen_spi import EventStore, Record, Row, Subscription, Write
 from elsewhen_spi.store import check_subscription
-from elsewhen_stores.faults.draws import APPEND_KINDS, READ_KINDS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import Host, StoreBacking
+from elsewhen_stores.faults.kinds import APPEND, READ
 
 ALL = "$all"
 
@@ -22,9 +23,7 @@ class InjectingStore(EventStore):
 
     def insert(self, writes: Sequence[Write], now_ns: int) -> Sequence[Row]:
         stream, events = writes[0][:2]
-        return self.insert_struck(
-            writes, self._host.visit("append", stream, events[0].kind if events else "", APPEND_KINDS)
-        )
+        return self.insert_struck(writes, self._host.visit(APPEND, stream, events[0].kind if events else ""))
 
     def insert_struck(self, writes: Sequence[Write], draws: Sequence[FaultDraw]) -> Sequence[Row]:
         """Commit, once the point has been visited."""
@@ -38,7 +37,7 @@ class InjectingStore(EventStore):
         return rows
 
     def select(self, stream: str, after: int, limit: int | None) -> Sequence[Row]:
-        return self.select_struck(stream, after, limit, self._host.visit("read", stream, None, READ_KINDS))
+        return self.select_struck(stream, after, limit, self._host.visit(READ, stream, None))
 
     def select_struck(self, stream: str, after: int, limit: int | None, draws: Sequence[FaultDraw]) -> Sequence[Row]:
         """Read a stream, once the point has been visited."""
@@ -46,7 +45,7 @@ class InjectingStore(EventStore):
         return self._select_stale(stream, after, limit, stale) if stale else self._backing.select(stream, after, limit)
 
     def select_all(self, after: int, limit: int | None) -> Sequence[Row]:
-        stale = self._host.before(self._host.visit("read", ALL, None, READ_KINDS))
+        stale = self._host.before(self._host.visit(READ, ALL, None))
         hidden = self._backing.hidden()
         wider = None if limit is None else limit + len(hidden)
         rows = self._select_stale(None, after, wider, stale) if stale else self._backing.select(None, after, wider)

@@ -11,9 +11,10 @@ from typing import NoReturn
 from elsewhen_spi import EventStore, Record, Row, Subscription, Write
 from elsewhen_spi.values import as_record
 from elsewhen_stores.faults.corruption import corrupted
-from elsewhen_stores.faults.draws import DELIVER_KINDS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import Crashed, Host, StoreBacking
 from elsewhen_stores.faults.injector import Faults
+from elsewhen_stores.faults.kinds import DELIVER, Operation
 from elsewhen_stores.unapplied import Watch
 
 
@@ -41,15 +42,15 @@ class StandaloneHost(Host, StoreBacking):
             raise Crashed("the process has crashed; restore() starts it again")
 
     def visit(
-        self, op: str, target: str | None, event: str | None, kinds: frozenset[str], row: Row | None = None
+        self, operation: Operation, target: str | None, event: str | None, row: Row | None = None
     ) -> Sequence[FaultDraw]:
         self.check_alive()
         if (faults := self._faults) is None or (watch := faults.watch) is None:
             return ()
         with self._lock:
-            watch.possible.add(kinds)
+            watch.possible.add(operation.kinds)
             faults.asked = False
-            faults.trail.visits.append(((watch.process, op, target, event), kinds, 0, row))
+            faults.trail.visits.append(((watch.process, operation.name, target, event), operation, 0, row))
             struck = faults.strike()
             faults.forget()
         return struck
@@ -153,9 +154,7 @@ class _Feed(Subscription):
     def _strike(self, record: Record) -> None:
         if not self._live:
             return
-        draws = {
-            draw.kind: draw for draw in self._host.visit("deliver", record.stream, record.id, DELIVER_KINDS, record)
-        }
+        draws = {draw.kind: draw for draw in self._host.visit(DELIVER, record.stream, record.id, record)}
         if "crash" in draws:
             self._host.crash()
         elif "revoke" in draws:

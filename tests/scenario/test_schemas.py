@@ -12,7 +12,7 @@ import elsewhen as ew
 from elsewhen.scenario import spec
 from elsewhen.scenario.samples import Sample, sample_path
 from elsewhen_files.documents import load_document
-from elsewhen_stores.faults.draws import KINDS, KINDS_AT
+from elsewhen_stores.faults.kinds import KINDS, KINDS_AT
 from tests.scenario.building import document, inject
 
 

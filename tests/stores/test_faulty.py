@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import elsewhen as ew
 from elsewhen import Crashed, Event, FaultDraw, Faults, FaultyStore, MemoryStore, Unavailable
-from elsewhen_stores.faults.draws import KINDS
+from elsewhen_stores.faults.kinds import KINDS
 
 
 def wrapped(*draws):
@@ -155,7 +155,7 @@ def workload(faults):
     return log
 
 
-@given(st.integers(), st.dictionaries(st.sampled_from(KINDS), st.floats(0, 0.3)))
+@given(st.integers(), st.dictionaries(st.sampled_from(list(KINDS)), st.floats(0, 0.3)))
 def test_whatever_is_explored_replays_exactly(seed, rates):
     explored = Faults.explore(seed, rates)
     log = workload(explored)

@@ -10,7 +10,7 @@ from elsewhen.report.sentences import duration_words, fault_phrase, fault_senten
 from elsewhen.report.story import tell
 from elsewhen.scenario.samples import sample_path
 from elsewhen.world.run import trace_of
-from elsewhen_stores.faults.draws import KINDS_AT
+from elsewhen_stores.faults.kinds import KINDS_AT
 from tests.conftest import ROOT
 from tests.subjects import CRASH, buggy, charge_orders, fixed
 

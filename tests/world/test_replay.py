@@ -11,7 +11,7 @@ from elsewhen import FaultDraw
 from elsewhen.world.rng import Rng
 from elsewhen.world.runner import run_world, session
 from elsewhen.world.setup import set_up
-from elsewhen_stores.faults.draws import KINDS
+from elsewhen_stores.faults.kinds import KINDS
 from tests.conftest import ROOT
 from tests.subjects import charging
 
@@ -64,7 +64,11 @@ def busy(world):
 
 
 @settings(max_examples=60)
-@given(st.integers(0, 2**32), st.dictionaries(st.sampled_from(KINDS), st.floats(0.02, 0.2), min_size=1), st.booleans())
+@given(
+    st.integers(0, 2**32),
+    st.dictionaries(st.sampled_from(list(KINDS)), st.floats(0.02, 0.2), min_size=1),
+    st.booleans(),
+)
 def test_any_explored_world_replays_exactly_from_its_draws(seed, rates, on_sqlite):
     with session():
         explored = run_world(set_up(busy, seed=seed, kinds=rates), ew.Faults.explore(seed, rates))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.scheduler import LAST
 from elsewhen.world.core.waits import Wait
-from elsewhen_stores.faults.draws import SECOND_NS
+from elsewhen_stores.faults.kinds import SECOND_NS
 
 
 class Waiters:

@@ -18,7 +18,8 @@ from elsewhen.search.enumeration import extensions
 from elsewhen.search.shapes import shape_of
 from elsewhen.search.sizes import Sizes
 from elsewhen.world.core.trace import Trace
-from elsewhen_stores.faults.draws import TIMED_KINDS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS
 from elsewhen_stores.faults.points import Point
 
 
@@ -111,7 +112,7 @@ class Selector:
         if kind == "skew":
             sized = [*reversed(options), *self._hints]
             return [each for each in sized if timing is None or (each["by_ns"] < 0) == (timing == "backwards")]
-        if kind in TIMED_KINDS and kind != "duplicate":
+        if KINDS[kind].duration is not None and kind != "duplicate":
             # The longest outlasts everything, which most mechanisms want.
             return [options[-1], *options, *_just_past(point, self._far_timers(point)), *self._hints]
         return [*options, *self._hints]

@@ -11,7 +11,8 @@ from elsewhen.genome.vocabulary import FAULTS, HARMS, POINTS, RELATIONS, TIMINGS
 from elsewhen.world.draw_files import read_draw
 from elsewhen_spi import InputError
 from elsewhen_spi.canonical import encode
-from elsewhen_stores.faults.draws import KINDS_AT, FaultDraw, check_choice
+from elsewhen_stores.faults.draws import FaultDraw, check_choice
+from elsewhen_stores.faults.kinds import KINDS_AT
 
 MAX_GENOME_STEPS = 40
 

@@ -14,7 +14,7 @@ from elsewhen.search.reports import Failure, counted
 from elsewhen.search.settings import FaultChoice, rates_for
 from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, check_integer, set_up, subject_name
 from elsewhen_invariants import Invariant, Outcome
-from elsewhen_stores.faults.draws import KINDS
+from elsewhen_stores.faults.kinds import KINDS
 
 SCAN_BUDGET = 300
 

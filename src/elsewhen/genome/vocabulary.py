@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from elsewhen_stores.faults.draws import KINDS_AT, check_choice
+from elsewhen_stores.faults.draws import check_choice
+from elsewhen_stores.faults.kinds import KINDS_AT
 
 
 class PointClass(NamedTuple):

@@ -11,7 +11,8 @@ from elsewhen.world.core.trace import Firing
 from elsewhen_spi import Record
 from elsewhen_spi.values import as_record
 from elsewhen_stores.faults.corruption import corruptions
-from elsewhen_stores.faults.draws import SECOND_NS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import SECOND_NS
 
 _MOST_NAME, _MOST_PAYLOAD, _MOST_SOURCE = 60, 60, 90
 

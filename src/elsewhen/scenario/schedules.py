@@ -5,7 +5,7 @@ from __future__ import annotations
 from elsewhen.world.draw_files import DrawList, read_draws
 from elsewhen_files.documents import Node, load_document, parse_document
 from elsewhen_files.text import PathLike
-from elsewhen_stores.faults.draws import KINDS_AT
+from elsewhen_stores.faults.kinds import KINDS_AT
 
 
 def load_draws(path: PathLike, subject: object = None) -> DrawList:

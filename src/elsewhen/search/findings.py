@@ -17,7 +17,7 @@ from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.run import Run, breakage, trace_of
 from elsewhen.world.set_orders import note_order
 from elsewhen.world.setup import Setup
-from elsewhen_stores.faults.draws import KINDS
+from elsewhen_stores.faults.kinds import KINDS
 
 # Runs that one shrinker may spend looking beyond deletion: much for the first of an identity, less for the rest.
 _FIRST_EFFORT, _LATER_EFFORT = 1500, 300
@@ -106,7 +106,7 @@ class Findings:
 
     def failures(self) -> list[Failure]:
         def rank(failure: Failure) -> tuple[int, list[int], int]:
-            return len(failure.draws), sorted(KINDS.index(draw.kind) for draw in failure.draws), failure.found_at
+            return len(failure.draws), sorted(list(KINDS).index(draw.kind) for draw in failure.draws), failure.found_at
 
         return sorted(self._failures.values(), key=rank)
 

@@ -8,7 +8,8 @@ from typing import TypeAlias
 import attrs
 
 from elsewhen.world.setup import Subject, check_integer
-from elsewhen_stores.faults.draws import DEFAULT_KINDS, FaultDraw, check_choice
+from elsewhen_stores.faults.draws import FaultDraw, check_choice
+from elsewhen_stores.faults.kinds import DEFAULT_KINDS
 from elsewhen_stores.faults.rates import check_rates
 
 STRATEGIES = ("auto", "random", "exhaustive")

@@ -15,7 +15,8 @@ from elsewhen.search.shapes import Step
 from elsewhen.search.sizes import Sizes
 from elsewhen.search.trials import Trials
 from elsewhen.world.run import Run, trace_of
-from elsewhen_stores.faults.draws import TIMED_KINDS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS
 
 _MOST_ROUNDS = 20
 
@@ -99,7 +100,7 @@ class Shrinker:
             self._cut(at, "count", 1, [])
         elif draw.kind == "duplicate" and (not draw.params or self._swap(at, point.draw("duplicate", {}))):
             return
-        elif draw.kind in TIMED_KINDS:
+        elif KINDS[draw.kind].duration is not None:
             options = Sizes(self._trials.calm).options(draw.kind, point)
             self._cut(at, "by_ns", 0, [abs(option.get("by_ns", 0)) for option in options])
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from elsewhen.world.core.trace import Trace
 from elsewhen_stores.faults.corruption import corruptions
-from elsewhen_stores.faults.draws import MAX_DURATION_NS, SECOND_NS, TIMED_KINDS
+from elsewhen_stores.faults.draws import MAX_DURATION_NS
+from elsewhen_stores.faults.kinds import KINDS, SECOND_NS
 from elsewhen_stores.faults.points import Point
 from elsewhen_stores.faults.rates import Chance
 
@@ -71,11 +72,11 @@ class Sizes:
         if kind == "skew":
             steps = [min(wait + 1, self._long_ns - 1) for wait in self._waits[:1]] + [self._long_ns]
             return [{"by_ns": sign * step} for step in steps for sign in (-1, 1)]
-        return [{"by_ns": by_ns} for by_ns in self._durations(point)] if kind in TIMED_KINDS else _PLAIN
+        return [{"by_ns": by_ns} for by_ns in self._durations(point)] if KINDS[kind].duration is not None else _PLAIN
 
     def pick(self, kind: str, point: Point, chance: Chance, polling_ns: int | None = None) -> Mapping[str, Any]:
         """Choose parameters at random: mostly ones that mean something in this world, now and then any."""
-        if kind not in TIMED_KINDS or chance() < (0.65 if kind == "duplicate" else 0.4):
+        if KINDS[kind].duration is None or chance() < (0.65 if kind == "duplicate" else 0.4):
             options = self.options(kind, point)
             return options[int(chance() * len(options))]
         roll, first = chance(), bisect_left(self._instants, point.time_ns)

@@ -14,7 +14,7 @@ from elsewhen.search.plans import OPENING_DRAWS, Branch, Plan
 from elsewhen.search.shapes import Shape, Step, shape_of
 from elsewhen.search.storms import StormSpec, Terrain
 from elsewhen.world.core.trace import Trace
-from elsewhen_stores.faults.draws import TIMED_KINDS
+from elsewhen_stores.faults.kinds import KINDS
 from elsewhen_stores.faults.points import Point
 
 Item = TypeVar("Item")
@@ -87,7 +87,7 @@ class Swarm:
             elif candidate := self._deep_candidate():
                 yield candidate
         # A small subject runs out of points, but never out of durations.
-        if timed := [step for step in self._steps if step[0] in TIMED_KINDS and step not in banned]:
+        if timed := [step for step in self._steps if KINDS[step[0]].duration is not None and step not in banned]:
             yield from (self._calm_candidate(timed) for _ in range(_ATTEMPTS))
 
     def _calm_candidate(self, steps: Sequence[Step]) -> _Candidate:

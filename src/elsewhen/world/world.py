@@ -21,7 +21,7 @@ from elsewhen.world.events.subscriptions import Subscriptions
 from elsewhen.world.rng import Rng
 from elsewhen_spi import EventStore, InputError, Record, Unavailable
 from elsewhen_spi.values import check_name
-from elsewhen_stores.faults.draws import SECOND_NS
+from elsewhen_stores.faults.kinds import SECOND_NS
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

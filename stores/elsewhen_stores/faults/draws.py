@@ -11,31 +11,10 @@ import attrs
 from elsewhen_files.hints import unknown
 from elsewhen_spi import InputError, InvalidData
 from elsewhen_spi.canonical import decode, encode
+from elsewhen_stores.faults.kinds import KINDS, KINDS_AT, SECOND_NS, Duration
 
-SECOND_NS = 10**9
 MAX_DURATION_NS = 10**18
 
-# In the order in which a report prefers them.
-DEFAULT_KINDS = ("crash_after", "crash", "reject", "lost_ack", "pause", "delay", "duplicate")
-KINDS = (*DEFAULT_KINDS, "drop", "corrupt", "revoke", "stale", "late_commit", "skew")
-
-CALL_KINDS = frozenset({"crash", "crash_after", "reject", "lost_ack", "pause"})
-APPEND_KINDS = CALL_KINDS | {"late_commit"}
-READ_KINDS = frozenset({"crash", "reject", "pause", "stale"})
-DELIVER_KINDS = frozenset({"crash", "pause", "delay", "duplicate", "drop", "corrupt", "revoke"})
-RESUME_KINDS = frozenset({"pause"})
-CLOCK_KINDS = frozenset({"skew"})
-KINDS_AT = {
-    "append": APPEND_KINDS,
-    "read": READ_KINDS,
-    "call": CALL_KINDS,
-    "deliver": DELIVER_KINDS,
-    "resume": RESUME_KINDS,
-    "clock": CLOCK_KINDS,
-}
-
-TIMED_KINDS = frozenset({"pause", "delay", "duplicate", "late_commit", "skew"})
-_PARAMS = dict.fromkeys(TIMED_KINDS, ("by_ns",)) | {"stale": ("count",), "corrupt": ("field", "value")}
 _NAMES = ("process", "op", "target", "event")
 
 
@@ -84,12 +63,13 @@ class FaultDraw:
                 fitting = ", ".join(op for op, kinds in KINDS_AT.items() if self.kind in kinds)
                 raise InputError(f"{self.kind} cannot strike at {self.op}, only at {fitting}")
         _check_integer("nth", self.nth, 0)
+        declared = KINDS[self.kind]
         for name in self.params:
-            check_choice(f"{self.kind} parameter", name, _PARAMS.get(self.kind, ()))
-        _check_integer("by_ns", self.by_ns, -MAX_DURATION_NS if self.kind == "skew" else 0)
+            check_choice(f"{self.kind} parameter", name, (*["by_ns"] * bool(declared.duration), *declared.parameters))
+        _check_integer("by_ns", self.by_ns, -MAX_DURATION_NS if declared.duration is Duration.JUMP else 0)
         _check_integer("count", self.params.get("count", 1), 1)
         field = self.params.get("field")
-        if self.kind == "corrupt" and self.params and (not isinstance(field, str) or field in ("", "id")):
+        if "field" in declared.parameters and self.params and (not isinstance(field, str) or field in ("", "id")):
             raise InputError(f"corrupt needs a field such as 'payload.amount' or 'kind', not {field!r}")
         if field == "kind" and not (isinstance(self.params.get("value"), str) and self.params["value"]):
             raise InputError("a corrupted kind needs a non-empty string as its value")
@@ -97,7 +77,7 @@ class FaultDraw:
     @property
     def by_ns(self) -> int:
         """How long the fault lasts: a second unless given, and no time at all for a duplicate."""
-        duration: int = self.params.get("by_ns", 0 if self.kind == "duplicate" else SECOND_NS)
+        duration: int = self.params.get("by_ns", 0 if KINDS[self.kind].duration is Duration.GAP else SECOND_NS)
         return duration
 
     def to_json(self) -> dict[str, Any]:

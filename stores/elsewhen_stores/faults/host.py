@@ -8,6 +8,7 @@ from typing import NoReturn, TypeAlias, TypeVar
 
 from elsewhen_spi import Record, Row, Subscription, Unavailable, Write
 from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Action, Operation, Phase
 
 Result = TypeVar("Result")
 Raises: TypeAlias = Callable[[], BaseException]
@@ -22,7 +23,7 @@ class Host(ABC):
 
     @abstractmethod
     def visit(
-        self, op: str, target: str | None, event: str | None, kinds: frozenset[str], row: Row | None = None
+        self, operation: Operation, target: str | None, event: str | None, row: Row | None = None
     ) -> Sequence[FaultDraw]:
         """Pass a fault point and return what strikes there."""
 
@@ -41,21 +42,23 @@ class Host(ABC):
     def before(self, draws: Sequence[FaultDraw], raises: Raises = Unavailable) -> FaultDraw | None:
         """Apply what strikes before an operation, and return the draw that is left for later."""
         for draw in draws:
-            if draw.kind == "pause":
-                self.pause(draw.by_ns)
-            elif draw.kind == "crash":
-                self.crash()
-            elif draw.kind == "reject":
-                raise self.injected(raises, draw)
-            else:
+            if KINDS[draw.kind].phase is not Phase.BEFORE:
                 return draw
+            self._apply(draw, raises)
         return None
 
     def after(self, draw: FaultDraw | None, raises: Raises = Unavailable) -> None:
         """Apply what strikes once an operation has happened."""
-        if draw is not None and draw.kind == "crash_after":
+        if draw is not None and KINDS[draw.kind].phase is Phase.AFTER:
+            self._apply(draw, raises)
+
+    def _apply(self, draw: FaultDraw, raises: Raises) -> None:
+        kind = KINDS[draw.kind]
+        if kind.action is Action.HOLD:
+            self.pause(draw.by_ns)
+        elif kind.action is Action.KILL:
             self.crash()
-        if draw is not None and draw.kind == "lost_ack":
+        elif kind.action is Action.RAISE:
             raise self.injected(raises, draw) from None
 
     def perform(self, draw: FaultDraw | None, operation: Callable[[], Result], raises: Raises = Unavailable) -> Result:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Protocol, Self
 
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Action
 from elsewhen_stores.faults.points import Point, Trail
 from elsewhen_stores.faults.rates import Odds, RateChooser, check_rates
 
 if TYPE_CHECKING:
     from elsewhen_stores.unapplied import Watch
 
-_COMBINING = {"delay": "duplicate", "duplicate": "delay"}
 _NEVER = 2**62
 
 
@@ -41,7 +41,7 @@ class _Armed:
         if (
             draw.kind not in point.kinds
             or draw.process not in (None, process)
-            or draw.op not in (None, point.op)
+            or (draw.op != point.op and not (draw.op is None and point.operation.matches_unnamed))
             or draw.target not in (None, point.target)
             or draw.event not in (None, point.event)
         ):
@@ -148,9 +148,9 @@ class Faults:
 
 
 def _winners(due: list[_Armed]) -> list[_Armed]:
-    pauses = [armed for armed in due if armed.draw.kind == "pause"]
-    others = [armed for armed in due if armed.draw.kind != "pause"]
-    partners = [armed for armed in others if armed.draw.kind == _COMBINING.get(others[0].draw.kind)]
+    pauses = [armed for armed in due if KINDS[armed.draw.kind].action is Action.HOLD]
+    others = [armed for armed in due if armed not in pauses]
+    partners = [armed for armed in others if armed.draw.kind in KINDS[others[0].draw.kind].partners]
     return pauses[:1] + sorted(others[:1] + partners[:1], key=lambda armed: armed.draw.kind)
 
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from elsewhen_spi import Row
 from elsewhen_stores.faults.draws import FaultDraw, unchecked_draw
+from elsewhen_stores.faults.kinds import Operation
 
 Name: TypeAlias = tuple[str | None, str, str | None, str | None]
 """Process, op, target and event."""
-Visit: TypeAlias = tuple[Name, frozenset[str], int, Row | None]
+Visit: TypeAlias = tuple[Name, Operation, int, Row | None]
 
 name_of = itemgetter(0)
 _new = tuple.__new__
@@ -26,10 +27,14 @@ class Point(NamedTuple):
     target: str | None
     event: str | None
     nth: int
-    kinds: frozenset[str]
+    operation: Operation
     time_ns: int
     row: Row | None
     """For a delivery, the record."""
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        return self.operation.kinds
 
     def draw(self, kind: str, params: Mapping[str, Any]) -> FaultDraw:
         """Return the draw that strikes here and nowhere else."""
@@ -48,7 +53,7 @@ class Trail:
 
     def latest(self) -> Point:
         visits, counts = self.visits, self._counts
-        name, kinds, time_ns, row = visits[-1]
+        name, operation, time_ns, row = visits[-1]
         if counts is None:
             counts = self._counts = Counter.__new__(Counter)
         if self._counted == len(visits) - 1:
@@ -56,7 +61,7 @@ class Trail:
         elif self._counted < len(visits):
             counts.update(map(name_of, visits[self._counted :]))
         self._counted = len(visits)
-        return _new(Point, (*name, counts[name] - 1, kinds, time_ns, row))
+        return _new(Point, (*name, counts[name] - 1, operation, time_ns, row))
 
     def forget(self) -> None:
         """Keep the counts and drop the visits, for a run with no end."""
@@ -67,7 +72,7 @@ class Trail:
 
     def points(self) -> list[Point]:
         points, counts = [], dict[Name, int]()
-        for name, kinds, time_ns, row in self.visits:
+        for name, operation, time_ns, row in self.visits:
             nth = counts[name] = counts.get(name, -1) + 1
-            points.append(_new(Point, (*name, nth, kinds, time_ns, row)))
+            points.append(_new(Point, (*name, nth, operation, time_ns, row)))
         return points

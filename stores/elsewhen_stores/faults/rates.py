@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.corruption import corruptions
-from elsewhen_stores.faults.draws import KINDS, TIMED_KINDS, FaultDraw, check_choice
+from elsewhen_stores.faults.draws import FaultDraw, check_choice
+from elsewhen_stores.faults.kinds import KINDS
 from elsewhen_stores.faults.points import Point
 
 PLAIN_RATE = 0.02
@@ -39,7 +40,7 @@ def any_size(kind: str, point: Point, chance: Chance) -> Mapping[str, Any]:
     if kind == "corrupt" and point.row is not None:
         changes = corruptions(point.row)
         return changes[int(chance() * len(changes))]
-    if kind not in TIMED_KINDS or kind == "duplicate":
+    if KINDS[kind].duration is None or kind == "duplicate":
         return {}
     by_ns = (1 + int(chance() * 10)) * 10 ** (6 + int(chance() * 5))
     return {"by_ns": -by_ns if kind == "skew" and chance() < 0.5 else by_ns}

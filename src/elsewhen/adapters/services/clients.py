@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
+import attrs
 import httpx
 
 from elsewhen.adapters.blame import blamed_on_faults
@@ -16,8 +17,9 @@ from elsewhen.adapters.services.shadows import Input
 from elsewhen.adapters.waiting import Waiters
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.scheduler import nanoseconds
-from elsewhen_stores.faults.draws import CALL_KINDS
+from elsewhen_stores.faults.kinds import CALL
 
+_REQUEST = attrs.evolve(CALL, event_is_shape=True)
 _LONGEST_NAME = 200
 
 
@@ -76,7 +78,7 @@ class _Call(httpx.SyncByteStream, httpx.AsyncByteStream):
     def send(self) -> Iterator[Waiters]:
         kernel, door, request = self._kernel, self._door, request_of(self._request)
         caller = None if kernel.current is None else kernel.current.name
-        draws = kernel.visit("call", door.name, request.name[:_LONGEST_NAME], CALL_KINDS)
+        draws = kernel.visit(_REQUEST, door.name, request.name[:_LONGEST_NAME])
         try:
             later = kernel.before(draws, self._refused)
         except httpx.ConnectError:

@@ -20,7 +20,7 @@ from elsewhen.world import World, kernel_of, subscriptions_of
 from elsewhen.world.core.scheduler import READY
 from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError, Record
-from elsewhen_stores.faults.draws import SECOND_NS
+from elsewhen_stores.faults.kinds import SECOND_NS
 
 _MOST_RESENDS = 5
 STEPS_PER_REQUEST = 100

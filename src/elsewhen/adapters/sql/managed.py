@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+import attrs
+
 from elsewhen.adapters.sql.functions import replace_ambient_functions
 from elsewhen.adapters.sql.statements import Statement
 from elsewhen.adapters.waiting import Waiters, stall
@@ -16,12 +18,14 @@ from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.sightings import Sighting
 from elsewhen_spi.journal import STATEMENTS
-from elsewhen_stores.faults.draws import CALL_KINDS
+from elsewhen_stores.faults.kinds import CALL, Access, Operation
 
 Result = TypeVar("Result")
 
+_COMMIT = attrs.evolve(CALL, event_is_shape=True)
 # Until a commit, there is nothing that could have happened behind an error, or that could outlive a crash.
-_UNCOMMITTED_KINDS = frozenset({"crash", "reject", "pause"})
+_WRITE = attrs.evolve(_COMMIT, kinds=("crash", "reject", "pause"), access=Access.WRITE)
+_READ = attrs.evolve(_WRITE, access=Access.READ)
 
 
 class Locks(Waiters):
@@ -68,9 +72,9 @@ class ManagedConnection:
         if statement.verb == "COMMIT" or releases:
             return self._committing(attempt)
         if statement.writes and not (begins or self.in_transaction):
-            return self._pass_point(f"{statement.name} (autocommit)", CALL_KINDS, attempt)
+            return self._pass_point(f"{statement.name} (autocommit)", _COMMIT, attempt)
         if statement.writes or statement.reads or statement.locks:
-            return self._pass_point(statement.name, _UNCOMMITTED_KINDS, attempt)
+            return self._pass_point(statement.name, _READ if statement.reads else _WRITE, attempt)
         return attempt()
 
     def commit(self) -> None:
@@ -95,15 +99,15 @@ class ManagedConnection:
         if self._written is None or self._is_taken():
             return attempt()
         try:
-            return self._pass_point(f"COMMIT {self._written}", CALL_KINDS, attempt)
+            return self._pass_point(f"COMMIT {self._written}", _COMMIT, attempt)
         except sqlite3.OperationalError as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_IOERR:
                 self._abandon()  # as SQLite does, so the caller cannot tell a refused commit from a lost answer
             raise
 
-    def _pass_point(self, event: str, kinds: frozenset[str], attempt: Callable[[], Result]) -> Result:
+    def _pass_point(self, event: str, operation: Operation, attempt: Callable[[], Result]) -> Result:
         kernel = self._kernel
-        draws = kernel.visit("call", self.name, event, kinds)
+        draws = kernel.visit(operation, self.name, event)
         if draws and draws[0].kind == "pause" and self._blocks_a_loop():
             stall(kernel, draws[0].by_ns)  # the driver never yields, so no other task can get in between
             draws = draws[1:]

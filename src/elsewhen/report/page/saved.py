@@ -13,7 +13,8 @@ from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_invariants.integrity import INTEGRITY, judge_saved
 from elsewhen_spi import EventStore, Record
 from elsewhen_spi.journal import FAULTS, WORLD
-from elsewhen_stores.faults.draws import KINDS_AT, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS_AT
 from elsewhen_stores.faults.points import Point
 
 
@@ -41,7 +42,16 @@ def _run(records: Sequence[Record], verdicts: Sequence[Verdict]) -> Run:
             draw = FaultDraw.from_json(record.payload)
             op = record.payload["op"]
             sent = latest[draw.target, draw.event] if op == "deliver" else None
-            point = Point(draw.process, op, draw.target, draw.event, draw.nth, KINDS_AT[op], record.time_ns, sent)
+            point = Point(
+                draw.process,
+                op,
+                draw.target,
+                draw.event,
+                draw.nth,
+                Operation(op, kinds=KINDS_AT[op]),
+                record.time_ns,
+                sent,
+            )
             trace.firings.append(Firing(draw, point, len(trace.firings), None))
         elif (record.stream, record.kind) == (WORLD, "Started"):
             seed = record.payload["seed"]

@@ -15,7 +15,7 @@ from elsewhen.world.core.errors import is_signal
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.processes import LIFE, Incarnation
 from elsewhen.world.core.scheduler import LAST, READY, TIMER
-from elsewhen_stores.faults.draws import RESUME_KINDS
+from elsewhen_stores.faults.kinds import RESUME
 
 # How a task schedules its own next step. The first step's wrapper has no name.
 _STEPS = frozenset({None, "task_wakeup", "__step", "__wakeup"})
@@ -117,7 +117,7 @@ class Dispatcher:
         kernel, strand = self.kernel, step[1]
         kernel.current = life = strand.crew.life
         if life is not None:
-            draws = kernel.visit("resume", strand.name, None, RESUME_KINDS, None, strand.task.get_coro())
+            draws = kernel.visit(RESUME, strand.name, None, None, strand.task.get_coro())
             if draws and draws[0].by_ns:
                 kernel.setback(draws[0].by_ns, TIMER, life, self._step, step)
                 return

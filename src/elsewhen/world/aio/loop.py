@@ -23,7 +23,7 @@ from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import calling_site
 from elsewhen.world.core.waits import Wait
 from elsewhen.world.uncontrolled.signals import see_handler
-from elsewhen_stores.faults.draws import SECOND_NS
+from elsewhen_stores.faults.kinds import SECOND_NS
 
 # Every factory that `create_eager_task_factory` makes has this code. Python 3.11 has none.
 _EAGER_FACTORY = getattr(getattr(asyncio, "eager_task_factory", None), "__code__", ...)

@@ -14,7 +14,7 @@ from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.strands import Strand
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.scheduler import READY
-from elsewhen_stores.faults.draws import RESUME_KINDS
+from elsewhen_stores.faults.kinds import RESUME
 
 
 class _Pool:
@@ -78,7 +78,7 @@ class Threads:
         dispatcher.step_in(strand)
         try:
             if not future.cancelled():
-                kernel.before(kernel.visit("resume", strand.name, None, RESUME_KINDS))
+                kernel.before(kernel.visit(RESUME, strand.name, None))
                 result = call()
                 if not future.done():
                     future.set_result(result)

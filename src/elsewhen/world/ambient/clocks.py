@@ -20,7 +20,7 @@ from elsewhen.world.core.scheduler import nanoseconds
 from elsewhen.world.core.sites import is_ours
 from elsewhen.world.uncontrolled.dates import see_undated
 from elsewhen_spi import InputError
-from elsewhen_stores.faults.draws import SECOND_NS
+from elsewhen_stores.faults.kinds import SECOND_NS
 
 # Operations take no time, so a loop that watches the clock would stop it for good.
 _FREE_READINGS = 100_000

@@ -35,9 +35,10 @@ from elsewhen.world.core.trace import Firing, Trace
 from elsewhen.world.core.waits import Wait
 from elsewhen_spi import InputError, Row
 from elsewhen_spi.journal import WORLD
-from elsewhen_stores.faults.draws import CLOCK_KINDS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import Host, Raises
 from elsewhen_stores.faults.injector import Faults
+from elsewhen_stores.faults.kinds import CLOCK, Operation
 
 if TYPE_CHECKING:
     from elsewhen.world.aio.loop import WorldLoop
@@ -99,10 +100,9 @@ class Kernel(Host):
 
     def visit(
         self,
-        op: str,
+        operation: Operation,
         target: str | None,
         event: str | None,
-        kinds: frozenset[str],
         row: Row | None = None,
         site: Site | Awaitable[Any] | None = None,
     ) -> Sequence[FaultDraw]:
@@ -120,7 +120,7 @@ class Kernel(Host):
         if self.settled:
             return ()
         visits, faults = self._visits, self._faults
-        visits.append(((life.name, op, target, event), kinds, scheduler.now_ns, row))
+        visits.append(((life.name, operation.name, target, event), operation, scheduler.now_ns, row))
         if len(visits) <= faults.quiet_visits and event not in faults.watched and target not in faults.watched:
             return ()
         draws = faults.strike()
@@ -181,7 +181,7 @@ class Kernel(Host):
         if life is None:
             return self.scheduler.now_ns
         if point and self.clock_points:
-            for draw in self.visit("clock", None, None, CLOCK_KINDS):
+            for draw in self.visit(CLOCK, None, None):
                 life.process.skew_ns += draw.by_ns
         return self.scheduler.now_ns + life.process.skew_ns
 

@@ -12,8 +12,8 @@ from greenlet import getcurrent, greenlet, settrace
 
 from elsewhen.world.core.errors import Halted, as_internal, is_signal
 from elsewhen_spi import InputError
-from elsewhen_stores.faults.draws import SECOND_NS
 from elsewhen_stores.faults.host import Crashed
+from elsewhen_stores.faults.kinds import SECOND_NS
 
 # Within one instant: starts and deliveries, then timers, then the end of a timed run.
 READY, TIMER, LAST = 0, 1, 2

@@ -9,7 +9,7 @@ from elsewhen.world.core.current import IN_EFFECT
 from elsewhen.world.core.processes import LIFE, Incarnation, Process
 from elsewhen.world.core.scheduler import READY, TIMER, Entry
 from elsewhen_spi import InputError
-from elsewhen_stores.faults.draws import SECOND_NS
+from elsewhen_stores.faults.kinds import SECOND_NS
 
 if TYPE_CHECKING:
     from elsewhen.world.core.kernel import Kernel

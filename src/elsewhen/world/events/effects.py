@@ -21,8 +21,9 @@ from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.events.deferred import Coroutines, Managers, generating, generating_async
 from elsewhen_spi import InputError, Unavailable
 from elsewhen_spi.values import check_name
-from elsewhen_stores.faults.draws import CALL_KINDS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import Raises
+from elsewhen_stores.faults.kinds import CALL, Operation
 from elsewhen_stores.faults.rates import check_rates
 
 _ONCE_DONE = frozenset({"crash_after", "lost_ack"})
@@ -40,13 +41,13 @@ class _Point:
     key: Callable[..., object] | None
     raises: Raises
     idempotent: bool
-    kinds: frozenset[str]
+    operation: Operation
     gave_awaitable: bool = False
 
     def call(self, args: Any, kwargs: Any) -> Any:
         kernel = self.kernel
         event = None if self.key is None else str(self.key(*args, **kwargs))
-        draws, draw = kernel.visit("call", self.name, event, self.kinds), None
+        draws, draw = kernel.visit(self.operation, self.name, event), None
         if not draws:
             self._journal(event, True)
         elif kernel.strand is not None and (self.gave_awaitable or awaits_result(sys._getframe(2))):
@@ -82,7 +83,7 @@ class _Point:
 
     async def call_from_the_start(self, args: Any, kwargs: Any) -> Any:
         event = None if self.key is None else str(self.key(*args, **kwargs))
-        return await self.call_async(event, self.kernel.visit("call", self.name, event, self.kinds), args, kwargs)
+        return await self.call_async(event, self.kernel.visit(self.operation, self.name, event), args, kwargs)
 
     async def call_async(self, event: str | None, draws: Sequence[FaultDraw], args: Any, kwargs: Any) -> Any:
         if draws and draws[0].kind == "pause" and draws[0].by_ns:
@@ -174,8 +175,8 @@ class _Call:
 
     def finish(self) -> None:
         point, draw = self.point, self.draw
-        if not self.is_lazy and (kinds := point.kinds & _ONCE_DONE):
-            draw = point.kernel.before(point.kernel.visit("call", f"{point.name}.__exit__", self.event, kinds))
+        if not self.is_lazy and (kinds := point.operation.kinds & _ONCE_DONE):
+            draw = point.kernel.before(point.kernel.visit(CALL.only(kinds), f"{point.name}.__exit__", self.event))
         point.kernel.after(draw, point.raises)
 
 
@@ -207,7 +208,9 @@ class Effects:
         faults: Iterable[str] | None,
     ) -> Callable[..., Any]:
         kinds = self._declare(check_name(name, "an effect's name"), fn, key, raises, faults)
-        point = _Point(self._kernel, self, name, fn, key, raises, bool(idempotent), kinds)
+        point = _Point(
+            self._kernel, self, name, fn, key, raises, bool(idempotent), CALL if faults is None else CALL.only(kinds)
+        )
 
         def effect(*args: Any, **kwargs: Any) -> Any:
             return point.call(args, kwargs)
@@ -228,9 +231,9 @@ class Effects:
             raise InputError(f"effect {name!r}: key must be a function of the call's arguments, not {key!r}")
         if raises is not Unavailable:
             _try_raises(name, raises)
-        kinds = CALL_KINDS if faults is None else frozenset(check_rates(faults))
-        if not kinds <= CALL_KINDS:
-            raise InputError(f"effect {name!r}: {', '.join(sorted(kinds - CALL_KINDS))} cannot strike a call")
+        kinds = CALL.kinds if faults is None else frozenset(check_rates(faults))
+        if not kinds <= CALL.kinds:
+            raise InputError(f"effect {name!r}: {', '.join(sorted(kinds - CALL.kinds))} cannot strike a call")
         # A draw's `nth` would be ambiguous if one name stood for two kinds of point.
         if self._declared.setdefault(name, (key is None, kinds)) != (key is None, kinds):
             raise InputError(

@@ -10,8 +10,9 @@ from elsewhen.world.core.scheduler import READY
 from elsewhen.world.events.subscriptions import Subscriptions
 from elsewhen_spi import Event, InvalidData, Record, Row, Subscription, Write
 from elsewhen_spi.values import SOUND_NAMES, as_record, as_write
-from elsewhen_stores.faults.draws import APPEND_KINDS, READ_KINDS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import StoreBacking
+from elsewhen_stores.faults.kinds import APPEND, READ
 from elsewhen_stores.injecting import InjectingStore
 from elsewhen_stores.memory import ListStore
 
@@ -85,7 +86,7 @@ class QuickStore(InjectingStore):
         ):
             return super().append(stream, *events, expected_version=expected_version, token=token)
         life = kernel.current
-        draws = () if life is None else kernel.visit("append", stream, event[1], APPEND_KINDS)
+        draws = () if life is None else kernel.visit(APPEND, stream, event[1])
         row = None if draws else self._truth.insert_one(stream, event, expected_version, kernel.scheduler.now_ns)
         if row is None:
             return self.insert_struck((as_write((stream, events, expected_version, None, None)),), draws)[0][1]
@@ -105,7 +106,7 @@ class QuickStore(InjectingStore):
             or stream not in SOUND_NAMES
         ):
             return super().read(stream, after=after, limit=limit)
-        draws = self._kernel.visit("read", stream, None, READ_KINDS)
+        draws = self._kernel.visit(READ, stream, None)
         rows = self.select_struck(stream, after, None, draws) if draws else self._truth.select(stream, after, None)
         return list(map(as_record, rows)) if rows else []
 

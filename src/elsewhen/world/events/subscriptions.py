@@ -16,7 +16,8 @@ from elsewhen.world.core.sites import Site, calling_site, defining_site
 from elsewhen_spi import Record, Row, Subscription
 from elsewhen_spi.values import as_record
 from elsewhen_stores.faults.corruption import corrupted
-from elsewhen_stores.faults.draws import DELIVER_KINDS, FaultDraw
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import DELIVER
 
 Handler: TypeAlias = Callable[[Record], object]
 Route: TypeAlias = Callable[[Row], int | None]
@@ -183,7 +184,7 @@ class Subscriptions:
                 continue
             kernel.current = life
             if draws is None:
-                draws = kernel.visit("deliver", row[0], row[4], DELIVER_KINDS, row, feed.site)
+                draws = kernel.visit(DELIVER, row[0], row[4], row, feed.site)
             if draws:
                 self._strike((feed, row, ticket, copy, None), draws)
             else:
