@@ -14,7 +14,7 @@ from elsewhen_invariants.integrity import INTEGRITY, judge_saved
 from elsewhen_spi import EventStore, Record
 from elsewhen_spi.journal import FAULTS, WORLD
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.kinds import KINDS_AT
+from elsewhen_stores.faults.kinds import KINDS_AT, Operation
 from elsewhen_stores.faults.points import Point
 
 
