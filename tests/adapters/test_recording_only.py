@@ -104,3 +104,9 @@ def test_a_recording_that_lacks_a_field_that_the_service_requires_does_not_pass(
 def test_a_list_that_makes_no_sense_is_refused_at_once(only, cause):
     with pytest.raises(ew.InputError, match=cause):
         Recorder(echo, ew.MemoryStore(), only=only)
+
+
+def test_a_listed_file_loses_its_name_and_its_other_headers():
+    head = 'Content-Disposition: form-data; name="cv"; filename="%s.txt"\r\nContent-Type: text/plain'
+    body = multipart((head % "Ann" + "; name=Ann\r\nX-Owner: Ann", b"1"))
+    assert stored_body(body, PARTS, only={"body": ["cv"]}) == multipart((head % "file", b"1"))

@@ -396,3 +396,8 @@ def test_no_input_stops_the_recorder_from_writing(text):
 def test_the_journal_keeps_the_rules_that_released_digests_were_made_with():
     body = b'{"tokens": ["a"], "token_count": 3}'
     assert Redactor(lambda _: "redacted").body(body, JSON) == b'{"tokens":["a"],"token_count":"redacted"}'
+
+
+@pytest.mark.parametrize("name", ["user[ssn]", "user.ssn", "users[0][SSN]", "ssn[]"])
+def test_a_name_that_the_user_adds_is_found_in_a_nested_field(name):
+    assert WEAK.encode() not in stored_body(urlencode({name: WEAK}).encode(), FORM, redact=["ssn"])

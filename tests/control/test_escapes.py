@@ -10,6 +10,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
@@ -223,3 +224,29 @@ def test_a_queue_escapes_even_while_its_consumer_is_busy():
     finally:
         finish.set()
         consumer.join()
+
+
+class Slotted:
+    __slots__ = ("inner",)
+
+    def __init__(self, inner):
+        self.inner = inner
+
+
+@pytest.mark.parametrize("wrap", [Slotted, lambda inner: SimpleNamespace(inner=inner), lambda inner: [inner]])
+def test_a_queue_escapes_from_deep_inside_its_consumer_and_beside_an_allowed_thread(wrap):
+    def subject(world):
+        world.allow("thread metrics")
+        doing(lambda: (metrics.put(1), inbox.put(1)))(world)
+
+    metrics, inbox, finish = queue.SimpleQueue(), queue.SimpleQueue(), threading.Event()
+    held = {"metrics": metrics, "busy": wrap(wrap(wrap(inbox)))}
+    threads = [threading.Thread(target=lambda held: finish.wait(), args=[held[name]], name=name) for name in held]
+    for thread in threads:
+        thread.start()
+    try:
+        assert "a real thread (busy)" in ew.replay(subject).verdicts[0].explanation
+    finally:
+        finish.set()
+        for thread in threads:
+            thread.join()

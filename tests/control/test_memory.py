@@ -1,8 +1,11 @@
 import functools
+import importlib
 import itertools
+import sys
 import threading
 from collections import deque
 
+import httpx
 import pytest
 import sqlalchemy
 
@@ -14,6 +17,7 @@ COUNT = 0
 IDS = itertools.count()
 NESTED = {"recent": deque()}
 LOCAL = threading.local()
+REQUEST = httpx.Request("GET", "http://example.test")
 
 
 class Registry:
@@ -60,6 +64,7 @@ KEPT = {
     "counter": ("IDS", touching(lambda: next(IDS))),
     "nested": ("NESTED", touching(lambda: NESTED["recent"].append(1))),
     "class attribute": ("Registry", touching(lambda: setattr(Registry, "total", Registry.total + 1))),
+    "a library's object": ("REQUEST", touching(lambda: setattr(REQUEST, "method", object()))),
     "default": ("with_a_default", touching(with_a_default)),
     "cache": ("token", touching(lambda: token(1))),
     "thread-local": ("", touching(lambda: setattr(LOCAL, "connection", object()))),
@@ -126,3 +131,16 @@ def through_sqlalchemy(world):
 def test_memory_that_dies_or_stands_for_the_outside_is_not(make):
     report = search(running(make))
     assert (report.outcome, report.notes) == ("PASS", ())
+
+
+def test_a_package_is_a_library_wherever_it_was_installed(tmp_path, monkeypatch):
+    (tmp_path / "vendored-1.dist-info").mkdir()
+    (tmp_path / "vendored-1.dist-info/RECORD").write_text("vendored.py,,\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    notes = {}
+    for name in ("vendored", "beside_it"):
+        (tmp_path / f"{name}.py").write_text("SEEN = []\ndef touch():\n    SEEN.append(1)\n")
+        notes[name] = search(running(touching(importlib.import_module(name).touch))).notes
+        del sys.modules[name]
+    assert notes["vendored"] == ()
+    assert "beside_it.SEEN" in notes["beside_it"][0]

@@ -154,3 +154,11 @@ def test_a_drivers_connection_that_is_older_than_the_world_is_a_note(monkeypatch
     connection = driver.connect()
     (note,) = search(doing(lambda: connection.execute("DELETE FROM orders"))).notes
     assert note.startswith("a call through embedded at tests/control/test_notes.py")
+
+
+def test_the_time_that_a_store_stamps_is_no_reading_of_the_users():
+    def subject(world):
+        world.spawn("p", lambda: world.store.append("s", ew.Event("a"), ew.Event("b")))
+        world.run()
+
+    assert search(subject).notes == ()

@@ -101,6 +101,7 @@ def test_a_fault_after_an_effect_strikes_after_its_work(work, kind):
     assert "[1, 1]" in report.failures[0].explanation
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("wrap", [lambda fake: fake, lambda fake: lambda: fake()], ids=["async def", "lambda"])
 def test_an_effect_that_is_never_awaited_is_unknown(wrap):
     def subject(world, awaits=False):
@@ -184,3 +185,46 @@ def test_sys_exit_ends_a_process_as_under_a_supervisor(code, draws, outcome, sta
 
     started = []
     assert (ew.replay(subject, draws).outcome, len(started)) == (outcome, starts)
+
+
+def takes_the_first_of_a_generator(world, done):
+    next(world.effect("work", lambda: (done.append(1), (n for n in range(2)))[1])())
+
+
+async def takes_the_first_of_an_async_generator(world, done):
+    async def pages():
+        done.append(1)
+        yield 1
+        yield 2
+
+    await anext(world.effect("work", pages)())
+
+
+@pytest.mark.parametrize("kind", ["crash_after", "lost_ack"])
+@pytest.mark.parametrize("work", [takes_the_first_of_a_generator, takes_the_first_of_an_async_generator])
+def test_a_fault_strikes_though_the_generator_is_never_finished(work, kind):
+    def subject(world):
+        world.spawn("p", work, world, done)
+        world.run()
+
+    done = []
+    ew.replay(subject, [ew.FaultDraw(kind)])
+    assert done == [1, 1]
+
+
+def test_a_fakes_own_error_is_no_assertion_whatever_it_is_called():
+    class Failed(Exception):
+        pass
+
+    def fake():
+        raise Failed
+
+    def subject(world):
+        def work():
+            with contextlib.suppress(Failed):
+                world.effect("charge", fake)()
+
+        world.spawn("p", work)
+        world.run()
+
+    assert ew.replay(subject).ok

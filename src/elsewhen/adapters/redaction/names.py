@@ -107,6 +107,8 @@ class Names:
         squeezed, words = _squeezed(name), words_of(name)
         if squeezed in self._chosen:
             return self._chosen[squeezed]
+        if any(self._chosen.get(_squeezed(step)) is Risk.ALWAYS for step in re.split(r"[.\[]", name)):  # user[ssn]
+            return Risk.ALWAYS
         if in_url and squeezed in ("key", "code"):  # API keys and OAuth grants
             return Risk.ALWAYS
         if not words:

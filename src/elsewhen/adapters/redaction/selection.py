@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
+
+import attrs
 
 from elsewhen.adapters.redaction.formats import Document, read_form, read_json
-from elsewhen.adapters.redaction.media import Media, join_parts, split_parts
+from elsewhen.adapters.redaction.media import Media, Part, join_parts, split_parts
 from elsewhen.adapters.redaction.trees import Leaf, Members, Tree
 from elsewhen_spi import InputError
 
@@ -38,8 +40,7 @@ class Selection:
             if name in self._headers or "*" in self._headers:
                 kept.append((name, value))
             elif name == "content-type":
-                kind, *parameters = value.split(";")
-                kept.append((name, ";".join([kind, *filter(_PARAMETER.match, parameters)])))
+                kept.append((name, _bare_type(value)))
         return kept
 
     def path(self, path: str, pseudonym: Callable[[str], str]) -> str:
@@ -69,10 +70,25 @@ class Selection:
 def _selected(body: bytes, media: Media, paths: _Paths) -> bytes:
     if media.type == "multipart/form-data":
         parts = split_parts(body, media.boundary)
-        return join_parts([part for part in parts if () in _below(paths, part.name)], media.boundary)
+        return join_parts([_bare(part) for part in parts if () in _below(paths, part.name)], media.boundary)
     text, codec = media.decode(body)
     is_form = media.is_form and not text.lstrip().startswith(("{", "[", "<"))
     return _pruned(read_form(text) if is_form else read_json(text), paths).encode(codec)
+
+
+def _bare(part: Part) -> Part:
+    """Leave of a part's headers only what is needed to read it. A file keeps the ending of its name."""
+    name = part.name.translate({ord(mark): quote(mark) for mark in '"\r\n'})
+    ending = "".join(re.findall(r"\.[A-Za-z0-9]{1,5}\Z", part.filename))
+    lines = [f'Content-Disposition: form-data; name="{name}"' + (f'; filename="file{ending}"' if part.filename else "")]
+    lines += [f"Content-Type: {_bare_type(part.content_type)}"] if part.content_type else []
+    lines += [f"Content-Transfer-Encoding: {part.encoding}"] if part.encoding else []
+    return attrs.evolve(part, head="\r\n".join(lines))
+
+
+def _bare_type(content_type: str) -> str:
+    kind, *parameters = content_type.split(";")
+    return ";".join([kind, *filter(_PARAMETER.match, parameters)])
 
 
 def _pruned(document: Document, paths: _Paths) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import traceback
 from collections.abc import Container
 
@@ -83,7 +84,8 @@ def is_internal(error: BaseException) -> bool:
 
 def is_assertion(error: BaseException) -> bool:
     """`pytest.fail` raises an error of its own."""
-    return isinstance(error, AssertionError) or type(error).__name__ == "Failed"
+    outcomes = sys.modules.get("_pytest.outcomes")
+    return isinstance(error, AssertionError) or (outcomes is not None and isinstance(error, outcomes.Failed))
 
 
 def is_signal(error: BaseException) -> bool:

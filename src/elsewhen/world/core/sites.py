@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -47,18 +48,32 @@ def is_ours(file: str) -> bool:
 @functools.cache
 def is_users(file: str) -> bool:
     """Whether a file is the user's own, and neither ours nor an installed library's."""
-    return file.startswith(_SAMPLES) or not file.startswith((*_OURS, *_LIBRARIES))
+    return file.startswith(_SAMPLES) or not (file.startswith(_OURS) or is_library(file))
 
 
+@functools.cache
 def is_library(file: str) -> bool:
     """Whether a file belongs to Python or to an installed package."""
-    return file.startswith(_LIBRARIES)
+    folders = [os.path.join(os.path.abspath(entry), "") for entry in sys.path]
+    return file.startswith(_LIBRARIES) or any(
+        file.startswith(folder) and file.removeprefix(folder).split(os.sep)[0] in _installed_in(folder)
+        for folder in folders
+    )
+
+
+@functools.cache
+def _installed_in(folder: str) -> set[str]:
+    """The top-level names that an installer has put in a folder, as with `--user` or `--target`."""
+    records = Path(folder).glob("*.dist-info/RECORD")
+    lines = (line for record in records for line in record.read_text("utf-8", "replace").splitlines())
+    return {line.partition(",")[0].partition("/")[0] for line in lines}
 
 
 @functools.cache
 def is_stdlib(file: str) -> bool:
     """Whether a file belongs to Python itself. Packages may be installed inside the same folder."""
-    return file.startswith(_LIBRARIES) and not file.startswith(_PACKAGES) and file not in _TYPED_IN
+    is_package = file.startswith(_PACKAGES) or f"{os.sep}site-packages{os.sep}" in file
+    return file.startswith(_LIBRARIES) and not is_package and file not in _TYPED_IN
 
 
 def callers(frame: FrameType | None) -> Iterator[FrameType]:

@@ -24,6 +24,9 @@ class Call(Protocol):
     def inside(self) -> AbstractContextManager[None]:
         """Run more of the effect's own code."""
 
+    def answer(self) -> None:
+        """It has a first item to give. The caller may never ask for the last, so the call's fault strikes now."""
+
     def finish(self) -> None:
         """Its work is done: apply what strikes after that."""
 
@@ -34,6 +37,8 @@ class _Unstarted(NamedTuple):
     site: Site | None
     life: Incarnation
     faults_before: int
+    inner: Any = None
+    """The function's own coroutine, which ours would have awaited."""
 
 
 class Coroutines:
@@ -43,13 +48,14 @@ class Coroutines:
         self._kernel = kernel
         self._unstarted: list[_Unstarted] = []
 
-    def add(self, coroutine: Any, effect: str) -> Any:
+    def add(self, coroutine: Any, effect: str, inner: Any = None) -> Any:
         kernel, unstarted = self._kernel, self._unstarted
         coroutine.__name__ = effect  # a task is named after its coroutine, whichever fault struck
         while unstarted and not _is_unstarted(unstarted[-1].coroutine):
             unstarted.pop()
         if kernel.current is not None:
-            unstarted.append(_Unstarted(coroutine, effect, calling_site(), kernel.current, len(kernel.trace.firings)))
+            faults = len(kernel.trace.firings)
+            unstarted.append(_Unstarted(coroutine, effect, calling_site(), kernel.current, faults, inner))
         return coroutine
 
     def forgotten(self) -> str | None:
@@ -66,6 +72,8 @@ class Coroutines:
         for each in self._unstarted:
             if _is_unstarted(each.coroutine):
                 each.coroutine.close()
+                if each.inner is not None:
+                    each.inner.close()
         self._unstarted.clear()
 
 
@@ -107,6 +115,7 @@ async def generating_async(call: Call, generator: AsyncGenerator[Any, Any]) -> A
             except StopAsyncIteration:
                 call.finish()
                 return
+            call.answer()
             try:
                 advance, given = generator.asend, (yield item)
             except GeneratorExit:

@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from types import AsyncGeneratorType, CodeType, FunctionType, GeneratorType
 from typing import Any
 
@@ -27,8 +27,8 @@ from elsewhen_stores.faults.kinds import CALL, Operation
 from elsewhen_stores.faults.rates import check_rates
 
 _ONCE_DONE = frozenset({"crash_after", "lost_ack"})
-_LAZY = GeneratorType, AsyncGeneratorType, contextlib._GeneratorContextManagerBase
-"""Results that have certainly done none of their work yet."""
+_DECORATORS: list[Any] = [contextlib.contextmanager, contextlib.asynccontextmanager]
+_MANAGER_MAKERS = [decorate(iter).__code__ for decorate in _DECORATORS]
 _PLAIN = frozenset({type(None), bool, bytes, dict, float, int, list, str, tuple})
 
 
@@ -71,7 +71,7 @@ class _Point:
         if type(result) not in _PLAIN:
             if inspect.iscoroutine(result):
                 self.gave_awaitable = True
-                return self._awaitable(self._conclude(event, draw, lambda: result))
+                return self.effects.coroutines.add(self._conclude(event, draw, lambda: result), self.name, result)
             if draw is not None and inspect.isawaitable(result) and not hasattr(result, "__aenter__"):
                 concluding = self._awaitable(self._conclude(event, draw, lambda: result))
                 is_future = hasattr(result, "add_done_callback")
@@ -131,7 +131,7 @@ class _Point:
         if self.kernel.current is None or type(result) in _PLAIN:
             self.kernel.after(draw, self.raises)
             return result
-        is_lazy = isinstance(result, _LAZY)
+        is_lazy = _only_prepares(self.fn)
         if not is_lazy:
             self.kernel.after(draw, self.raises)
         call = _Call(self, event, draw if is_lazy else None, is_lazy)
@@ -168,10 +168,14 @@ class _Call:
     event: str | None
     draw: FaultDraw | None
     is_lazy: bool
-    """If not, the call may have done work itself, and the end of its `with` block is a second point."""
+    """If not, the call may have done work itself, and the end of the later work is a second point."""
 
     def inside(self) -> contextlib.AbstractContextManager[None]:
         return self.point.inside()
+
+    def answer(self) -> None:
+        draw, self.draw, self.is_lazy = self.draw, None, False
+        self.point.kernel.after(draw, self.point.raises)
 
     def finish(self) -> None:
         point, draw = self.point, self.draw
@@ -253,6 +257,13 @@ def _marked_async(function: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _flagged_async(code: CodeType) -> CodeType:
     return code.replace(co_flags=code.co_flags | inspect.CO_COROUTINE)
+
+
+def _only_prepares(fn: Any) -> bool:
+    """Whether a call certainly does none of its work. One that merely returns a generator may have done it all."""
+    while isinstance(fn, partial):
+        fn = fn.func
+    return inspect.isasyncgenfunction(fn) or getattr(fn, "__code__", None) in _MANAGER_MAKERS
 
 
 def _is_async(fn: object) -> bool:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _PROBLEM = "says 1970, which can hide a bug or make one up: call world.set_date"
 _BY_THE_USER = Sighting("the wall clock", "clock", False, problem=_PROBLEM)
 _BY_A_LIBRARY = _BY_THE_USER._replace(what="the wall clock, read by a library", if_fails_calm=True)
-_ANY_DATE_WILL_DO = frozenset({"logging", "uuid"})
+_ANY_DATE_WILL_DO = frozenset({"logging", "uuid", "elsewhen_spi.store", "elsewhen_stores.memory"})
 
 
 def see_undated(kernel: Kernel, frame: FrameType) -> None:

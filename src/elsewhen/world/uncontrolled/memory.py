@@ -81,7 +81,7 @@ class _Root:
         if issubclass(cls, threading.local):
             return [] if is_ours(_file_of(cls)) else [threading.local.__getattribute__(value, "__dict__")]
         if not (issubclass(cls, _CONTAINERS) or self._holds_state(cls)):
-            return ()
+            return self._open_public(value) if value is self.value else ()
         self.parts.append(value)
         return [each for each in gc.get_referents(value) if each is not cls]
 
@@ -91,6 +91,16 @@ class _Root:
         if data:
             self.gauges.append(lambda: [vars(cls).get(name) for name in data if type(vars(cls).get(name)) in _ATOMS])
         return [vars(cls)[name] for name in names]
+
+    def _open_public(self, value: object) -> Iterable[object]:
+        """Of a library's object that a global names, watch what the library shows to its users."""
+        file = _file_of(type(value))
+        if is_ours(file) or is_stdlib(file) or not type(value).__dictoffset__:
+            return ()
+        attributes = object.__getattribute__(value, "__dict__")
+        public = {name: each for name, each in attributes.items() if not name.startswith("_")}
+        self.gauges.append(lambda: [attributes.get(name) is each for name, each in public.items()])
+        return public.values()
 
     def _holds_state(self, cls: type) -> bool:
         """Most objects of libraries, such as loggers and engines, change in ways that are no concern of the user's."""

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import _thread
+import gc
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from types import FrameType
+from collections.abc import Callable
+from itertools import islice
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from elsewhen.world.compat.cpython import methods
 from elsewhen.world.compat.patching import Patch, wrapped
 from elsewhen.world.core.current import here
-from elsewhen.world.core.sites import callers
+from elsewhen.world.core.sites import callers, is_ours
+from elsewhen.world.core.trace import Trace
 from elsewhen.world.uncontrolled.seeing import noticed, noticing, see_start, see_use, unwatched, watching
+
+_CODE = (ModuleType, type, FunctionType, BuiltinFunctionType, FrameType, CodeType)
+"""Everything can be reached through these."""
+_DEEPEST = 7  # an attribute may be two steps: to the object's dict, and on
+_WIDEST = 500
 
 
 def patches() -> list[Patch]:
@@ -72,24 +80,32 @@ def _putting(queue: object, *_: object, **__: object) -> None:
 
 def _see_holder_of(thing: object, unnamed: str | None) -> None:
     kernel = watching()
-    if kernel is None or (kernel.ambient.threaded and kernel.trace.has_escaped_by_thread):
+    if kernel is None or (kernel.ambient.threaded and _has_nothing_to_add(kernel.trace)):
         return
     frames, me = sys._current_frames(), threading.current_thread()
-    for thread in threading.enumerate():
-        if thread is not me and any(each is thing for each in _within_reach(frames.get(thread.ident or 0))):
-            _see(see_use, _name_of(thread))
-            return
-    if unnamed is not None:
-        _see(see_use, unnamed)
+    holders = [each for each in threading.enumerate() if each is not me and _holds(frames.get(each.ident or 0), thing)]
+    for name in list(map(_name_of, holders)) or filter(None, [unnamed]):
+        _see(see_use, name)
 
 
-def _within_reach(innermost: FrameType | None) -> Iterator[object]:
+def _has_nothing_to_add(trace: Trace) -> bool:
+    """Every thread is allowed, or one that is not has escaped already."""
+    escapes = (each for each in list(trace.sightings.values()) if each.escape and each.is_allowed(["thread"]))
+    return "thread" in trace.allowed or any(not each.is_allowed(trace.allowed) for each in escapes)
+
+
+def _holds(innermost: FrameType | None, thing: object) -> bool:
+    """Whether a stack's variables lead to a thing, through a few attributes or items."""
+    level: list[object] = []
     for frame in callers(innermost):
-        named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
-        for value in (*frame.f_locals.values(), *named):
-            yield value
-            if type(value).__dictoffset__ and not isinstance(value, type):
-                yield from list(object.__getattribute__(value, "__dict__").values())
+        if not is_ours(frame.f_code.co_filename):
+            level += [*frame.f_locals.values(), *map(frame.f_globals.get, frame.f_code.co_names)]
+    for _ in range(_DEEPEST):
+        if any(each is thing for each in level):
+            return True
+        opened = {id(each): each for each in level if gc.is_tracked(each) and not issubclass(type(each), _CODE)}
+        level = gc.get_referents(*islice(opened.values(), _WIDEST))[: 20 * _WIDEST]
+    return False
 
 
 def _name_of(thread: Any) -> str:
