@@ -240,7 +240,7 @@ def test_a_queue_escapes_from_deep_inside_its_consumer_and_beside_an_allowed_thr
         doing(lambda: (metrics.put(1), inbox.put(1)))(world)
 
     metrics, inbox, finish = queue.SimpleQueue(), queue.SimpleQueue(), threading.Event()
-    held = {"metrics": metrics, "busy": wrap(wrap(wrap(inbox)))}
+    held = {"metrics": metrics, "bystander": None, "busy": wrap(wrap(wrap(inbox)))}
     threads = [threading.Thread(target=lambda held: finish.wait(), args=[held[name]], name=name) for name in held]
     for thread in threads:
         thread.start()

@@ -7,6 +7,7 @@ import os
 import signal
 import sqlite3
 import sys
+import threading
 import time
 import types
 import zipfile
@@ -137,6 +138,27 @@ def test_a_write_to_a_file_that_was_already_open_is_a_note(tmp_path):
         (note,) = search(doing(lambda: print("x", file=file, flush=True))).notes
         assert note.startswith("a file that is written")
         assert search(doing(int)).notes == ()
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/thread-self/io"), reason="the kernel does not count a thread's writes")
+def test_a_file_that_somebody_else_writes_is_no_note(tmp_path):
+    def write():
+        while not over.is_set():
+            os.write(file.fileno(), b"x")
+
+    def until_it_grows():
+        size = os.fstat(file.fileno()).st_size
+        while os.fstat(file.fileno()).st_size == size:
+            pass
+
+    over = threading.Event()
+    with open(tmp_path / "data", "w") as file:
+        (writer := threading.Thread(target=write)).start()
+        try:
+            assert ew.replay(doing(until_it_grows)).notes == ()
+        finally:
+            over.set()
+            writer.join()
 
 
 def test_a_log_that_was_already_open_is_no_note(tmp_path):

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 _DESCRIPTORS = "/proc/self/fd"
+_OWN_IO = "/proc/thread-self/io"
 _SQLITE_HEADER = b"SQLite format 3\0"
 
 AVAILABLE = hasattr(select, "epoll") and os.path.isdir(_DESCRIPTORS)
@@ -41,9 +42,16 @@ def _stamp(descriptor: int) -> object:
     return None
 
 
+def _bytes_written() -> bytes | None:
+    """Return a count of all that this thread has written, or None if the kernel keeps none."""
+    with suppress(OSError), open(_OWN_IO, "rb", buffering=0) as counts:
+        return counts.read(1000).splitlines()[1]
+    return None
+
+
 def _is_log_or_sqlite(descriptor: int) -> bool:
     """Output and logs are not the system's state, and SQLite's use is seen by its statements."""
-    outputs = [1, 2]
+    outputs: list[int | str] = [1, 2, *(f"/proc/{os.getppid()}/fd/{number}" for number in (1, 2))]
     if logging := sys.modules.get("logging"):
         for handler in gc.get_objects():
             if issubclass(type(handler), logging.StreamHandler):
@@ -51,7 +59,7 @@ def _is_log_or_sqlite(descriptor: int) -> bool:
                     outputs.append(handler.stream.fileno())
     for output in outputs:
         with suppress(OSError):
-            if os.path.sameopenfile(descriptor, output):
+            if os.path.samestat(os.fstat(descriptor), os.stat(output)):
                 return True
     with suppress(OSError):
         name = os.readlink(f"{_DESCRIPTORS}/{descriptor}")
@@ -68,6 +76,7 @@ class DescriptorWatch:
         self._pythons: set[str] = set()
         self._lowest_free = -1
         self._files: dict[int, object] = {}
+        self._written = _bytes_written()
         self._is_exempt = functools.cache(_is_log_or_sqlite)
 
     def close(self) -> None:
@@ -89,10 +98,11 @@ class DescriptorWatch:
         return [descriptor for descriptor, _ in self._epoll.poll(0) if descriptor in self._known]
 
     def written(self) -> Iterator[int]:
-        """Return the files that were open at the last call, and have been written since."""
+        """Return the files that were open at the last call and have changed since, if this thread wrote anything."""
         earlier, self._files = self._files, {descriptor: _stamp(descriptor) for descriptor in self._files}
+        before, self._written = self._written, _bytes_written()
         changed = (each for each, stamp in self._files.items() if stamp and earlier[each] not in (None, stamp))
-        return (descriptor for descriptor in changed if not self._is_exempt(descriptor))
+        return (each for each in changed if (before is None or before != self._written) and not self._is_exempt(each))
 
     def of_c_libraries(self, descriptors: list[int]) -> Iterator[int]:
         """Leave out Python's own sockets. This thread's use of them is seen directly, and others' does not count."""

@@ -14,7 +14,7 @@ from typing import Any
 from elsewhen.world.compat.cpython import methods
 from elsewhen.world.compat.patching import Patch, wrapped
 from elsewhen.world.core.current import here
-from elsewhen.world.core.sites import callers, is_ours
+from elsewhen.world.core.sites import callers, is_ours, is_stdlib
 from elsewhen.world.core.trace import Trace
 from elsewhen.world.uncontrolled.seeing import noticed, noticing, see_start, see_use, unwatched, watching
 
@@ -99,7 +99,8 @@ def _holds(innermost: FrameType | None, thing: object) -> bool:
     level: list[object] = []
     for frame in callers(innermost):
         if not is_ours(frame.f_code.co_filename):
-            level += [*frame.f_locals.values(), *map(frame.f_globals.get, frame.f_code.co_names)]
+            names = () if is_stdlib(frame.f_code.co_filename) else frame.f_code.co_names  # `threading` lists them all
+            level += [*frame.f_locals.values(), *map(frame.f_globals.get, names)]
     for _ in range(_DEEPEST):
         if any(each is thing for each in level):
             return True
