@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 
-from elsewhen_files.building import TOO_DEEP, Builder, check_number_length, check_text
 from elsewhen_files.hints import lookalike
-from elsewhen_files.nodes import Node
+from elsewhen_files.nodes import TOO_DEEP, Node, check_number_length, check_text, repeated
+from elsewhen_spi.canonical import MAX_DEPTH
 from elsewhen_spi.errors import InputError
 
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}"]+')
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}"]+')
 _WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -18,43 +19,55 @@ class NotJson(InputError):
     """The text is not JSON at all, as opposed to JSON that we refuse."""
 
 
-def parse_json(text: str, path: str | None) -> Node | None:
+def parse_json(text: str, path: str | None) -> Node:
     """Return the root of a JSON text."""
-    _check_syntax(text, path)
-    builder = Builder(path)
-    line = 1
-    for match in _TOKEN.finditer(text):
-        token = match[0]
-        if token == "\n":
-            line += 1
-        elif token in "[{":
-            builder.begin([] if token == "[" else {}, line)
-        elif token in "]}":
-            builder.end()
-        elif token[0] == '"':
-            string = json.loads(token) if "\\" in token else token[1:-1]
-            check_text(string, path, line)
-            if builder.wants_key:
-                builder.key(string, line)
-            else:
-                builder.scalar(string, string, line)
-        elif token in _WORDS:
-            builder.scalar(_WORDS[token], token, line)
-        elif not token[-1].isdigit():
-            raise InputError(f"{token} is not a JSON value", path, line)
-        else:
-            check_number_length(token, path, line)
-            builder.scalar(int(token) if token.lstrip("-").isdigit() else float(token), token, line)
-    return builder.root
-
-
-def _check_syntax(text: str, path: str | None) -> None:
     try:
         json.loads(text, parse_int=len, parse_float=len)  # numbers are read, within a limit, on the second pass
     except RecursionError:
         raise InputError(TOO_DEEP, path, 1) from None
     except json.JSONDecodeError as error:
         raise NotJson(f"not valid JSON: {_cause(text, error)}", path, error.lineno) from None
+    tokens = _tokens(text)
+
+    def read(token: str, line: int, name: str | None, key_line: int, depth: int) -> Node:
+        if token not in "[{":
+            value = _scalar(token, path, line)
+            return Node(value, value if isinstance(value, str) else token, path, key_line, name)
+        if depth == MAX_DEPTH:
+            raise InputError(TOO_DEEP, path, line)
+        node = Node([] if token == "[" else {}, None, path, key_line, name)
+        for item, item_line in tokens:
+            if item in "]}":
+                break
+            if token == "[":
+                node.content.append(read(item, item_line, node.item_name(), item_line, depth + 1))
+            elif (key := str(_scalar(item, path, item_line))) in node.content:
+                raise repeated(key, node.content[key], item_line)
+            else:
+                node.content[key] = read(*next(tokens), key, item_line, depth + 1)
+        return node
+
+    token, line = next(tokens)
+    return read(token, line, None, line, 0)
+
+
+def _tokens(text: str) -> Iterator[tuple[str, int]]:
+    for line, content in enumerate(text.split("\n"), 1):
+        for match in _TOKEN.finditer(content):
+            yield match[0], line
+
+
+def _scalar(token: str, path: str | None, line: int) -> object:
+    if token[0] == '"':
+        string = json.loads(token) if "\\" in token else token[1:-1]
+        check_text(string, path, line)
+        return string
+    if token in _WORDS:
+        return _WORDS[token]
+    if not token[-1].isdigit():
+        raise InputError(f"{token} is not a JSON value", path, line)
+    check_number_length(token, path, line)
+    return int(token) if token.lstrip("-").isdigit() else float(token)
 
 
 def _cause(text: str, error: json.JSONDecodeError) -> str:

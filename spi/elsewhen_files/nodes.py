@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 from elsewhen_files.hints import lookalike, shown, unknown
+from elsewhen_spi.canonical import MAX_DEPTH
 from elsewhen_spi.errors import InputError
+
+MAX_NUMBER_LENGTH = 600
+TOO_DEEP = f"values are nested deeper than the limit of {MAX_DEPTH}"
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_Reader = TypeVar("_Reader", bound=Callable[..., Any])
 
 
 class Node:
@@ -64,6 +72,10 @@ class Node:
                 break
             node = child
         return node
+
+    def item_name(self) -> str:
+        """Name the next item of this list, for a parser."""
+        return f"{self.name or ''}[{len(self.content)}]"[-60:]
 
     def as_text(self) -> str:
         """Return a scalar as it was typed, so that `no`, `007` and `1.10` stay what they look like."""
@@ -128,6 +140,32 @@ class Node:
         if isinstance(content, float) and not math.isfinite(content):
             raise self.error(f"{self.describe()} is not a finite number; put it in quotes if it is text")
         return content
+
+
+def accepts(**schema: Any) -> Callable[[_Reader], _Reader]:
+    """Give a function that reads a node the JSON Schema of what it takes, for `elsewhen.schemas`."""
+
+    def mark(reader: _Reader) -> _Reader:
+        vars(reader)["schema"] = schema
+        return reader
+
+    return mark
+
+
+def check_text(text: str, path: str | None, line: int) -> None:
+    """Refuse a lone surrogate, which an escape can spell but UTF-8 cannot hold."""
+    if not text.isascii() and _SURROGATE.search(text):
+        raise InputError("a string holds half of a surrogate pair, which is not text", path, line)
+
+
+def check_number_length(text: str, path: str | None, line: int) -> None:
+    """Refuse a number so long that converting it would be slow."""
+    if len(text) > MAX_NUMBER_LENGTH:
+        raise InputError(f"a number is longer than the limit of {MAX_NUMBER_LENGTH} characters", path, line)
+
+
+def repeated(key: str, first: Node, line: int) -> InputError:
+    return InputError(f"the key {shown(key)} is repeated; it is first on line {first.line}", first.path, line)
 
 
 def _refuse_split_numbers(mapping: dict[str, Node]) -> None:

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
 
 import attrs
 import cattrs
+from cattrs.fns import raise_error
+from cattrs.gen import make_dict_structure_fn
 
 from elsewhen_files.documents import Document
 from elsewhen_files.nodes import Node
@@ -32,18 +34,16 @@ def structure(source: Document | Node, kind: type[T]) -> T:
 
 
 def _class_hook(kind: type) -> _Hook:
-    hints = get_type_hints(kind, include_extras=True)
+    build: Any = make_dict_structure_fn(kind, _converter, _cattrs_use_alias=True)
     fields = [field for field in attrs.fields(kind) if field.init]
-    types = {field.alias: hints[field.name] for field in fields}
     required = [field.alias for field in fields if field.default is attrs.NOTHING]
-    optional = [key for key in types if key not in required]
+    optional = [field.alias for field in fields if field.default is not attrs.NOTHING]
     ignore_prefix = getattr(kind, "ignore_prefix", None)
 
     def hook(node: Node, _: Any) -> Any:
         given = node.as_fields(required, optional, ignore_prefix=ignore_prefix)
-        values = {key: _converter.structure(child, types[key]) for key, child in given.items()}
         try:
-            return kind(**values)
+            return build(given, kind)
         except InputError as error:
             raise (node.error(error.cause) if error.line is None else error) from None
         except ValueError as error:
@@ -68,7 +68,7 @@ def _optional(node: Node, kind: Any) -> Any:
 
 
 def _make_converter() -> cattrs.BaseConverter:
-    converter = cattrs.BaseConverter()
+    converter = cattrs.BaseConverter(detailed_validation=False, structure_fallback_factory=lambda _: raise_error)
     scalars: dict[Any, _Hook] = {
         str: lambda node, _: node.as_text(),
         bool: lambda node, _: node.as_bool(),

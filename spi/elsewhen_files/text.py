@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import math
 import os
 import re
 from typing import TypeAlias
@@ -14,15 +15,11 @@ PathLike: TypeAlias = str | os.PathLike[str]
 MAX_FILE_BYTES = 16 * 2**20
 
 _CHUNK = 2**20
-# UTF-32 comes first, because its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}")
+_NARROW = ["utf_8", "utf_16", "cp1252"]  # utf_16 is tried only after its byte order mark
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_ASCII = re.compile(r"[\x01-\x7f]+")
+_BAD_BYTE = re.compile(r"[\x00\udc80-\udcff]")
 
 
 def read_text(path: PathLike, *, limit: int = MAX_FILE_BYTES) -> str:
@@ -50,17 +47,14 @@ def read_bytes(path: PathLike, *, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def decode_text(data: bytes, path: PathLike | None = None, *, keep_newlines: bool = False) -> str:
     """Decode UTF-8, UTF-16 or UTF-32, with or without a mark, or else Windows-1252. Lines end in `\\n`."""
-    encoding = _encoding_of(data)
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        text = _decode_legacy(data, path, error, encoding)
+    # ASCII, which most files are, does not pay for the library's import.
+    text = data.decode() if data.isascii() and b"\0" not in data else _decode(data, path)
     text = text.lstrip("\ufeff").removesuffix("\x1a")  # the second is the end-of-file mark of old Windows tools
-    lines = text.replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in lines:
-        line = lines.count("\n", 0, lines.index("\0")) + 1
-        raise InputError("this is not text: it holds a NUL character (a binary file, or mixed encodings)", path, line)
-    return text if keep_newlines else lines
+    return text if keep_newlines else with_lf(text)
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def describe_size(size: int) -> str:
@@ -68,41 +62,26 @@ def describe_size(size: int) -> str:
     return f"{size // 2**20} MiB" if size and size % 2**20 == 0 else f"{size:,} bytes"
 
 
-def _encoding_of(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:4096]
-    if b"\0" not in head:
-        return None
-    # With no mark, the zero bytes of ASCII characters show the width and the byte order.
-    zeros = [head[offset::4].count(0) for offset in range(4)]
-    units = len(head) // 4
-    if len(data) % 4 == 0:
-        if zeros[3] == units and 2 * zeros[2] > units:
-            return "utf-32-le"
-        if zeros[0] == units and 2 * zeros[1] > units:
-            return "utf-32-be"
-    even, odd = zeros[0] + zeros[2], zeros[1] + zeros[3]
-    if len(data) % 2 == 0 and 2 * abs(even - odd) > units:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def _decode(data: bytes, path: PathLike | None) -> str:
+    from charset_normalizer import from_bytes
+
+    # No threshold: the library's is made for prose, and rejects data that is rich in symbols.
+    encodings = _WIDE if b"\0" in data else _NARROW
+    for match in from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False):
+        if (match.bom or not data.startswith(_MARKS)) and not _is_garbled(data, match.encoding, text := str(match)):
+            return text
+    before = _BAD_BYTE.split(data.decode(errors="surrogateescape"), maxsplit=1)[0]
+    cause = f"this is not text: byte 0x{data[len(before.encode())]:02x} is not valid UTF-8, and no other encoding fits"
+    line = with_lf(before).count("\n") + 1
+    raise InputError(f"{cause}; the file is binary, is cut short or mixes encodings. Save it as UTF-8", path, line)
 
 
-def _decode_legacy(data: bytes, path: PathLike | None, error: UnicodeDecodeError, declared: str | None) -> str:
-    """Fall back to Windows-1252, unless there are signs of Unicode, which that would garble in silence."""
-    if declared is None and not _UTF8_SEQUENCE.search(data, 0, error.start) and not _is_mostly_utf8(data):
-        try:
-            return data.decode("cp1252")
-        except UnicodeDecodeError:
-            pass
-    encoding = declared or "utf-8"
-    line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-    cause = f"byte 0x{data[error.start]:02x} is not valid {encoding.upper()}; the file is cut short or mixes encodings"
-    raise InputError(f"{cause}. Save it as UTF-8", path, line)
-
-
-def _is_mostly_utf8(data: bytes) -> bool:
-    text = data.decode("utf-8", "replace")
-    broken = text.count("\ufffd")
-    return len(text) - len(text.encode("ascii", "ignore")) - broken >= broken
+def _is_garbled(data: bytes, encoding: str, text: str) -> bool:
+    """Almost any bytes decode as Windows-1252 or as unmarked UTF-16, so those readings can be wrong without failing."""
+    if encoding == "cp1252":  # wrong if the first, or most, of the other characters are valid UTF-8
+        others = _ASCII.sub("", data.decode(errors="surrogateescape"))
+        return not _BAD_BYTE.match(others) or 2 * len(_BAD_BYTE.sub("", others)) >= len(others)
+    head = text[:2048]
+    if encoding in ("utf_16_le", "utf_16_be") and 4 * len(head.encode("latin-1", "ignore")) <= len(head):
+        return True  # too few of the zero bytes that ASCII characters have
+    return "\0" in text

@@ -1,6 +1,7 @@
 """YAML 1.1 text to nodes.
 
-Only the parser's events are used. It keeps its own stack, whereas PyYAML's composer recurses, and in C it overflows.
+PyYAML parses, resolves and converts. Its composer is not used: it has no limit on depth, so in C it overflows the
+stack, and it refuses an anchor that is defined twice, which YAML allows.
 """
 
 from __future__ import annotations
@@ -12,15 +13,19 @@ from typing import Any
 
 import yaml
 
-from elsewhen_files.building import TOO_DEEP, Builder, check_number_length, check_text
 from elsewhen_files.hints import CURLY_QUOTES, INVISIBLE, ODD_SPACES, lookalike, shown
-from elsewhen_files.nodes import Node
+from elsewhen_files.nodes import TOO_DEEP, Node, check_number_length, check_text, repeated
+from elsewhen_spi.canonical import MAX_DEPTH
 from elsewhen_spi.errors import InputError
+
+MAX_ALIAS_SIZE = 16 * 2**20
+"""How much aliases may add to a document: a value counts as `VALUE_SIZE`, plus one for each character."""
+VALUE_SIZE = 16
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
-_RESOLVERS = yaml.resolver.Resolver.yaml_implicit_resolvers
+_RESOLVER: Any = yaml.resolver.Resolver()
 _NO_KEY = "a key is missing before the ':'"
 _BLANKS = ODD_SPACES + INVISIBLE
 _FALSE_SEPARATOR = re.compile(f"^-[{ODD_SPACES}]|^[\\w.-]+:[{ODD_SPACES}]")
@@ -41,25 +46,14 @@ def parse_yaml(text: str, path: str | None, *, json_only: bool) -> Node | None:
 
 
 def _build(text: str, path: str | None, json_only: bool) -> Node | None:
-    root = None
-    builder = Builder(path)
-    for event, line in _events(text, path):
-        if isinstance(event, yaml.ScalarEvent):
-            _add_scalar(builder, event, line, json_only)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            if event.tag not in (None, "!", f"{_TAG}map", f"{_TAG}seq"):
-                raise _unsupported(event.tag, path, line)
-            builder.begin({} if isinstance(event, yaml.MappingStartEvent) else [], line, event.anchor)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            builder.end()
-        elif isinstance(event, yaml.AliasEvent):
-            builder.alias(str(event.anchor), line)
-        elif isinstance(event, yaml.DocumentEndEvent):
-            if builder.root is not None and not builder.root.is_empty:
+    root, events = None, _events(text, path)
+    for event, _ in events:
+        if isinstance(event, yaml.DocumentStartEvent):
+            node = _Composer(events, path, json_only).read(*next(events), None, 0)
+            if not node.is_empty:
                 if root is not None:
-                    raise builder.root.error("a second document starts here; a file holds one, so remove the '---'")
-                root = builder.root
-            builder = Builder(path)
+                    raise node.error("a second document starts here; a file holds one, so remove the '---'")
+                root = node
     return root
 
 
@@ -75,37 +69,109 @@ def _events(text: str, path: str | None) -> Iterator[tuple[yaml.Event, int]]:
         ) from None
 
 
-def _add_scalar(builder: Builder, event: yaml.ScalarEvent, line: int, json_only: bool) -> None:
-    text, path = event.value, builder.path
+class _Composer:
+    """Reads one document. An alias shares its anchor's content, and is charged as if it were a copy."""
+
+    def __init__(self, events: Iterator[tuple[yaml.Event, int]], path: str | None, json_only: bool) -> None:
+        self._events = events
+        self._path = path
+        self._json_only = json_only
+        self._anchors: dict[str, tuple[Node, int, int]] = {}  # each with its size and height
+        self._size = self._alias_size = self._deepest = 0
+
+    def read(self, event: Any, line: int, name: str | None, depth: int) -> Node:
+        """Return the value that starts with `event`, inside `depth` lists and mappings."""
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(str(event.anchor), line, name, depth)
+        size, deepest, self._deepest = self._size, self._deepest, depth
+        if isinstance(event, yaml.ScalarEvent):
+            node = Node(self._scalar(event, line), event.value, self._path, line, name)
+        elif event.tag not in (None, "!", f"{_TAG}map", f"{_TAG}seq"):
+            raise _unsupported(event.tag, self._path, line)
+        else:
+            self._reach(depth + 1, line)
+            node = Node({} if isinstance(event, yaml.MappingStartEvent) else [], None, self._path, line, name)
+            self._fill(node, depth + 1)
+        self._size += VALUE_SIZE + len(node.text or "")
+        if event.anchor is not None:
+            self._anchors[event.anchor] = node, self._size - size, self._deepest - depth
+        self._deepest = max(self._deepest, deepest)
+        return node
+
+    def _fill(self, node: Node, depth: int) -> None:
+        merged: dict[str, Node] = {}
+        for event, line in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                break
+            if isinstance(node.content, list):
+                node.content.append(self.read(event, line, node.item_name(), depth))
+                continue
+            key, is_merge = self._key(event, line)
+            members = merged if is_merge else node.content
+            if key in members:
+                raise repeated(key, members[key], line)
+            self._size += len(key)
+            members[key] = self.read(*next(self._events), key, depth)
+            members[key].line = line
+        for sources in merged.values():
+            for source in sources.content if isinstance(sources.content, list) else [sources]:
+                for key, value in source.as_mapping().items():
+                    node.content.setdefault(key, value)
+
+    def _key(self, event: yaml.Event, line: int) -> tuple[str, bool]:
+        """Return a key as it was typed, and whether it is the merge key."""
+        if not isinstance(event, yaml.ScalarEvent):
+            text = self.read(event, line, None, 0).text if isinstance(event, yaml.AliasEvent) else None
+            if text is None:
+                raise InputError("a key must be text, not a list or mapping; put it in quotes", self._path, line)
+            return text, False
+        kind, text = _kind_of(event, self._path, line), event.value
+        if kind == "null" and not text:
+            raise InputError(_NO_KEY, self._path, line)
+        if self._json_only and kind != "str":
+            cause = "merge keys ('<<') are not allowed" if kind == "merge" else f"put the key {shown(text)} in quotes"
+            raise InputError(cause, self._path, line)
+        return text, kind == "merge"
+
+    def _scalar(self, event: yaml.ScalarEvent, line: int) -> Any:
+        kind = _kind_of(event, self._path, line)
+        value = _construct(kind, event.value, self._path, line)
+        if self._json_only and (kind == "timestamp" or (kind == "float" and not math.isfinite(value))):
+            cause = f"{shown(event.value)} is not a JSON value; put it in quotes if it is text"
+            raise InputError(cause, self._path, line)
+        return value
+
+    def _alias(self, anchor: str, line: int, name: str | None, depth: int) -> Node:
+        if anchor not in self._anchors:
+            cause = f"the alias {shown('*' + anchor)} names no finished anchor; put it in quotes if it is text"
+            raise InputError(cause, self._path, line)
+        node, size, height = self._anchors[anchor]
+        self._size += size
+        self._alias_size += size
+        if self._alias_size > MAX_ALIAS_SIZE:
+            raise InputError(f"aliases expand past the limit of {MAX_ALIAS_SIZE // 2**20} MiB", self._path, line)
+        self._reach(depth + height, line)
+        return Node(node.content, node.text, self._path, line, name)
+
+    def _reach(self, depth: int, line: int) -> None:
+        if depth > MAX_DEPTH:
+            raise InputError(TOO_DEEP, self._path, line)
+        self._deepest = max(self._deepest, depth)
+
+
+def _kind_of(event: yaml.ScalarEvent, path: str | None, line: int) -> str:
+    """Return a scalar's type, such as `str` or `int`, and refuse one that cannot be read as meant."""
     kind = "str"
     if event.tag not in (None, "!"):
         kind = str(event.tag).removeprefix(_TAG)
         if kind not in ("str", "int", "float", "bool", "null", "timestamp"):
             raise _unsupported(event.tag, path, line)
     elif not event.style:
-        kind = _kind_of(text)
-        if not text.isascii():
-            _refuse_lookalikes(text, path, line)
-    check_text(text, path, line)
-    if builder.wants_key:
-        if kind == "null" and not text:
-            raise InputError(_NO_KEY, path, line)
-        if json_only and kind != "str":
-            cause = "merge keys ('<<') are not allowed" if kind == "merge" else f"put the key {shown(text)} in quotes"
-            raise InputError(cause, path, line)
-        builder.key(text, line, merge=kind == "merge")
-        return
-    value: Any = text if kind == "str" else _construct(kind, text, path, line)
-    if json_only and (kind == "timestamp" or (kind == "float" and not math.isfinite(value))):
-        raise InputError(f"{shown(text)} is not a JSON value; put it in quotes if it is text", path, line)
-    builder.scalar(value, text, line, event.anchor)
-
-
-def _kind_of(text: str) -> str:
-    for tag, pattern in _RESOLVERS.get(text[:1], ()):
-        if pattern.match(text):
-            return str(tag).removeprefix(_TAG)
-    return "str"
+        kind = _RESOLVER.resolve(yaml.ScalarNode, event.value, (True, False)).removeprefix(_TAG)
+        if not event.value.isascii():
+            _refuse_lookalikes(event.value, path, line)
+    check_text(event.value, path, line)
+    return kind
 
 
 def _construct(kind: str, text: str, path: str | None, line: int) -> Any:

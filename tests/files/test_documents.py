@@ -73,6 +73,10 @@ def test_dates_and_keys_are_the_text_that_was_typed():
     assert parse_document(text).value == expected
 
 
+def test_an_anchor_may_be_defined_again():
+    assert parse_document("[&a 1, *a, &a 2, *a]").value == [1, 1, 2, 2]
+
+
 def test_merges_follow_yaml():
     text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 0, <<: [*a, *b]}"
     assert parse_document(text).value == yaml.safe_load(text)
@@ -194,9 +198,10 @@ def test_any_text_is_read_or_refused(pieces):
         assert json.loads(json.dumps(value)) == value
 
 
-def test_reading_json_imports_neither_cattrs_nor_yaml():
+def test_reading_ascii_json_imports_no_library():
     code = (
-        "import sys; from elsewhen_files.documents import parse_document; parse_document('[1]');"
-        "print({'cattrs', 'yaml'} & set(sys.modules))"
+        "import sys; from elsewhen_files.documents import parse_document; "
+        "from elsewhen_files.text import decode_text; parse_document(decode_text(b'[1]'));"
+        "print({'cattrs', 'charset_normalizer', 'yaml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60).strip() == "set()"

@@ -19,6 +19,14 @@ def test_windows_1252_is_the_fallback():
     assert decode_text(TEXT.encode("cp1252")) == TEXT
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize(
+    "text", ["name: 5 €\nprice: 5\n", "t;v\n1;é\n2;3\n", "\x1b[31mERROR\x1b[0m ±½", "# coding: koi8-r é"]
+)
+def test_data_that_is_unlike_prose_is_not_misread(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
+
+
 def test_line_ends_can_be_kept():
     assert decode_text(b"a\r\nb\r", keep_newlines=True) == "a\r\nb\r"
 
@@ -29,7 +37,9 @@ def test_line_ends_can_be_kept():
         ("é\n".encode() + "é\n".encode("cp1252"), 2, "mixes encodings"),
         ("é\n".encode("cp1252") + "é\n".encode(), 1, "mixes encodings"),
         (codecs.BOM_UTF8 + b"a\n\xe9", 2, "not valid UTF-8"),
-        ("a\nbc".encode("utf-16")[:-1], 2, "cut short"),
+        ("a\nbc".encode("utf-16")[:-1], 1, "cut short"),
+        (b"one line\nand a\0stray zero byte", 2, "0x00"),
+        (codecs.BOM_UTF8 + b"ab\n" + "appended\n".encode("utf-16"), 2, "mixes encodings"),
         (b"a\n\x81", 2, "0x81"),
         (b"SQLite format 3\0 and so on, for a while", 1, "not text"),
     ],
