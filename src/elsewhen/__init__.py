@@ -38,7 +38,6 @@ _HOMES = {
         "explore",
         "minimize",
     ),
-    "elsewhen.postconditions.verifying": ("verify",),
     "elsewhen.world": (
         "Run",
         "World",
@@ -57,6 +56,7 @@ _HOMES = {
         "Verification",
         "fresh_root",
         "load_spec",
+        "verify",
     ),
     "elsewhen_spi": (
         "Conflict",

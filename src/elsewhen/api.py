@@ -6,8 +6,7 @@ from elsewhen.adapters.services.roles import with_services
 from elsewhen.adapters.services.service import Service
 from elsewhen.adapters.sql.databases import fresh_database, sql
 from elsewhen.genome import Challenge, Genome, Scan, challenge, extract, known_failures, load_genome, save_genome, scan
-from elsewhen.postconditions import Spec, Verification, fresh_root, load_spec
-from elsewhen.postconditions.verifying import verify
+from elsewhen.postconditions import Spec, Verification, fresh_root, load_spec, verify
 from elsewhen.pytest_plugin.decorators import pin, test
 from elsewhen.report.page.front import write_page
 from elsewhen.report.story import explain

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from elsewhen.postconditions.checks.tables.newest import newest_reading
 from elsewhen.postconditions.findings import CannotTell
-from elsewhen.postconditions.tables import newest_reading
 from tests.postconditions.support import column, result_of
 
 # Rows are parted by "/". No list of words has "Qux".

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from elsewhen_spi import Event, InputError
-from elsewhen_stores import MemoryStore, SqliteStore, sqlite, sqlite_guest
+from elsewhen_stores import MemoryStore, SqliteStore, sqlite
+from elsewhen_stores.sqlite import guest as sqlite_guest
 from elsewhen_stores.sqlite import save_copy
 from tests.stores.files import sql
 

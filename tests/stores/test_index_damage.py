@@ -7,7 +7,8 @@ import pytest
 
 from elsewhen.cli.main import main
 from elsewhen_spi import Event, Fenced, InputError, Write
-from elsewhen_stores import SqliteStore, sqlite_file
+from elsewhen_stores import SqliteStore
+from elsewhen_stores.sqlite import file as sqlite_file
 from tests.stores.files import sql
 
 PAGE = 512

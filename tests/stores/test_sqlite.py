@@ -9,7 +9,8 @@ import apsw
 import pytest
 
 from elsewhen_spi import Event, InputError, StoreError, Unavailable, Write, digest
-from elsewhen_stores import MemoryStore, SqliteStore, sqlite_file
+from elsewhen_stores import MemoryStore, SqliteStore
+from elsewhen_stores.sqlite import file as sqlite_file
 from elsewhen_stores.sqlite import save_copy
 from tests.stores.files import contents, sql
 

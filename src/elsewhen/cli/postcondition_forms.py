@@ -8,8 +8,7 @@ import time
 from pathlib import Path
 
 from elsewhen.cli.verify import present
-from elsewhen.postconditions import load_spec
-from elsewhen.postconditions.verifying import verify
+from elsewhen.postconditions import load_spec, verify
 from elsewhen_files.documents import Document
 from elsewhen_files.text import PathLike
 

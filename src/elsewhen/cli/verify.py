@@ -8,8 +8,8 @@ from pathlib import Path
 
 from elsewhen.cli.console import EXIT_CODES
 from elsewhen.cli.outputs import refuse_to_overwrite
-from elsewhen.postconditions import Spec, Verification, load_spec, report_text
-from elsewhen.postconditions.verifying import open_saved_store, verify
+from elsewhen.postconditions import Spec, Verification, load_spec, report_text, verify
+from elsewhen.postconditions.access.sandbox import open_saved_store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

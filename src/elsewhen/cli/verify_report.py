@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from elsewhen.postconditions import is_sealed
-from elsewhen.postconditions.sealing import SEAL_KEY
+from elsewhen.postconditions.spec.reports import SEAL_KEY
 from elsewhen_files.documents import load_document
 from elsewhen_files.hints import printable
 

@@ -1,8 +1,7 @@
 """Postconditions: checks that an action really changed the outside world."""
 
-from elsewhen.postconditions.reports import Verification
-from elsewhen.postconditions.roots import fresh_root
-from elsewhen.postconditions.sealing import is_sealed, report_text, seal_report
-from elsewhen.postconditions.specs import Spec, load_spec
+from elsewhen.postconditions.access.sandbox import fresh_root
+from elsewhen.postconditions.spec.reports import Verification, is_sealed, report_text, seal_report
+from elsewhen.postconditions.spec.specs import Spec, load_spec, verify
 
-__all__ = ["Spec", "Verification", "fresh_root", "is_sealed", "load_spec", "report_text", "seal_report"]
+__all__ = ["Spec", "Verification", "fresh_root", "is_sealed", "load_spec", "report_text", "seal_report", "verify"]

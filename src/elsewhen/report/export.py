@@ -25,7 +25,7 @@ from elsewhen_spi import EventStore, InputError, Record
 from elsewhen_spi.digests import chain
 from elsewhen_spi.journal import WORLD
 from elsewhen_stores import SqliteStore
-from elsewhen_stores.sqlite_file import UnusableFile, refuse_if_in_use
+from elsewhen_stores.sqlite.file import UnusableFile, refuse_if_in_use
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"elsx")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any, ClassVar, Protocol, Self
 
-from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.access.sandbox import Sandbox
+from elsewhen.postconditions.checks.entries import Entry
 from elsewhen.postconditions.findings import Finding, Seen
-from elsewhen.postconditions.surroundings import Surroundings
 
 FILE_CHECK_TYPES = ("file", "json", "metric")
 CHECK_TYPES = (*FILE_CHECK_TYPES, "http", "tcp", "command", "events")
@@ -25,7 +25,7 @@ class Probe(Protocol):
     def question(self) -> list[Any]:
         """Return the settings that `look` depends on. An observation answers any probe with an equal question."""
 
-    def look(self, surroundings: Surroundings) -> Seen:
+    def look(self, sandbox: Sandbox) -> Seen:
         """Gather facts, or raise `CannotTell` or `OSError`. Nothing else touches the outside."""
 
     def assess(self, seen: Seen, now: float) -> Finding:

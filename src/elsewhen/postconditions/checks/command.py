@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions import processes
-from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.access import processes
+from elsewhen.postconditions.access.sandbox import Sandbox
+from elsewhen.postconditions.checks.entries import Entry
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed, unless_any
-from elsewhen.postconditions.surroundings import Surroundings
 
 _PHRASES = ("stdout_contains", "stderr_contains")
 
@@ -42,9 +42,9 @@ class CommandProbe:
     def question(self) -> list[Any]:
         return [list(self.argv), self.phrases, self.cwd, self.timeout_seconds, self.max_output_bytes]
 
-    def look(self, surroundings: Surroundings) -> Seen:
-        surroundings.require("command", "a command check")
-        folder = surroundings.locate(self.cwd)
+    def look(self, sandbox: Sandbox) -> Seen:
+        sandbox.require("command", "a command check")
+        folder = sandbox.locate(self.cwd)
         try:
             exit_code, *streams = processes.run(self.argv, folder, self.timeout_seconds, self.max_output_bytes + 1)
         except TimeoutError:

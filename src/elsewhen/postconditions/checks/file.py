@@ -8,16 +8,16 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.comparisons import composed
-from elsewhen.postconditions.entries import Entry
-from elsewhen.postconditions.findings import CannotTell, Finding, Seen, shown, unless_any
-from elsewhen.postconditions.surroundings import (
-    Surroundings,
+from elsewhen.postconditions.access.sandbox import (
+    Sandbox,
     decoded,
     kind_of,
     opened,
     read_limited,
 )
+from elsewhen.postconditions.checks.comparisons import composed
+from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.findings import CannotTell, Finding, Seen, shown, unless_any
 
 _PHRASES = ("contains", "not_contains")
 
@@ -49,8 +49,8 @@ class FileProbe:
     def question(self) -> list[Any]:
         return [self.path, self.phrases, self.sha256 is not None, self.max_read_bytes]
 
-    def look(self, surroundings: Surroundings) -> Seen:
-        path = surroundings.locate(self.path)
+    def look(self, sandbox: Sandbox) -> Seen:
+        path = sandbox.locate(self.path)
         seen: Seen = {"kind": kind_of(path)}
         if seen["kind"] == "file" and self.phrases:
             data = read_limited(path, self.max_read_bytes)

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from elsewhen.postconditions import network
-from elsewhen.postconditions.comparisons import COMPARISON_KEYS, Comparison
-from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.access import network
+from elsewhen.postconditions.access.sandbox import Sandbox
+from elsewhen.postconditions.checks.comparisons import COMPARISON_KEYS, Comparison
+from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.json_data import parse_json, pick
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed, shown, unless_any
-from elsewhen.postconditions.json_data import parse_json, pick
-from elsewhen.postconditions.surroundings import Surroundings
 from elsewhen_invariants.verdicts import Outcome
 
 _MAX_BODY_BYTES = 2**20
@@ -53,8 +53,8 @@ class HttpProbe:
         # Without the credentials: a question's hash is stored, and a short password can be found from a hash.
         return [self._shown_url(), urlsplit(self.url).query, self.text_contains, self.json_field, self.timeout_seconds]
 
-    def look(self, surroundings: Surroundings) -> Seen:
-        surroundings.require("network", "an http check")
+    def look(self, sandbox: Sandbox) -> Seen:
+        sandbox.require("network", "an http check")
         try:
             status, body = network.get(self.url, self.timeout_seconds, _MAX_BODY_BYTES + 1)
         except network.Unreachable as cause:

@@ -6,17 +6,17 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.comparisons import COMPARISON_KEYS, Comparison
-from elsewhen.postconditions.entries import Entry
-from elsewhen.postconditions.findings import Finding, Seen, failed
-from elsewhen.postconditions.json_data import parse_json, pick
-from elsewhen.postconditions.surroundings import (
-    Surroundings,
+from elsewhen.postconditions.access.sandbox import (
+    Sandbox,
     decoded,
     encoding_doubt,
     kind_of,
     read_limited,
 )
+from elsewhen.postconditions.checks.comparisons import COMPARISON_KEYS, Comparison
+from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.json_data import parse_json, pick
+from elsewhen.postconditions.findings import Finding, Seen, failed
 
 
 @attrs.frozen
@@ -36,8 +36,8 @@ class JsonProbe:
     def question(self) -> list[Any]:
         return [self.path, self.field, self.max_read_bytes]
 
-    def look(self, surroundings: Surroundings) -> Seen:
-        path = surroundings.locate(self.path)
+    def look(self, sandbox: Sandbox) -> Seen:
+        path = sandbox.locate(self.path)
         if kind_of(path) == "missing":
             return {"missing": True}
         data = read_limited(path, self.max_read_bytes)

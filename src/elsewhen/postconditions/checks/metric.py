@@ -6,19 +6,19 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.comparisons import COMPARISON_KEYS, Comparison
-from elsewhen.postconditions.entries import Entry
-from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed
-from elsewhen.postconditions.json_data import parse_json, pick
-from elsewhen.postconditions.surroundings import (
-    Surroundings,
+from elsewhen.postconditions.access.sandbox import (
+    Sandbox,
     decoded,
     encoding_doubt,
     kind_of,
     read_limited,
 )
-from elsewhen.postconditions.tables import newest_reading
-from elsewhen.postconditions.timestamps import staleness
+from elsewhen.postconditions.checks.comparisons import COMPARISON_KEYS, Comparison
+from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.json_data import parse_json, pick
+from elsewhen.postconditions.checks.tables.newest import newest_reading
+from elsewhen.postconditions.checks.timestamps import staleness
+from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed
 
 _NAME_KEYS = {"json": "field", "csv": "column"}
 
@@ -57,8 +57,8 @@ class MetricProbe:
     def question(self) -> list[Any]:
         return [self.source_type, self.path, self.name, self.timestamp_name, self.max_read_bytes]
 
-    def look(self, surroundings: Surroundings) -> Seen:
-        path = surroundings.locate(self.path)
+    def look(self, sandbox: Sandbox) -> Seen:
+        path = sandbox.locate(self.path)
         if kind_of(path) == "missing":
             return {"missing": True}
         data = read_limited(path, self.max_read_bytes)

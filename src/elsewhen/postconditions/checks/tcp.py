@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions import network
-from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.access import network
+from elsewhen.postconditions.access.sandbox import Sandbox
+from elsewhen.postconditions.checks.entries import Entry
 from elsewhen.postconditions.findings import Finding, Seen
-from elsewhen.postconditions.surroundings import Surroundings
 from elsewhen_invariants.verdicts import Outcome
 
 
@@ -29,8 +29,8 @@ class TcpProbe:
     def question(self) -> list[Any]:
         return [self.host, self.port, self.timeout_seconds]
 
-    def look(self, surroundings: Surroundings) -> Seen:
-        surroundings.require("network", "a tcp check")
+    def look(self, sandbox: Sandbox) -> Seen:
+        sandbox.require("network", "a tcp check")
         try:
             network.connect(self.host, self.port, self.timeout_seconds)
         except network.Unreachable as cause:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from elsewhen.postconditions.checklists import Check, Checklist
+from elsewhen.postconditions.access.sandbox import Sandbox
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen
-from elsewhen.postconditions.surroundings import Surroundings
+from elsewhen.postconditions.spec.checklists import Check, Checklist
 from elsewhen_invariants.verdicts import Outcome, Vantage
 from elsewhen_spi import Event, EventStore, InputError, InvalidData, Record
 from elsewhen_spi.journal import OBSERVATIONS
@@ -26,13 +26,13 @@ class Round(NamedTuple):
     closing: dict[str, Any]
 
 
-def observe(checklist: Checklist, surroundings: Surroundings, wait: float, poll_interval: float) -> None:
+def observe(checklist: Checklist, sandbox: Sandbox, wait: float, poll_interval: float) -> None:
     """Look until every required check passes or `wait` seconds are over, and record the last attempt."""
-    vantage = surroundings.vantage
+    vantage = sandbox.vantage
     started, slept, attempts = vantage.time(), 0.0, 0
     while True:
         attempts += 1
-        events = [_look(checklist, check, surroundings) for check in checklist.checks]
+        events = [_look(checklist, check, sandbox) for check in checklist.checks]
         pairs = zip(checklist.checks, events, strict=True)
         # Counting the sleeps as well keeps a clock that is set back from stretching the wait.
         left = round(wait - max(vantage.time() - started, slept), 6)
@@ -87,8 +87,8 @@ def _heading(checklist: Checklist) -> dict[str, Any]:
     return {"format": FORMAT, "task": checklist.task, "key": checklist.key}
 
 
-def _look(checklist: Checklist, check: Check, surroundings: Surroundings) -> Event:
-    clock = surroundings.vantage.time
+def _look(checklist: Checklist, check: Check, sandbox: Sandbox) -> Event:
+    clock = sandbox.vantage.time
     heading = _heading(checklist) | {"check": check.id, "type": check.type, "started": clock()}
 
     def event(result: Seen) -> Event:
@@ -96,7 +96,7 @@ def _look(checklist: Checklist, check: Check, surroundings: Surroundings) -> Eve
         return Event(OBSERVED, heading | result | {"finished": clock()}, id=name)
 
     try:
-        return event({"seen": check.probe.look(surroundings)})
+        return event({"seen": check.probe.look(sandbox)})
     except CannotTell as cause:
         problem = str(cause)
     except OSError as error:

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from elsewhen.postconditions.aggregates import Figure, any_aggregate, beyond_chance
-from elsewhen.postconditions.cells import number_in_style
+from elsewhen.postconditions.checks.tables.aggregates import Figure, any_aggregate, beyond_chance
+from elsewhen.postconditions.checks.tables.cells import number_in_style
 from elsewhen.postconditions.findings import shown
-from elsewhen.postconditions.summary_words import (
-    has_doubtful_word,
-    has_summary_word,
-    is_day_or_month,
-    is_summary_word,
-)
 
 _PATTERN_ROWS = 200
 _FOOTER_ROWS = 6
@@ -24,6 +19,52 @@ _LEAST_TELLING_SUM = 50  # among several columns of small counts, one often adds
 _DIGITS = re.compile(r"\d+")
 _LETTERS = re.compile(r"[^\W\d]+")
 _CALENDAR = "day or month"
+
+# Words that label a summary. They decide where a table's shape and arithmetic do not.
+_PLAIN = """
+total totals subtotal subtotals sum average averages avg mean median overall
+summe gesamt gesamtsumme gesamtergebnis zwischensumme insgesamt durchschnitt mittelwert
+totaux somme moyenne totale totali totales totais suma soma somma promedio
+totaal subtotaal eindtotaal gemiddelde gemiddeld totalt summa gennemsnit gjennomsnitt medelvärde yhteensä keskiarvo
+razem ogółem średnia celkem součet průměr spolu összesen átlag ukupno toplam ortalama jumlah tổng σύνολο
+итого итог всего сумма среднее разом всього المجموع الإجمالي المتوسط कुल औसत
+"""
+# These are names and readings too.
+_DOUBTFUL = "min max minimum maximum count all media média medel ergebnis anzahl"
+_UNSPACED = "合計|合计|総計|總計|总计|小計|小计|平均|합계|총계|소계|평균|รวม"
+_DAYS_AND_MONTHS = """
+monday tuesday wednesday thursday friday saturday sunday tues thur thurs sept
+january february march april may june july august september october november december
+"""
+
+
+def _pattern(words: str) -> str:
+    return rf"(?<!\w)(?:{'|'.join(words.casefold().split())})(?!\w)"
+
+
+_PLAIN_WORD = re.compile(rf"{_pattern(_PLAIN)}|{_UNSPACED}|^[σ∑ø⌀]\W*$")
+_DOUBTFUL_WORD = re.compile(_pattern(_DOUBTFUL))
+_CALENDAR_NAMES = frozenset(form for name in _DAYS_AND_MONTHS.split() for form in (name, name[:3]))
+
+
+def _folded(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).casefold()
+
+
+def _has_summary_word(cell: str) -> bool:
+    return bool(_PLAIN_WORD.search(_folded(cell)))
+
+
+def _is_summary_word(cell: str) -> bool:
+    return bool(_PLAIN_WORD.fullmatch(_folded(cell).strip(" :.*")))
+
+
+def _has_doubtful_word(cell: str) -> bool:
+    return bool(_DOUBTFUL_WORD.search(_folded(cell)))
+
+
+def _is_day_or_month(cell: str) -> bool:
+    return cell.casefold().rstrip(".") in _CALENDAR_NAMES
 
 
 def summary_sign(rows: Sequence[Sequence[str]], value_at: int, stamp_at: int | None) -> str | None:
@@ -40,7 +81,7 @@ def summary_sign(rows: Sequence[Sequence[str]], value_at: int, stamp_at: int | N
 
 
 def _shape(cell: str) -> str:
-    if is_day_or_month(cell):
+    if _is_day_or_month(cell):
         return _CALENDAR
     return _DIGITS.sub("9", _LETTERS.sub("a", cell)) if _DIGITS.search(cell) else "words" if cell else ""
 
@@ -82,7 +123,7 @@ class _Table:
 
     def has_readings_above(self, row: int) -> bool:
         labels = self._above(row, self._label_at or 0)
-        return sum(not has_summary_word(label) and not has_doubtful_word(label) for label in labels) > 1
+        return sum(not _has_summary_word(label) and not _has_doubtful_word(label) for label in labels) > 1
 
     def sign(self, row: int) -> str | None:
         if sign := self._worded(row) or self._out_of_pattern(row):
@@ -103,10 +144,10 @@ class _Table:
         own_label = self._follows_pattern(row) and not self._recurs(row)
         for at in self._others:
             cell, is_label = self._cell(row, at), at == self._label_at
-            plain = self._stands_out(row, at, has_summary_word)
-            if plain and (is_label or (is_summary_word(cell) and not own_label)):
+            plain = self._stands_out(row, at, _has_summary_word)
+            if plain and (is_label or (_is_summary_word(cell) and not own_label)):
                 return f"it is labelled {shown(cell)}"
-            if plain or (self._stands_out(row, at, has_doubtful_word) and (is_label or not own_label)):
+            if plain or (self._stands_out(row, at, _has_doubtful_word) and (is_label or not own_label)):
                 for figure, above in self._figures(row, self._value_at):
                     if name := any_aggregate(figure, above, self._group(row), extremes=not plain):
                         return f"it is labelled {shown(cell)}, and its value is the {name} of rows above it"

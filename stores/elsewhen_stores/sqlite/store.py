@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import apsw
 
 from elsewhen_spi import FENCING, EventStore, InputError, Row, StoreError, Write, plan_rows, plan_tokens
-from elsewhen_stores.sqlite_file import (
+from elsewhen_stores.sqlite.file import (
     COLUMNS,
     FAILURES,
     INSERT,
@@ -30,8 +30,8 @@ from elsewhen_stores.sqlite_file import (
     side_files,
     size_of,
 )
-from elsewhen_stores.sqlite_guest import Guest
-from elsewhen_stores.sqlite_index import CheckedIndex, Index
+from elsewhen_stores.sqlite.guest import Guest
+from elsewhen_stores.sqlite.index import CheckedIndex, Index
 
 Result = TypeVar("Result")
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
-from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.checks.entries import Entry
 from elsewhen.postconditions.findings import CannotTell, Finding, shown
 from elsewhen_invariants.reading.fields import is_number
 from elsewhen_invariants.verdicts import Outcome

@@ -14,7 +14,7 @@ from typing import Any
 import apsw
 
 from elsewhen_spi import Row
-from elsewhen_stores.sqlite_file import COLUMNS, UnusableFile, check_pages
+from elsewhen_stores.sqlite.file import COLUMNS, UnusableFile, check_pages
 
 # An entry that disagrees with its row comes out as nulls.
 _JOINED = """

@@ -10,7 +10,7 @@ from string import punctuation
 from typing import NamedTuple
 from urllib.parse import SplitResult, quote, unquote_to_bytes, urljoin, urlsplit
 
-from elsewhen.postconditions.deadlines import LONGEST_SECONDS, within
+from elsewhen.postconditions.access.deadlines import LONGEST_SECONDS, within
 
 _MAX_REDIRECTS = 10
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})

@@ -11,11 +11,11 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import NamedTuple
 
-from elsewhen.postconditions.cells import read_cell
-from elsewhen.postconditions.comparisons import composed
+from elsewhen.postconditions.checks.comparisons import composed
+from elsewhen.postconditions.checks.tables.cells import read_cell
+from elsewhen.postconditions.checks.tables.summaries import summary_sign
+from elsewhen.postconditions.checks.timestamps import read_timestamp
 from elsewhen.postconditions.findings import CannotTell, Seen, shown
-from elsewhen.postconditions.summaries import summary_sign
-from elsewhen.postconditions.timestamps import read_timestamp
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 20

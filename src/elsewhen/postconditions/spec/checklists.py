@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from elsewhen.postconditions.checks import CHECK_TYPES, Probe, probe_class
-from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.checks.entries import Entry
 from elsewhen_files.documents import load_document
 from elsewhen_files.text import PathLike
 

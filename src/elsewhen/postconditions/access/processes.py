@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from elsewhen.postconditions.deadlines import within
+from elsewhen.postconditions.access.deadlines import within
 from elsewhen.postconditions.findings import CannotTell
 
 _PASSED_VARIABLES = ("PATH", "HOME")

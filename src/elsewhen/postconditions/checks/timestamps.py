@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from elsewhen.postconditions.comparisons import exact
+from elsewhen.postconditions.checks.comparisons import exact
 from elsewhen.postconditions.findings import CannotTell, Finding, failed, shown
 from elsewhen_invariants.reading.fields import is_number
 

@@ -1,22 +1,25 @@
-"""The result of a verification, worked out from recorded observations alone."""
+"""The result of a verification, worked out from recorded observations alone, and the digest that seals it."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from enum import StrEnum
+from hashlib import sha256
 from typing import Any, Self
 
 import attrs
 
-from elsewhen.postconditions.checklists import Checklist
+from elsewhen.postconditions.checks.timestamps import from_unix
 from elsewhen.postconditions.findings import shown
-from elsewhen.postconditions.observations import Round, assess
-from elsewhen.postconditions.sealing import seal_report
-from elsewhen.postconditions.timestamps import from_unix
+from elsewhen.postconditions.spec.checklists import Checklist
+from elsewhen.postconditions.spec.observations import Round, assess
 from elsewhen_files.hints import printable
 from elsewhen_invariants.verdicts import Outcome, worst
 from elsewhen_spi.canonical import encode
 
 SCHEMA_VERSION = 1
+SEAL_KEY = "report_sha256"
 
 _MAX_REPORTED_CHARACTERS = 16384
 
@@ -138,6 +141,24 @@ class Verification:
 
     def _required(self) -> list[Outcome]:
         return [result.status for result in self.results if result.required]
+
+
+def seal_report(report: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of `report` with the digest of all its other fields. It has no key: it shows edits, not forgery."""
+    body = {key: value for key, value in report.items() if key != SEAL_KEY}
+    # Not the store's encoder: its limits on size and depth are no part of this rule.
+    text = json.dumps(body, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    return {**body, SEAL_KEY: sha256(text.encode(errors="surrogatepass")).hexdigest()}
+
+
+def is_sealed(report: object) -> bool:
+    """Tell whether `report` is an object whose digest matches its other fields."""
+    return isinstance(report, dict) and report.get(SEAL_KEY) == seal_report(report)[SEAL_KEY]
+
+
+def report_text(report: Mapping[str, Any]) -> str:
+    """Return a report as it is saved. It is ASCII, so that no terminal or locale can act on or alter it."""
+    return json.dumps(report, sort_keys=True, indent=2, allow_nan=False) + "\n"
 
 
 def _milliseconds(started: float, finished: float) -> float:

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from elsewhen.postconditions.findings import CannotTell, Seen
 from elsewhen_files.text import decode_text, describe_size
 from elsewhen_invariants.verdicts import Vantage
 from elsewhen_spi import EventStore, InputError
-
-StoreOpener: TypeAlias = Callable[[Path], EventStore]
-"""Opens a saved store read-only."""
 
 _CHUNK_BYTES = 2**20
 
@@ -27,12 +25,12 @@ class Gates(NamedTuple):
     network: bool = False
 
 
-class Surroundings(NamedTuple):
+class Sandbox(NamedTuple):
     vantage: Vantage
     root: Path
     gates: Gates
-    open_store: StoreOpener | None
-    """None inside a world, where the only store is the world's own."""
+    in_world: bool
+    """Whether this is a simulated world, where the only store is the world's own."""
 
     def require(self, gate: str, what: str) -> None:
         if not getattr(self.gates, gate):
@@ -52,12 +50,52 @@ class Surroundings(NamedTuple):
         return path
 
 
+# Per thread, not per context: a world's processes are greenlets, each with a context of its own.
+_current = threading.local()
+
+
+@contextmanager
+def fresh_root(*, at: str | os.PathLike[str] | None = None) -> Iterator[Path]:
+    """Yield a new, empty folder and delete it afterwards. Use it as `root = world.enter(ew.fresh_root())`.
+
+    It is the root of every specification that this world is held to. `at` names the folder, for a system whose paths
+    are fixed; it must not exist yet, so nothing is ever deleted that was not made here.
+    """
+    import shutil
+    import tempfile
+
+    if at is None:
+        at = tempfile.mkdtemp(prefix="elsewhen-world-")
+    else:
+        try:
+            os.mkdir(at)
+        except OSError as error:
+            raise InputError(f"a fresh root cannot be made here: {error.strerror}", at) from None
+    root, outer = Path(os.path.realpath(at)), current_root()
+    _current.root = root
+    try:
+        yield root
+    finally:
+        _current.root = outer
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def current_root() -> Path | None:
+    return getattr(_current, "root", None)
+
+
 def kind_of(path: Path) -> str:
     """Return `missing`, `file` for a regular file, or `other`."""
     try:
         return "file" if stat.S_ISREG(path.stat().st_mode) else "other"
     except (FileNotFoundError, NotADirectoryError):
         return "missing"
+
+
+def open_saved_store(path: Path) -> EventStore:
+    from elsewhen_stores import SqliteStore  # most specifications never need SQLite
+
+    return SqliteStore(path, read_only=True)
 
 
 def require_regular(path: Path) -> None:

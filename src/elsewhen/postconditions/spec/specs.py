@@ -11,21 +11,21 @@ from typing import Any, NamedTuple, Self
 
 import attrs
 
-from elsewhen.postconditions.checklists import Checklist, load_checklist
+from elsewhen.postconditions.access.deadlines import LONGEST_SECONDS
+from elsewhen.postconditions.access.sandbox import Gates, Sandbox, current_root
 from elsewhen.postconditions.checks import FILE_CHECK_TYPES
-from elsewhen.postconditions.deadlines import LONGEST_SECONDS
+from elsewhen.postconditions.checks.events import Selection
 from elsewhen.postconditions.findings import CannotTell
-from elsewhen.postconditions.observations import last_round, observe, refuse
-from elsewhen.postconditions.reports import Verification
-from elsewhen.postconditions.roots import current_root
-from elsewhen.postconditions.selections import Selection
-from elsewhen.postconditions.surroundings import Gates, StoreOpener, Surroundings
+from elsewhen.postconditions.spec.checklists import Checklist, load_checklist
+from elsewhen.postconditions.spec.observations import last_round, observe, refuse
+from elsewhen.postconditions.spec.reports import Verification
 from elsewhen_files.hints import printable
 from elsewhen_files.text import PathLike
 from elsewhen_invariants.reading.fields import is_number
 from elsewhen_invariants.verdicts import Outcome, Vantage, Verdict
 from elsewhen_spi import Event, EventStore, InputError, InvalidData, Record
 from elsewhen_spi.journal import OBSERVATIONS
+from elsewhen_stores import MemoryStore
 
 _NEEDS_FRESH_ROOT = (
     "the specification reads files, and one world's files could make the next one pass; "
@@ -78,15 +78,7 @@ class Spec:
         if root is None and any(check.type in FILE_CHECK_TYPES for check in self._checklist.checks):
             refuse(self._checklist, vantage, _NEEDS_FRESH_ROOT)
         else:
-            self._observe(vantage, root or self._root, None)
-
-    def observe_outside(self, store: EventStore, open_store: StoreOpener) -> None:
-        """Look at the real world, on the real clock, and append what is seen to `store`."""
-        if self._claim is not None:
-            raise InputError("`when` chooses among the worlds of a search; verify the specification without it")
-        if not self._root.is_dir():
-            raise InputError("the root is not a folder", self._root)
-        self._observe(_Outside(store), self._root, open_store)
+            self._observe(vantage, root or self._root, in_world=True)
 
     def report(self, store: EventStore) -> Verification:
         """Judge the last observations that `store` holds for this specification."""
@@ -121,13 +113,12 @@ class Spec:
         except CannotTell as cause:
             raise InputError(f"the claim cannot be recognised: {cause}") from None
 
-    def _observe(self, vantage: Vantage, root: Path, open_store: StoreOpener | None) -> None:
-        surroundings = Surroundings(vantage, root, self._gates, open_store)
-        observe(self._checklist, surroundings, self._wait, self._poll_interval)
+    def _observe(self, vantage: Vantage, root: Path, *, in_world: bool) -> None:
+        observe(self._checklist, Sandbox(vantage, root, self._gates, in_world), self._wait, self._poll_interval)
 
 
 class _Outside(NamedTuple):
-    """The vantage of a real verification."""
+    """The real clock, and the store that a real verification appends its observations to."""
 
     store: EventStore
 
@@ -165,3 +156,17 @@ def load_spec(
         raise InputError("the root is an empty path")
     folder = os.path.dirname(os.path.realpath(path)) if root is None else os.path.realpath(os.path.expanduser(root))
     return Spec(checklist, Path(folder), gates, wait, poll_interval)
+
+
+def verify(spec: Spec, *, store: EventStore | None = None) -> Verification:
+    """Observe the outside world and judge what was seen. Give a `store` to keep the observations in."""
+    if not isinstance(spec, Spec):
+        raise InputError(f"verify takes what load_spec returns, not {spec!r}")
+    if store is None:
+        store = MemoryStore()
+    if spec._claim is not None:
+        raise InputError("`when` chooses among the worlds of a search; verify the specification without it")
+    if not spec._root.is_dir():
+        raise InputError("the root is not a folder", spec._root)
+    spec._observe(_Outside(store), spec._root, in_world=False)
+    return spec.report(store)

@@ -17,7 +17,7 @@ from typing import TypeVar
 import apsw
 
 from elsewhen_spi import Unavailable
-from elsewhen_stores.sqlite_file import FAILURES, UnusableFile, open_database, open_to_look, wait
+from elsewhen_stores.sqlite.file import FAILURES, UnusableFile, open_database, open_to_look, wait
 
 Result = TypeVar("Result")
 

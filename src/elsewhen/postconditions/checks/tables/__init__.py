@@ -1,0 +1,1 @@
+"""CSV files, for the `metric` check."""

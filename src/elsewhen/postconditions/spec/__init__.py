@@ -1,0 +1,1 @@
+"""A specification: read from its file, observed, and reported on."""
