@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 from elsewhen_files.hints import lookalike, shown, unknown
 from elsewhen_spi.canonical import MAX_DEPTH
@@ -16,7 +16,6 @@ MAX_NUMBER_LENGTH = 600
 TOO_DEEP = f"values are nested deeper than the limit of {MAX_DEPTH}"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_Reader = TypeVar("_Reader", bound=Callable[..., Any])
 
 
 class Node:
@@ -140,16 +139,6 @@ class Node:
         if isinstance(content, float) and not math.isfinite(content):
             raise self.error(f"{self.describe()} is not a finite number; put it in quotes if it is text")
         return content
-
-
-def accepts(**schema: Any) -> Callable[[_Reader], _Reader]:
-    """Give a function that reads a node the JSON Schema of what it takes, for `elsewhen.schemas`."""
-
-    def mark(reader: _Reader) -> _Reader:
-        vars(reader)["schema"] = schema
-        return reader
-
-    return mark
 
 
 def check_text(text: str, path: str | None, line: int) -> None:

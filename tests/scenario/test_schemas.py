@@ -14,6 +14,12 @@ from elsewhen.scenario.samples import Sample, sample_path
 from elsewhen_files.documents import load_document
 from elsewhen_stores.faults.kinds import KINDS, KINDS_AT
 from tests.scenario.building import document, inject
+from tools.schemas import FOLDER, generate
+
+
+def test_the_packaged_schemas_are_what_the_models_generate():
+    packaged = {path.name: path.read_text() for path in FOLDER.iterdir()}
+    assert packaged == generate(), "run `python -m tools.schemas`"
 
 
 def validator(name):

@@ -17,13 +17,17 @@ def _read_bounds(node: Node) -> dict[str, float]:
     return {path: read_number(bound) for path, bound in node.as_mapping().items()}
 
 
+def _read_payload(node: Node) -> Any:
+    return node.as_mapping() and node.as_json()
+
+
 _EQUALITIES: dict[str, Callable[[Node], Any]] = {
     "kind": read_name,
     "source_id": read_name,
     "label": read_name,
     "quality": read_number,
     "corrupted": Node.as_bool,
-    "payload": lambda node: node.as_mapping() and node.as_json(),
+    "payload": _read_payload,
 }
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, ClassVar, Protocol, Self
 
 from elsewhen.postconditions.access.sandbox import Sandbox
-from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.findings import Finding, Seen
 
 FILE_CHECK_TYPES = ("file", "json", "metric")
@@ -16,7 +16,7 @@ CHECK_TYPES = (*FILE_CHECK_TYPES, "http", "tcp", "command", "events")
 class Probe(Protocol):
     """The part of a check that its `type` decides."""
 
-    KEYS: ClassVar[tuple[str, ...]]
+    KEYS: ClassVar[Keys]
 
     @classmethod
     def parse(cls, entry: Entry) -> Self:

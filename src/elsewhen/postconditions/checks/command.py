@@ -8,7 +8,7 @@ import attrs
 
 from elsewhen.postconditions.access import processes
 from elsewhen.postconditions.access.sandbox import Sandbox
-from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed, unless_any
 
 _PHRASES = ("stdout_contains", "stderr_contains")
@@ -18,7 +18,9 @@ _PHRASES = ("stdout_contains", "stderr_contains")
 class CommandProbe:
     """Neither the arguments nor the output is ever shown. Nor are the phrases, which are parts of the output."""
 
-    KEYS: ClassVar[tuple[str, ...]] = ("argv", "exit_code", *_PHRASES, "cwd", "timeout_seconds", "max_output_bytes")
+    KEYS: ClassVar[Keys] = Keys(
+        ["argv"], ["cwd", "timeout_seconds", "max_output_bytes"], any_of=["exit_code", *_PHRASES]
+    )
 
     argv: tuple[str, ...] = attrs.field(repr=False)
     exit_code: int | None
@@ -29,7 +31,6 @@ class CommandProbe:
 
     @classmethod
     def parse(cls, entry: Entry) -> Self:
-        entry.need_any("exit_code", *_PHRASES)
         return cls(
             entry.texts("argv"),
             entry.integer("exit_code", -(2**63), 2**63) if "exit_code" in entry else None,

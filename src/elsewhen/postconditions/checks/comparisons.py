@@ -14,10 +14,11 @@ from elsewhen.postconditions.findings import CannotTell, Finding, shown
 from elsewhen_invariants.reading.fields import is_number
 from elsewhen_invariants.verdicts import Outcome
 
-COMPARISON_KEYS = ("operator", "value", "values", "min", "max", "tolerance")
+OPERANDS = ("value", "values", "min", "max", "tolerance")
+COMPARISON_KEYS = ("operator", *OPERANDS)
 
-_ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
-_WORDING = {
+ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
+OPERATORS = {
     "eq": "{value}",
     "ne": "anything but {value}",
     "lt": "less than {value}",
@@ -78,7 +79,7 @@ class Comparison(NamedTuple):
 
     @classmethod
     def parse(cls, entry: Entry) -> Self:
-        name = entry.choice("operator", _WORDING)
+        name = entry.choice("operator", OPERATORS)
         operands: dict[str, Any]
         if name == "between":
             operands = {"min": entry.number("min"), "max": entry.number("max")}
@@ -86,13 +87,13 @@ class Comparison(NamedTuple):
                 raise entry.error("min", "is above 'max'")
         elif name == "in":
             operands = {"values": entry.items("values")}
-        elif name in _ORDERINGS:
+        elif name in ORDERINGS:
             operands = {"value": entry.number("value")}
         elif "tolerance" in entry:
             operands = {"value": entry.number("value"), "tolerance": entry.optional_amount("tolerance")}
         else:
             operands = {"value": entry.anything("value")}
-        for key in COMPARISON_KEYS[1:]:
+        for key in OPERANDS:
             if key in entry and key not in operands:
                 raise entry.error(key, f"means nothing to the operator {name!r}; remove it")
         return cls(name, operands)
@@ -136,12 +137,12 @@ class Comparison(NamedTuple):
         number, operands = exact(observed), {key: exact(value) for key, value in self.operands.items()}
         if self.operator == "between":
             return operands["min"] <= number <= operands["max"]
-        if self.operator in _ORDERINGS:
-            return bool(_ORDERINGS[self.operator](number, operands["value"]))
+        if self.operator in ORDERINGS:
+            return bool(ORDERINGS[self.operator](number, operands["value"]))
         return (abs(number - operands["value"]) <= operands["tolerance"]) == (self.operator == "eq")
 
     def _wording(self) -> str:
-        text = _WORDING[self.operator].format_map({key: shown(value) for key, value in self.operands.items()})
+        text = OPERATORS[self.operator].format_map({key: shown(value) for key, value in self.operands.items()})
         return f"{text} give or take {self.operands['tolerance']}" if "tolerance" in self.operands else text
 
     def _mismatch(self, observed: Any) -> str:

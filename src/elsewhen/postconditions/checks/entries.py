@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
 
 from elsewhen_files.nodes import Node
 from elsewhen_invariants.reading.fields import is_number
@@ -19,8 +19,20 @@ def _text(node: Node) -> str:
     return node.content
 
 
+class Keys(NamedTuple):
+    """The keys of one type of check. It must have at least one of `any_of`, or it would assert nothing."""
+
+    required: Sequence[str]
+    optional: Sequence[str]
+    any_of: Sequence[str] = ()
+
+    @property
+    def all(self) -> list[str]:
+        return [*self.required, *self.any_of, *self.optional]
+
+
 class Entry:
-    """A getter that is given no default demands its key."""
+    """Reads the keys of one mapping. A missing key is an error, unless the method has a default for it."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -36,7 +48,7 @@ class Entry:
         self._node.as_fields((), keys)
 
     def need_any(self, *keys: str) -> None:
-        if not any(key in self for key in keys):
+        if keys and not any(key in self for key in keys):
             raise self._node.error(f"this check asserts nothing; give at least one of {', '.join(keys)}")
 
     def text(self, key: str) -> str:

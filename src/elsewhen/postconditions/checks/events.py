@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import attrs
 
 from elsewhen.postconditions.access.sandbox import Sandbox, kind_of, open_saved_store, require_regular
-from elsewhen.postconditions.checks.comparisons import COMPARISON_KEYS, Comparison, all_of, same, type_name
-from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.comparisons import OPERANDS, Comparison, all_of, same, type_name
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.checks.json_data import pick
 from elsewhen.postconditions.checks.timestamps import staleness
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed, shown
@@ -64,7 +64,9 @@ def _is(found: dict[str, Any], wanted: Any) -> bool | None:
 
 @attrs.frozen
 class EventsProbe:
-    KEYS: ClassVar[tuple[str, ...]] = ("path", "stream", "kind", "where", "field", "max_age_seconds", *COMPARISON_KEYS)
+    KEYS: ClassVar[Keys] = Keys(
+        ["operator"], ["path", "stream", "kind", "where", "field", "max_age_seconds", *OPERANDS]
+    )
 
     path: str | None
     selection: Selection

@@ -8,23 +8,18 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.access.sandbox import (
-    Sandbox,
-    decoded,
-    kind_of,
-    opened,
-    read_limited,
-)
+from elsewhen.postconditions.access.sandbox import Sandbox, decoded, kind_of, opened, read_limited
 from elsewhen.postconditions.checks.comparisons import composed
-from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen, shown, unless_any
+from elsewhen_files.text import with_lf
 
 _PHRASES = ("contains", "not_contains")
 
 
 @attrs.frozen
 class FileProbe:
-    KEYS: ClassVar[tuple[str, ...]] = ("path", "exists", *_PHRASES, "sha256", "max_read_bytes")
+    KEYS: ClassVar[Keys] = Keys(["path"], ["max_read_bytes"], any_of=["exists", *_PHRASES, "sha256"])
 
     path: str
     exists: bool | None
@@ -34,7 +29,6 @@ class FileProbe:
 
     @classmethod
     def parse(cls, entry: Entry) -> Self:
-        entry.need_any("exists", *_PHRASES, "sha256")
         sha256 = entry.optional_text("sha256")
         if sha256 is not None and not re.fullmatch("[0-9a-fA-F]{64}", sha256):
             raise entry.error("sha256", "must be 64 hexadecimal digits")
@@ -86,12 +80,12 @@ class FileProbe:
 
 def _holds_phrase(data: bytes, phrase: str) -> bool:
     """Search decoded text. A phrase counts as absent only if no doubt about the encoding could be hiding it."""
-    phrase, text = _with_lf(phrase), data.decode(errors="replace")
+    phrase, text = with_lf(phrase), data.decode(errors="replace")
     is_utf8 = text.encode() == data
-    if is_utf8 and phrase in _with_lf(text):
+    if is_utf8 and phrase in with_lf(text):
         return True
     is_plain = is_utf8 and "\0" not in text
-    text = _with_lf(text if is_plain else decoded(data))
+    text = with_lf(text if is_plain else decoded(data))
     if phrase in text:
         return True
     if not phrase.isascii() and composed(phrase) in composed(text):
@@ -103,7 +97,3 @@ def _holds_phrase(data: bytes, phrase: str) -> bool:
     if b"\0" not in data and not phrase.isascii():
         raise CannotTell(f"the file is not Unicode, so {shown(phrase)} may be in it in another encoding")
     return False
-
-
-def _with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -10,7 +10,7 @@ import attrs
 from elsewhen.postconditions.access import network
 from elsewhen.postconditions.access.sandbox import Sandbox
 from elsewhen.postconditions.checks.comparisons import COMPARISON_KEYS, Comparison
-from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.checks.json_data import parse_json, pick
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed, shown, unless_any
 from elsewhen_invariants.verdicts import Outcome
@@ -20,9 +20,8 @@ _MAX_BODY_BYTES = 2**20
 
 @attrs.frozen
 class HttpProbe:
-    KEYS: ClassVar[tuple[str, ...]] = (
-        *("url", "status", "text_contains", "json_field", "timeout_seconds"),
-        *COMPARISON_KEYS,
+    KEYS: ClassVar[Keys] = Keys(
+        ["url"], ["timeout_seconds", *COMPARISON_KEYS], any_of=["status", "text_contains", "json_field"]
     )
 
     url: str = attrs.field(repr=False)
@@ -34,7 +33,6 @@ class HttpProbe:
 
     @classmethod
     def parse(cls, entry: Entry) -> Self:
-        entry.need_any("status", "text_contains", "json_field")
         if not _is_web_address(entry.text("url")):
             raise entry.error("url", "must be an absolute http or https URL, with a valid host and port")
         for key in COMPARISON_KEYS:

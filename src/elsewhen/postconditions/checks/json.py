@@ -6,22 +6,16 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.access.sandbox import (
-    Sandbox,
-    decoded,
-    encoding_doubt,
-    kind_of,
-    read_limited,
-)
-from elsewhen.postconditions.checks.comparisons import COMPARISON_KEYS, Comparison
-from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.access.sandbox import Sandbox, decoded, encoding_doubt, kind_of, read_limited
+from elsewhen.postconditions.checks.comparisons import OPERANDS, Comparison
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.checks.json_data import parse_json, pick
 from elsewhen.postconditions.findings import Finding, Seen, failed
 
 
 @attrs.frozen
 class JsonProbe:
-    KEYS: ClassVar[tuple[str, ...]] = ("path", "field", *COMPARISON_KEYS, "max_read_bytes")
+    KEYS: ClassVar[Keys] = Keys(["path", "field", "operator"], [*OPERANDS, "max_read_bytes"])
 
     path: str
     field: str

@@ -6,26 +6,24 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.access.sandbox import (
-    Sandbox,
-    decoded,
-    encoding_doubt,
-    kind_of,
-    read_limited,
-)
-from elsewhen.postconditions.checks.comparisons import COMPARISON_KEYS, Comparison
-from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.access.sandbox import Sandbox, decoded, encoding_doubt, kind_of, read_limited
+from elsewhen.postconditions.checks.comparisons import OPERANDS, Comparison
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.checks.json_data import parse_json, pick
 from elsewhen.postconditions.checks.tables.newest import newest_reading
 from elsewhen.postconditions.checks.timestamps import staleness
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed
 
-_NAME_KEYS = {"json": "field", "csv": "column"}
+NAME_KEYS = {"json": "field", "csv": "column"}
+
+
+def source_keys(name_key: str) -> tuple[str, ...]:
+    return "path", name_key, f"timestamp_{name_key}", "max_age_seconds", "max_read_bytes"
 
 
 @attrs.frozen
 class MetricProbe:
-    KEYS: ClassVar[tuple[str, ...]] = ("source", *COMPARISON_KEYS)
+    KEYS: ClassVar[Keys] = Keys(["source", "operator"], OPERANDS)
 
     source_type: str
     path: str
@@ -38,10 +36,10 @@ class MetricProbe:
     @classmethod
     def parse(cls, entry: Entry) -> Self:
         source = entry.child("source")
-        source_type = source.choice("type", _NAME_KEYS)
-        name_key = _NAME_KEYS[source_type]
+        source_type = source.choice("type", NAME_KEYS)
+        name_key = NAME_KEYS[source_type]
         stamp_key = f"timestamp_{name_key}"
-        source.allow_only("type", "path", name_key, stamp_key, "max_age_seconds", "max_read_bytes")
+        source.allow_only("type", *source_keys(name_key))
         if "max_age_seconds" in source and stamp_key not in source:
             raise source.error("max_age_seconds", f"needs {stamp_key!r} beside it")
         return cls(
@@ -79,7 +77,7 @@ class MetricProbe:
         value = seen["value"]
         if self.max_age_seconds is not None:
             if "timestamp" not in seen:
-                raise CannotTell(f"{self.path} has no timestamp {_NAME_KEYS[self.source_type]} {self.timestamp_name}")
+                raise CannotTell(f"{self.path} has no timestamp {NAME_KEYS[self.source_type]} {self.timestamp_name}")
             if stale := staleness(seen["timestamp"], now, self.max_age_seconds, value):
                 return stale
         if self.comparison.is_about_numbers:
@@ -96,4 +94,4 @@ class MetricProbe:
 
     def evidence(self) -> dict[str, Any]:
         freshness = {} if self.max_age_seconds is None else {"max_age_seconds": self.max_age_seconds}
-        return {"path": self.path, "source_type": self.source_type, _NAME_KEYS[self.source_type]: self.name} | freshness
+        return {"path": self.path, "source_type": self.source_type, NAME_KEYS[self.source_type]: self.name} | freshness

@@ -8,14 +8,14 @@ import attrs
 
 from elsewhen.postconditions.access import network
 from elsewhen.postconditions.access.sandbox import Sandbox
-from elsewhen.postconditions.checks.entries import Entry
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.findings import Finding, Seen
 from elsewhen_invariants.verdicts import Outcome
 
 
 @attrs.frozen
 class TcpProbe:
-    KEYS: ClassVar[tuple[str, ...]] = ("host", "port", "reachable", "timeout_seconds")
+    KEYS: ClassVar[Keys] = Keys(["host", "port"], ["reachable", "timeout_seconds"])
 
     host: str
     port: int

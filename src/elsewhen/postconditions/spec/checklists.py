@@ -52,6 +52,7 @@ def load_checklist(path: PathLike) -> Checklist:
 def _check(entry: Entry) -> Check:
     kind = entry.choice("type", CHECK_TYPES)
     probe = probe_class(kind)
-    entry.allow_only("id", "type", "required", "description", *probe.KEYS)
+    entry.allow_only("id", "type", "required", "description", *probe.KEYS.all)
     entry.optional_text("description")
+    entry.need_any(*probe.KEYS.any_of)
     return Check(entry.label("id"), kind, entry.flag("required", True), probe.parse(entry))
