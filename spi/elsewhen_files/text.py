@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import math
 import os
 import re
@@ -15,9 +14,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 MAX_FILE_BYTES = 16 * 2**20
 
 _CHUNK = 2**20
-_NARROW = ["utf_8", "utf_16", "cp1252"]  # utf_16 is tried only after its byte order mark
-_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_NARROW = ["utf_8", "cp1252"]
+_WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+_MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _ASCII = re.compile(r"[\x01-\x7f]+")
 _BAD_BYTE = re.compile(r"[\x00\udc80-\udcff]")
 
@@ -65,23 +64,33 @@ def describe_size(size: int) -> str:
 def _decode(data: bytes, path: PathLike | None) -> str:
     from charset_normalizer import from_bytes
 
+    declared = next((name for name in _MARKED if data.startswith("\ufeff".encode(name))), None)
+    encodings = [declared.replace("-", "_")] if declared else _WIDE if b"\0" in data else _NARROW
     # No threshold: the library's is made for prose, and rejects data that is rich in symbols.
-    encodings = _WIDE if b"\0" in data else _NARROW
     for match in from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False):
-        if (match.bom or not data.startswith(_MARKS)) and not _is_garbled(data, match.encoding, text := str(match)):
-            return text
-    before = _BAD_BYTE.split(data.decode(errors="surrogateescape"), maxsplit=1)[0]
-    cause = f"this is not text: byte 0x{data[len(before.encode())]:02x} is not valid UTF-8, and no other encoding fits"
-    line = with_lf(before).count("\n") + 1
-    raise InputError(f"{cause}; the file is binary, is cut short or mixes encodings. Save it as UTF-8", path, line)
+        for encoding in match.could_be_from_charset:
+            if not _is_garbled(data, encoding, text := data.decode(encoding), declared):
+                return text
+    raise _not_text(data, declared or "utf-8", path)
 
 
-def _is_garbled(data: bytes, encoding: str, text: str) -> bool:
+def _not_text(data: bytes, encoding: str, path: PathLike | None) -> InputError:
+    try:
+        before = data.decode(encoding).partition("\0")[0]
+        cause = "this is not text: it holds a NUL character (a binary file, or mixed encodings)"
+    except UnicodeDecodeError as error:
+        before = data[: error.start].decode(encoding)
+        cause = f"byte 0x{data[error.start]:02x} is not valid {encoding.upper()}"
+        cause += "; the file is cut short or mixes encodings. Save it as UTF-8"
+    return InputError(cause, path, with_lf(before).count("\n") + 1)
+
+
+def _is_garbled(data: bytes, encoding: str, text: str, declared: str | None) -> bool:
     """Almost any bytes decode as Windows-1252 or as unmarked UTF-16, so those readings can be wrong without failing."""
     if encoding == "cp1252":  # wrong if the first, or most, of the other characters are valid UTF-8
         others = _ASCII.sub("", data.decode(errors="surrogateescape"))
         return not _BAD_BYTE.match(others) or 2 * len(_BAD_BYTE.sub("", others)) >= len(others)
     head = text[:2048]
-    if encoding in ("utf_16_le", "utf_16_be") and 4 * len(head.encode("latin-1", "ignore")) <= len(head):
+    if not declared and encoding.startswith("utf_16") and 4 * len(head.encode("latin-1", "ignore")) <= len(head):
         return True  # too few of the zero bytes that ASCII characters have
     return "\0" in text

@@ -27,6 +27,10 @@ def test_data_that_is_unlike_prose_is_not_misread(text, encoding):
     assert decode_text(text.encode(encoding)) == text
 
 
+def test_utf_32_is_read_where_utf_16_looks_as_likely():
+    assert decode_text("😀 ok\x1b[0m".encode("utf-32-le")) == "😀 ok\x1b[0m"
+
+
 def test_line_ends_can_be_kept():
     assert decode_text(b"a\r\nb\r", keep_newlines=True) == "a\r\nb\r"
 
@@ -37,8 +41,8 @@ def test_line_ends_can_be_kept():
         ("é\n".encode() + "é\n".encode("cp1252"), 2, "mixes encodings"),
         ("é\n".encode("cp1252") + "é\n".encode(), 1, "mixes encodings"),
         (codecs.BOM_UTF8 + b"a\n\xe9", 2, "not valid UTF-8"),
-        ("a\nbc".encode("utf-16")[:-1], 1, "cut short"),
-        (b"one line\nand a\0stray zero byte", 2, "0x00"),
+        ("a\nbc".encode("utf-16")[:-1], 2, "cut short"),
+        (b"one line\nand a\0stray zero byte", 2, "NUL"),
         (codecs.BOM_UTF8 + b"ab\n" + "appended\n".encode("utf-16"), 2, "mixes encodings"),
         (b"a\n\x81", 2, "0x81"),
         (b"SQLite format 3\0 and so on, for a while", 1, "not text"),
