@@ -29,7 +29,7 @@ def never_seen(kinds: Collection[str], stream: str | None = None) -> Verdict:
 
 
 def add_overdue(store: EventStore, overdue: Iterable[tuple[list[str], str]], offences: Offences) -> None:
-    """Note what should have happened in the end. It is no offence unless the world really came to its end."""
+    """Report what never happened: as offences if the world ran to its end, and as a doubt if it was cut short."""
     end = None
     for witness, explanation in overdue:
         end = end or ending(store)
@@ -40,10 +40,10 @@ def add_overdue(store: EventStore, overdue: Iterable[tuple[list[str], str]], off
 
 
 def lacking_altogether(store: EventStore, absence: Verdict, verdict: Verdict) -> Verdict:
-    """Judge a store that has not one of the events which the verdict calls overdue.
+    """Choose the verdict when the store has no closing event of the expected kinds at all.
 
-    Their name may just be wrong, so that alone is UNKNOWN. After a fault it is also exactly how a lost ending looks,
-    and to excuse it there would let a search pass.
+    Without faults, the kind is probably misspelt, so the answer is `absence`, which is UNKNOWN. With a fault, the
+    event may really be lost, so a failing `verdict` stands.
     """
     if verdict.outcome is not Outcome.FAIL or not store.select(FAULTS, 0, 1):
         return absence

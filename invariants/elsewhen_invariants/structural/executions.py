@@ -67,7 +67,7 @@ def no_step_left_open(
     step: Field = "payload.step",
     stream: Name | None = None,
 ) -> Invariant:
-    """In a completed execution, the last word on each step closes it. A retry may open a step more than once."""
+    """In a completed execution, the last event of each step closes it. A retry may open a step more than once."""
     require_distinct(opened=opened, closed=closed, completed=completed)
 
     def check(store: EventStore) -> Verdict:

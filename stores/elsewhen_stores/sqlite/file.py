@@ -8,6 +8,8 @@ from __future__ import annotations
 import os
 import stat
 import time
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 import apsw
@@ -40,7 +42,7 @@ SELECT {COLUMNS} FROM events INDEXED BY events_by_stream LIMIT 0;
 SELECT stream, token FROM tokens LIMIT 0;
 SELECT position FROM events WHERE position < 1 LIMIT 1
 """
-# A lost entry leaves no trace beside it, so they are counted. The table is read only if its positions have gaps.
+# Only counting shows that an index entry is lost. The table is read only if its positions have gaps.
 _NO_ENTRY_LOST = """
 SELECT CASE (SELECT count(*) FROM events INDEXED BY events_by_stream)
 WHEN (SELECT coalesce(max(position), 0) FROM events) THEN 1
@@ -52,7 +54,7 @@ CHECK_ON_OPEN_BYTES = 64 * 2**20
 _BUSY_STEP_SECONDS = 0.002
 _SMALLEST_PAGE = 512
 _NOT_SQLITE = "is not an elsewhen store: it is not a SQLite database"
-_PASSING = (apsw.BusyError, apsw.LockedError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ProtocolError)
+_TRANSIENT = (apsw.BusyError, apsw.LockedError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ProtocolError)
 FAILURES = (apsw.Error, UnicodeDecodeError)
 
 
@@ -62,7 +64,7 @@ class UnusableFile(InputError, StoreError):
 
 def explain(error: Exception, name: str) -> StoreError:
     """Turn one of `FAILURES` into the store's own error."""
-    if isinstance(error, _PASSING):
+    if isinstance(error, _TRANSIENT):
         return Unavailable(f"{name}: {error}")
     if isinstance(error, apsw.NotADBError):
         return UnusableFile(_NOT_SQLITE, name)
@@ -88,6 +90,13 @@ def open_database(path: Path, mode: str) -> apsw.Connection:
     return apsw.Connection(f"{path.absolute().as_uri()}?{mode}", flags=flags)
 
 
+def open_store(path: Path, name: str, mode: str) -> apsw.Connection:
+    try:
+        return open_database(path, mode)
+    except apsw.CantOpenError as error:
+        raise UnusableFile(f"cannot be opened: {error}", name) from error
+
+
 def connect_private() -> apsw.Connection:
     """Return an empty store that SQLite keeps in memory, spilling to an already deleted file if it grows."""
     connection = apsw.Connection("")
@@ -99,10 +108,9 @@ def connect(path: Path, name: str, *, read_only: bool, create: bool) -> apsw.Con
     """Open the store at the absolute `path`. A file that is refused is left as it was."""
     size = size_of(path, name, create)
     logged = bool(side_files(path))
-    try:
-        connection = open_to_look(path) if read_only and logged else _open(path, create, logged)
-    except apsw.CantOpenError as error:
-        raise UnusableFile(f"cannot be opened: {error}", name) from error
+    # Without a log, even a reader opens it writable: a read-only connection would leave its side files behind.
+    mode = "ro" if read_only and logged else "rwc" if create else "rw"
+    connection = configured(open_store(path, name, f"mode={mode}"), logged)
     try:
         blank = examine(connection, name, size, logged=logged, create=create)
         if read_only:
@@ -116,7 +124,7 @@ def connect(path: Path, name: str, *, read_only: bool, create: bool) -> apsw.Con
 
 
 def examine(connection: apsw.Connection, name: str, size: int, *, logged: bool, create: bool) -> bool:
-    """Refuse a file that is no sound store, and return whether it is blank."""
+    """Refuse a file that is foreign or damaged, and return whether it is blank."""
     blank = _identify(connection, name)
     if size % _SMALLEST_PAGE and not logged:  # SQLite would pad the last page with zeros
         raise UnusableFile(_NOT_SQLITE if blank else "is damaged: it is cut short", name)
@@ -156,33 +164,34 @@ def may_write(path: Path) -> bool:
     return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
 
 
-def open_to_look(path: Path) -> apsw.Connection:
-    """Open a database that has a log, and leave that log as it is."""
-    return _configured(open_database(path, "mode=ro"), logged=True)
-
-
-def _open(path: Path, create: bool, logged: bool) -> apsw.Connection:
-    # Writable even to look, since a read-only connection leaves its side files behind.
-    return _configured(open_database(path, "mode=rwc" if create else "mode=rw"), logged)
-
-
-def _configured(connection: apsw.Connection, logged: bool) -> apsw.Connection:
-    connection.set_busy_handler(wait)
+def configured(connection: apsw.Connection, logged: bool) -> apsw.Connection:
+    connection.set_busy_handler(_wait)
     # Closing folds the log into the file, which must not happen to one that turns out not to be ours.
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(logged))
     return connection
 
 
-def wait(attempts: int) -> bool:
+def _wait(attempts: int) -> bool:
     """Wait for a lock in short even steps. SQLite's own back-off lets a busy writer starve the others."""
     time.sleep(_BUSY_STEP_SECONDS)
     return attempts < BUSY_SECONDS / _BUSY_STEP_SECONDS
 
 
+def retry_while_busy(action: Callable[[], object]) -> None:
+    for attempts in count(1):
+        try:
+            action()
+            return
+        except apsw.BusyError:
+            if not _wait(attempts):
+                raise
+
+
 def _prepare_to_write(connection: apsw.Connection, name: str, blank: bool) -> None:
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
     connection.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
-    _turn_on_wal(connection)
+    # Processes that race to turn on WAL get `BusyError` without the busy handler being asked.
+    retry_while_busy(lambda: connection.execute("PRAGMA journal_mode = WAL").fetchall())
     if blank:
         connection.execute("BEGIN IMMEDIATE")
         if _identify(connection, name):  # another process may have won the race to create it
@@ -207,16 +216,3 @@ def _identify(connection: apsw.Connection, name: str) -> bool:
     if connection.execute(_PROBE).fetchall():  # read_all, and so the digest, would miss such a record
         raise UnusableFile("is damaged: a record has a position below 1", name)
     return False
-
-
-def _turn_on_wal(connection: apsw.Connection) -> None:
-    """Processes that race to do this get `BusyError` without the busy handler being asked."""
-    attempts = 0
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL").fetchall()
-            return
-        except apsw.BusyError:
-            attempts += 1
-            if not wait(attempts):
-                raise

@@ -1,8 +1,8 @@
-"""Following a store with no right to write to it.
+"""Reading a live store without write access to it, as a "guest".
 
-SQLite reads a WAL database through side files, which a guest cannot make and which go when the last writer closes.
-Without them the guest reads the bare file under a shared lock. No writer can remove its side files past that lock, so
-if there are still none afterwards, nobody wrote meanwhile.
+SQLite reads a WAL database through side files, which a guest cannot make and which the last writer deletes.
+If there are none, the guest reads the main file under a shared lock. That lock stops a writer from deleting its side
+files, so if there are still none after the read, nobody wrote during it.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import TypeVar
 import apsw
 
 from elsewhen_spi import Unavailable
-from elsewhen_stores.sqlite.file import FAILURES, UnusableFile, open_database, open_to_look, wait
+from elsewhen_stores.sqlite.file import FAILURES, UnusableFile, configured, open_database, open_store, retry_while_busy
 
 Result = TypeVar("Result")
 
@@ -31,23 +31,12 @@ class _Locking(apsw.VFS):
     def xOpen(self, name: str | apsw.URIFilename | None, flags: list[int]) -> apsw.VFSFile:
         file = apsw.VFSFile("", name, flags)
         try:
-            attempts = 0
-            while flags[0] & apsw.SQLITE_OPEN_MAIN_DB and not _locked(file):
-                attempts += 1
-                if not wait(attempts):
-                    raise apsw.BusyError("database is locked")
+            if flags[0] & apsw.SQLITE_OPEN_MAIN_DB:
+                retry_while_busy(lambda: file.xLock(apsw.SQLITE_LOCK_SHARED))
         except BaseException:
             file.xClose()
             raise
         return file
-
-
-def _locked(file: apsw.VFSFile) -> bool:
-    try:
-        file.xLock(apsw.SQLITE_LOCK_SHARED)
-    except apsw.BusyError:
-        return False
-    return True
 
 
 _LOCKING = _Locking("elsewhen-guest", "")
@@ -59,7 +48,7 @@ class Guest:
         self._name = name
         self._through_log: apsw.Connection | None = None
         # While the file is open, one that replaces it cannot be given the same inode.
-        self._anchor = self._open("immutable=1")
+        self._anchor = open_store(path, name, "immutable=1")
 
     def look(self, read: Callable[[apsw.Connection], Result]) -> Result:
         """Return what `read` finds in the latest commit. It may be called more than once."""
@@ -68,7 +57,7 @@ class Guest:
             try:
                 if self._through_log is not None:
                     return _once(read, self._through_log)
-                with closing(self._open("immutable=1&vfs=elsewhen-guest")) as bare:
+                with closing(open_store(self._path, self._name, "immutable=1&vfs=elsewhen-guest")) as bare:
                     if self._has_log():
                         return self._look_through_log(read)
                     try:
@@ -92,14 +81,8 @@ class Guest:
         self._leave_log()
         self._anchor.close(True)
 
-    def _open(self, mode: str) -> apsw.Connection:
-        try:
-            return open_database(self._path, mode)
-        except apsw.CantOpenError as error:
-            raise UnusableFile(f"cannot be opened: {error}", self._name) from error
-
     def _look_through_log(self, read: Callable[[apsw.Connection], Result]) -> Result:
-        connection = open_to_look(self._path)
+        connection = configured(open_database(self._path, "mode=ro"), logged=True)
         try:
             result = _once(read, connection)
             if connection.pragma("journal_mode") == "wal":  # its own lock now keeps the side files there
@@ -116,7 +99,7 @@ class Guest:
                 connection.close(True)
 
     def _has_log(self) -> bool:
-        """An empty log with no index beside it holds nothing yet, and that index is the writer's to make."""
+        """An empty -wal file with no -shm file does not count: a writer is still setting them up."""
         with suppress(FileNotFoundError):
             if os.stat(f"{self._path}-wal").st_size or os.path.exists(f"{self._path}-shm"):
                 return True

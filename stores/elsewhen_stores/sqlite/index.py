@@ -1,6 +1,6 @@
-"""Looking things up through a file's indexes without believing them. Call these inside one transaction.
+"""Index look-ups that detect a damaged index. Call these inside one transaction.
 
-SQLite has no checksums, but a search that a damaged entry misleads ends right beside that entry. So it is enough to
+SQLite has no checksums, but a B-tree search that goes wrong ends next to the damaged entry. So it is enough to
 compare the entries on both sides of an answer with the table, whatever the size of the store.
 """
 
@@ -37,7 +37,7 @@ _COUNT = "SELECT count(*) FROM events WHERE stream = ? AND version > ?"
 _PLAIN_ROWS = f"SELECT {COLUMNS} FROM events WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
 _PLAIN_VERSION = "SELECT max(version) FROM events WHERE stream = ?"
 _TOKEN = "SELECT token FROM tokens INDEXED BY sqlite_autoindex_tokens_1 WHERE stream = ?"
-# A token has no row to be compared with. SQLite keeps this second copy up to date, whichever release writes.
+# The tokens table is its own index, so a second index gives a copy to check against. SQLite keeps it up to date.
 _COPY_TOKENS = "CREATE INDEX IF NOT EXISTS tokens_copy ON tokens (stream, token)"
 _COPIED_TOKEN = "SELECT token FROM tokens INDEXED BY tokens_copy WHERE stream = ?"
 
@@ -59,7 +59,7 @@ class Index:
 
 
 class CheckedIndex(Index):
-    """Raises `UnusableFile` in place of an answer that the table does not bear out."""
+    """Checks each answer against the table, and raises `UnusableFile` if they disagree."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -83,7 +83,7 @@ class CheckedIndex(Index):
         below, above = keys(_UP_TO_END, stream), keys(_PAST_END, stream)
         around = [*reversed(below), *above]
         self._demand((None, None) not in around and _rises(around), stream)
-        # A damaged link leads to sound entries of another page, so each neighbour must find the other from its own.
+        # A damaged page pointer leads to valid entries elsewhere, so check that each neighbour leads to the other.
         if below:
             self._demand(below[0][0] <= stream and not keys(_NEXT_IN_STREAM, *below[0]), stream)
             self._demand(below[0][0] == stream or keys(_PAST_END, below[0][0]) == above, stream)

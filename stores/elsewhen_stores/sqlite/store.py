@@ -95,9 +95,7 @@ class SqliteStore(EventStore):
                 self._index.confirm(cursor, rows)
                 cursor.execute("COMMIT")
             except BaseException as error:
-                self._roll_back()
-                if isinstance(error, FAILURES):
-                    raise explain(error, self._name) from error
+                self._roll_back(error)
                 raise
         return rows
 
@@ -134,13 +132,11 @@ class SqliteStore(EventStore):
                 cursor.execute("COMMIT")
                 return result
             except BaseException as error:
-                self._roll_back()
-                if isinstance(error, FAILURES):
-                    raise explain(error, self._name) from error
+                self._roll_back(error)
                 raise
 
     def _follow(self) -> Guest | None:
-        """Make sure that the name still leads to the same file. Return the guest, if it takes one to read it."""
+        """Make sure that the name still leads to the same file. Return a `Guest` if we lack write access to it."""
         path, name = self._path, self._name
         if self._closed or path is None:
             raise StoreError(f"{self!r} is closed")
@@ -179,19 +175,20 @@ class SqliteStore(EventStore):
             with suppress(apsw.Error):  # a failed checkpoint loses nothing: the log stays for the next opener
                 cursor.connection.close(True)
 
-    def _roll_back(self) -> None:
-        """Leave no statement running and no transaction open. SQLite may have ended the transaction itself."""
-        if self._cursor is None:
-            return
-        connection = self._cursor.connection
-        try:
-            self._cursor.close(True)
-            self._cursor = connection.cursor()
-            if connection.in_transaction:
-                self._cursor.execute("ROLLBACK")
-        except apsw.Error:
-            self._cursor = connection.cursor()
-            self._disconnect()
+    def _roll_back(self, error: BaseException) -> None:
+        """End any statement and transaction that `error` left open. An error of SQLite's is raised as the store's."""
+        if self._cursor is not None:
+            connection = self._cursor.connection
+            try:
+                self._cursor.close(True)
+                self._cursor = connection.cursor()
+                if connection.in_transaction:
+                    self._cursor.execute("ROLLBACK")
+            except apsw.Error:
+                self._cursor = connection.cursor()
+                self._disconnect()
+        if isinstance(error, FAILURES):
+            raise explain(error, self._name) from error
 
 
 def _with_cursor(read: Callable[[apsw.Cursor], Result], connection: apsw.Connection) -> Result:

@@ -1,4 +1,4 @@
-"""Replacing the credentials in a request by pseudonyms. What holds none comes back as it was."""
+"""Replacing the credentials in a request by pseudonyms. Anything without one is returned unchanged."""
 
 from __future__ import annotations
 
@@ -214,7 +214,7 @@ class Scrubber:
 
 
 def _recognised(text: str) -> Document | None:
-    """Read text as JSON or XML if it is either. What starts as JSON and breaks off cannot be trusted to prose."""
+    """Read text as JSON or XML if it is either. Truncated JSON raises: the rules for prose could miss its secrets."""
     first = text.lstrip()[:1]
     try:
         return read_json(text) if first in ("{", "[", '"') else read_xml(text) if first == "<" else None

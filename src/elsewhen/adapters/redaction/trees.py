@@ -84,7 +84,7 @@ def leaves(tree: Tree, names: Names) -> Iterator[tuple[Leaf, Risk]]:
                 columns = ()
             for item, own, inner in zip(node, risks, _places(node, names, columns), strict=True):
                 if isinstance(item, Leaf):
-                    yield item, Risk.ALWAYS if risk is Risk.UNLESS_NUMBER else max(risk, own)  # no count is a list
+                    yield item, Risk.ALWAYS if risk is Risk.UNLESS_NUMBER else max(risk, own)  # a list is not a count
                 else:
                     waiting.append((item, max(risk, own), inner))
 
@@ -146,13 +146,13 @@ def _places(rows: list[Tree], names: Names, columns: Sequence[Risk]) -> Iterator
     for at, row in enumerate(rows):
         found = _headings(row, names) if at < _TITLE_ROWS and isinstance(row, list) else []
         cells = [cell.text for cell in row if isinstance(cell, Leaf)] if found and isinstance(row, list) else []
-        # Further down, `pin,1` is a setting and `7,password reset` is data.
+        # Below the first row, neither `pin,1` nor `7,password reset` is a row of headings.
         is_later = any(map(names.is_label, cells[len(cells) <= 2 :])) and not any(map(str.isdigit, cells))
         if not found or len(found) < len(place.columns) or (at and not is_later):
             yield place
             continue
         yield place._replace(is_headings=is_table and not at)
-        if len(found) == 2 and not found[1] and not is_table:  # it may as well be a name and its value
+        if len(found) == 2 and not found[1] and not is_table:  # it could be a name and its value, not two headings
             found[0] = min(found[0], Risk.IF_RANDOM)
         place = _Place([max(pair) for pair in zip_longest(place.columns, found, fillvalue=Risk.NONE)], is_row=True)
 

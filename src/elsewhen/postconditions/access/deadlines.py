@@ -1,4 +1,4 @@
-"""A limit on the whole of a blocking job, which a socket's timeout is not: each dripped byte restarts that."""
+"""An overall deadline for a blocking job. A socket's own timeout is not enough: it restarts with each byte."""
 
 from __future__ import annotations
 

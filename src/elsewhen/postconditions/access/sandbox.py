@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
@@ -37,7 +37,7 @@ class Sandbox(NamedTuple):
             raise CannotTell(f"{what} needs --allow-{gate.replace('_', '-')} (in Python, allow_{gate}=True)")
 
     def locate(self, written: str) -> Path:
-        """Resolve `~`, `..` and links in a path from the specification, and hold the result to the root."""
+        """Resolve `~`, `..` and links in a path from the specification, and refuse one that leaves the root."""
         try:
             path = Path(os.path.realpath(self.root / Path(written).expanduser()))
             # At a loop of links, realpath gives up and leaves the links that follow it unresolved.
@@ -49,6 +49,15 @@ class Sandbox(NamedTuple):
             self.require("outside_root", "a path that leaves the root")
         return path
 
+    def read(self, written: str, limit: int, extract: Callable[[str], Seen]) -> Seen:
+        """Return what `extract` finds in a text file, and whether its encoding was a guess. Or say it is missing."""
+        path = self.locate(written)
+        if kind_of(path) == "missing":
+            return {"missing": True}
+        data = read_limited(path, limit)
+        is_unicode = b"\0" in data or data.decode(errors="replace").encode() == data
+        return extract(decoded(data)) | ({} if is_unicode else {"legacy_encoding": True})
+
 
 # Per thread, not per context: a world's processes are greenlets, each with a context of its own.
 _current = threading.local()
@@ -58,7 +67,7 @@ _current = threading.local()
 def fresh_root(*, at: str | os.PathLike[str] | None = None) -> Iterator[Path]:
     """Yield a new, empty folder and delete it afterwards. Use it as `root = world.enter(ew.fresh_root())`.
 
-    It is the root of every specification that this world is held to. `at` names the folder, for a system whose paths
+    It is the root of every specification that is checked in this world. `at` names the folder, for a system whose paths
     are fixed; it must not exist yet, so nothing is ever deleted that was not made here.
     """
     import shutil
@@ -122,12 +131,6 @@ def read_limited(path: Path, limit: int) -> bytes:
     if len(data) > limit:
         raise CannotTell(f"the file is larger than max_read_bytes, which is {describe_size(limit)}")
     return bytes(data)
-
-
-def encoding_doubt(data: bytes) -> Seen:
-    """Note that a file is not Unicode, so that Windows-1252 is only a guess at its code page."""
-    is_unicode = b"\0" in data or data.decode(errors="replace").encode() == data
-    return {} if is_unicode else {"legacy_encoding": True}
 
 
 def decoded(data: bytes) -> str:

@@ -38,7 +38,7 @@ def exact(number: float) -> Fraction:
 
 
 def same(observed: Any, wanted: Any) -> bool | None:
-    """Compare two JSON values deeply. None means that all that tells them apart is type or Unicode form."""
+    """Compare two JSON values deeply. Return None if they differ only in type or Unicode form."""
     if wanted is None and observed is not None:  # `ne null` asks for any value, of whatever type
         return None if isinstance(observed, str) and observed.strip().lower() in _NULL_AS_TEXT else False
     if type_name(observed) != type_name(wanted):

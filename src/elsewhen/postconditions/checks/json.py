@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.access.sandbox import Sandbox, decoded, encoding_doubt, kind_of, read_limited
+from elsewhen.postconditions.access.sandbox import Sandbox
 from elsewhen.postconditions.checks.comparisons import OPERANDS, Comparison
 from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.checks.json_data import parse_json, pick
@@ -31,11 +31,7 @@ class JsonProbe:
         return [self.path, self.field, self.max_read_bytes]
 
     def look(self, sandbox: Sandbox) -> Seen:
-        path = sandbox.locate(self.path)
-        if kind_of(path) == "missing":
-            return {"missing": True}
-        data = read_limited(path, self.max_read_bytes)
-        return pick(parse_json(decoded(data)), self.field) | encoding_doubt(data)
+        return sandbox.read(self.path, self.max_read_bytes, lambda text: pick(parse_json(text), self.field))
 
     def assess(self, seen: Seen, now: float) -> Finding:
         if "missing" in seen:

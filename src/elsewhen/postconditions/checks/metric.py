@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.access.sandbox import Sandbox, decoded, encoding_doubt, kind_of, read_limited
+from elsewhen.postconditions.access.sandbox import Sandbox
 from elsewhen.postconditions.checks.comparisons import OPERANDS, Comparison
 from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.checks.json_data import parse_json, pick
@@ -56,11 +56,7 @@ class MetricProbe:
         return [self.source_type, self.path, self.name, self.timestamp_name, self.max_read_bytes]
 
     def look(self, sandbox: Sandbox) -> Seen:
-        path = sandbox.locate(self.path)
-        if kind_of(path) == "missing":
-            return {"missing": True}
-        data = read_limited(path, self.max_read_bytes)
-        return self._reading(decoded(data)) | encoding_doubt(data)
+        return sandbox.read(self.path, self.max_read_bytes, self._reading)
 
     def _reading(self, text: str) -> Seen:
         if self.source_type == "csv":

@@ -54,7 +54,7 @@ def refuse(checklist: Checklist, vantage: Vantage, cause: str) -> None:
 
 
 def assess(check: Check, observation: dict[str, Any]) -> Finding:
-    """Judge one observation, on nothing but what it holds."""
+    """Judge one recorded observation, without looking at the outside again."""
     if "problem" in observation:
         return Finding(Outcome.UNKNOWN, observation["problem"])
     try:
@@ -64,7 +64,7 @@ def assess(check: Check, observation: dict[str, Any]) -> Finding:
 
 
 def last_round(store: EventStore, checklist: Checklist) -> Round | None:
-    """Return the last complete round that asked this checklist's questions."""
+    """Return the last complete round that was recorded under this checklist's key."""
     latest: dict[str, Record] = {}
     found = None
     for record in store.scan(OBSERVATIONS):

@@ -1,4 +1,4 @@
-"""Whether a number is worked out from the numbers above it."""
+"""Detecting that a cell is a sum, average or other aggregate of the cells above it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from statistics import median
 from typing import NamedTuple
 
-_WIDE_SPREAD = 20  # in steps of the last digit; among closer values, meeting the mean is everyday chance
+_WIDE_SPREAD = 20  # in units of the last digit; when values are closer, a reading often equals their mean by chance
 
 
 class Figure(NamedTuple):
@@ -18,10 +18,10 @@ class Figure(NamedTuple):
 
 
 def beyond_chance(figure: Figure, above: Sequence[Figure], group: int) -> str | None:
-    """Name the aggregate that `figure` is, if a reading would seldom be so. The last `group` rows may be a group."""
+    """Name the aggregate that `figure` equals, if chance is unlikely. It may cover only the last `group` rows."""
     values = [other.value for other in above]
     if len(values) < 2 or len({round(b - a, 9) for a, b in pairwise([*values, figure.value])}) == 1:
-        return None  # 10, 20, 30 just counts on
+        return None  # an arithmetic series, such as 10, 20, 30
     for block in _blocks(values, group):
         if len(block) - block.count(0) < 2:
             continue
@@ -71,7 +71,7 @@ def _blocks(values: list[float], group: int) -> Iterator[list[float]]:
 
 
 def _is_sum(figure: Figure, total: float, count: int) -> bool:
-    # A sheet adds what it holds, and shows each fraction rounded.
+    # A spreadsheet sums the exact values but saves them rounded.
     slack = figure.step * math.sqrt(count + 1) / 2 if figure.step < 1 else 0
     return math.isclose(total, figure.value, rel_tol=1e-12, abs_tol=min(slack * 1.2, abs(total) / 200))
 

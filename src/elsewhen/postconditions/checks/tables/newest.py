@@ -108,7 +108,7 @@ def _headers(text: str, column: str, stamp_column: str | None) -> Iterator[_Head
             width = sum(map(bool, names))
             is_repeat = any(cells == above for _, above in rows[: index - 1])
             if column in names and (delimiter == "," or len(names) > 1) and not is_repeat:
-                # Below a row as wide as itself, it takes more to show that this is a header.
+                # A row under another that is as wide may be data, so it needs more evidence to count as a header.
                 evident = (
                     widest_above < max(width, 2)
                     or (stamp_column != column and stamp_column in names)
@@ -164,7 +164,7 @@ def _newest(stamps: list[str], lines: list[int]) -> int:
     rows = list(moments)
     newest_first = bool(rows) and moments[rows[0]] > moments[rows[-1]]
     newest = max(rows if newest_first else reversed(rows), key=moments.__getitem__, default=0)
-    # An unreadable row is harmless only in the past of a file that runs from old to new. One date shows no direction.
+    # A bad timestamp can be ignored only in an earlier row of an oldest-first file. It takes two dates to tell that.
     if problem is not None and (newest != last or (misdated and last > 0 and len(set(moments.values())) < 2)):
         raise CannotTell(f"{problem}, so the newest row is not known; correct it, or remove the row if it is a summary")
     return newest
