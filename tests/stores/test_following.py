@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from elsewhen_spi import Event, InputError
-from elsewhen_stores import MemoryStore, SqliteStore, sqlite
+from elsewhen_stores import MemoryStore, SqliteStore
 from elsewhen_stores.sqlite import guest as sqlite_guest
 from elsewhen_stores.sqlite import save_copy
 from tests.stores.files import sql
@@ -42,7 +42,7 @@ def write(path, count=1):
 
 @pytest.fixture(params=["owner", "guest"])
 def either(request, monkeypatch):
-    monkeypatch.setattr(sqlite, "may_write", lambda path: request.param == "owner")
+    monkeypatch.setattr("elsewhen_stores.sqlite.store.may_write", lambda path: request.param == "owner")
 
 
 @pytest.mark.parametrize("start", ["closed", "open", "saved"])
