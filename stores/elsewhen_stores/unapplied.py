@@ -4,19 +4,29 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.injector import Faults
+from elsewhen_stores.faults.kinds import APPEND, DELIVER, KINDS, READ, Action, Duration
 
-_NEEDS_WORLD = {"pause": "a pause needs a clock and other processes", "skew": "skew needs a clock"}
-_STORE_OPS = (None, "append", "read", "deliver")
+_STORE_OPS = (None, APPEND.name, READ.name, DELIVER.name)
+
+
+class Watched(Protocol):
+    """What a `Watch` needs of a `Faults`."""
+
+    explored: Sequence[str]
+    asked: bool
+
+    @property
+    def listed(self) -> list[tuple[FaultDraw, bool]]: ...
 
 
 class Watch:
     """What the stores that share one `Faults` have met, and which of its draws were warned of."""
 
-    def __init__(self, faults: Faults) -> None:
+    def __init__(self, faults: Watched) -> None:
         named = sorted({draw.process for draw, _ in faults.listed if draw.process is not None and _in_reach(draw)})
         self.process = named[0] if len(named) == 1 else None
         """A store has one caller, who stands for the process that a world's draws name."""
@@ -30,7 +40,7 @@ class Watch:
         """A store starts to use the faults."""
         faults = self._faults
         faults.asked = False
-        causes = [f"{kind}: {_NEEDS_WORLD[kind]}" for kind in faults.explored if kind in _NEEDS_WORLD]
+        causes = [f"{kind}: {need}" for kind in faults.explored if (need := _need_of(kind))]
         for draw, fired in faults.listed:
             if cause := self._obstacle(draw, fired):
                 causes.append(f"{draw!r}: {cause}")
@@ -51,14 +61,14 @@ class Watch:
             if draw not in self._warned and not faults.asked
         ]
         self._warned.update(left)
-        kinds = [kind for kind in faults.explored if kind not in _NEEDS_WORLD]
+        kinds = [kind for kind in faults.explored if not _need_of(kind)]
         if kinds and all(possible.isdisjoint(kinds) for possible in self.possible):
             causes.append(f"{', '.join(kinds)}: no operation was of a sort that this strikes")
         _warn("never injected", causes)
 
     def _obstacle(self, draw: FaultDraw, fired: bool) -> str | None:
-        if draw.kind in _NEEDS_WORLD:
-            return f"{_NEEDS_WORLD[draw.kind]}, so replay it in a world"
+        if need := _need_of(draw.kind):
+            return f"{need}, so replay it in a world"
         if draw.op not in _STORE_OPS:
             return f"a store has no {draw.op}, so replay it in a world"
         if draw.process not in (None, self.process):
@@ -69,7 +79,14 @@ class Watch:
 
 
 def _in_reach(draw: FaultDraw) -> bool:
-    return draw.op in _STORE_OPS and draw.kind not in _NEEDS_WORLD
+    return draw.op in _STORE_OPS and not _need_of(draw.kind)
+
+
+def _need_of(kind: str) -> str | None:
+    """Say what a kind needs that only a world has."""
+    if KINDS[kind].action is Action.HOLD:
+        return f"a {kind} needs a clock and other processes"
+    return f"{kind} needs a clock" if KINDS[kind].duration is Duration.JUMP else None
 
 
 def _warn(what: str, causes: Iterable[str]) -> None:

@@ -36,7 +36,7 @@ def test_a_saved_genome_comes_back_whole_and_fits_the_schema(entry, tmp_path):
 def test_the_schema_and_the_tests_of_a_world_cover_the_vocabulary():
     step = SCHEMA["$defs"]["step"]["properties"]
     for key, terms in [
-        ("fault", vocabulary.FAULTS),
+        ("fault", vocabulary.step_faults()),
         ("point", vocabulary.POINTS),
         ("relation", vocabulary.RELATIONS),
         ("timing", vocabulary.TIMINGS),

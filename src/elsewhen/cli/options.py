@@ -10,10 +10,10 @@ from typing import Any
 
 from elsewhen.cli.targets import Target
 from elsewhen.report.draw_sources import read_draw_source
-from elsewhen.search.settings import STRATEGIES, FaultChoice
+from elsewhen.search.settings import STRATEGIES
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.rates import PLAIN_RATE
+from elsewhen_stores.faults.rates import PLAIN_RATE, FaultChoice
 
 _WORLD_KEYWORDS = ("seed", "invariants", "store", "max_steps")
 SEARCH_KEYWORDS = ("budget", "strategy", "max_faults", "max_failures", "workers")

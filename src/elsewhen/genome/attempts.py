@@ -18,10 +18,9 @@ from elsewhen.genome.labs import Lab
 from elsewhen.genome.orders import orders_of
 from elsewhen.genome.surveys import Survey
 from elsewhen.genome.traits import Strike
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity
 from elsewhen_invariants import Outcome
-from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.draws import Draws, FaultDraw
 
 Wanted: TypeAlias = Callable[[int, FaultDraw], bool]
 """Whether to try a draw for the step with this index."""

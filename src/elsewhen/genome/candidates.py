@@ -5,21 +5,20 @@ from __future__ import annotations
 import heapq
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from elsewhen.genome.deciding import Decisions
 from elsewhen.genome.genomes import Genome, Step
-from elsewhen.genome.places import WRITES, follows_from, is_during, name_of, names_in
+from elsewhen.genome.places import follows_from, is_during, names_in
 from elsewhen.genome.vocabulary import POINTS
-from elsewhen.search.enumeration import extensions
+from elsewhen.search.enumeration import partners
 from elsewhen.search.shapes import shape_of
 from elsewhen.search.sizes import Sizes
 from elsewhen.world.core.trace import Trace
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.kinds import KINDS
+from elsewhen_stores.faults.kinds import KINDS, Duration, Params, Phase, Sort
 from elsewhen_stores.faults.points import Point
 
 
@@ -37,7 +36,7 @@ class Selector:
         self._step: Step = genome.mechanism[index]
         self._trace, self._decisions, self._sizes = trace, decisions, Sizes(trace)
         self._calm_names = names_in(calm)
-        self._last_of_stream = {point[:3]: place for place, point in enumerate(trace.points)}
+        self._last_of_stream = {point.channel: place for place, point in enumerate(trace.points)}
         earlier = zip(genome.mechanism, trace.firings, strict=False)
         self._processes = {firing.point.process for step, firing in earlier if step.role == self._step.role}
         if self._step.relation == "on_recovery_path":
@@ -59,8 +58,7 @@ class Selector:
         trace, kinds = self._trace, self._step.kinds
         last = trace.firings[-1] if trace.firings else None
         if last is not None:
-            beside = takewhile(lambda draw: name_of(draw) == last.point[:5], extensions(trace, kinds, last))
-            yield from ((last.place, kind) for kind in dict.fromkeys(draw.kind for draw in beside))
+            yield from ((last.place, kind) for kind in partners(trace, last, kinds))
         places = range(0 if last is None else last.place + 1, len(trace.points))
         for kind in kinds:
             for place in reversed(places) if self._step.is_about_a_decision else places:
@@ -71,10 +69,10 @@ class Selector:
         step, trace = self._step, self._trace
         point = trace.points[place]
         if (
-            point.op not in POINTS[step.point].ops
+            not POINTS[step.point].includes(point.operation)
             or (self._processes and point.process not in self._processes)
             or (step.event_kind is not None and point.row is not None and point.row[5] != step.event_kind)
-            or (step.position is not None and self._last_of_stream[point[:3]] != place)
+            or (step.position is not None and self._last_of_stream[point.channel] != place)
         ):
             return False
         match step.relation:
@@ -83,7 +81,7 @@ class Selector:
             case "dependency":
                 return any(self._decisions.after(point))
             case "between_effect_and_record":
-                return kind == "crash_after" or self._first_writes.get(point.process, place) < place
+                return KINDS[kind].phase is Phase.AFTER or self._first_writes.get(point.process, place) < place
             case "during_previous":
                 return is_during(trace.firings[-1], point)
             case "on_recovery_path":
@@ -93,7 +91,7 @@ class Selector:
     @cached_property
     def _first_writes(self) -> dict[str | None, int]:
         points = reversed(list(enumerate(self._trace.points)))
-        return {point.process: place for place, point in points if point.op in WRITES}
+        return {point.process: place for place, point in points if point.operation.may_write}
 
     def _sized(self, place: int, kind: str, rank: int) -> Iterator[Candidate]:
         point, tried = self._trace.points[place], []
@@ -102,25 +100,26 @@ class Selector:
                 tried.append(params)
                 yield Candidate(rank * len(tried), point.draw(kind, params))
 
-    def _parameters(self, place: int, kind: str) -> Iterable[Mapping[str, Any]]:
+    def _parameters(self, place: int, kind: str) -> Iterable[Params]:
         point = self._trace.points[place]
         timing, options = self._step.timing, self._sizes.options(kind, point)
         if timing == "past_decision":
             return _just_past(point, (decision.time_ns for decision in self._decisions.after(point)))
         if timing == "past_later_message":
             return _just_past(point, self._later_messages(place))
-        if kind == "skew":
+        if KINDS[kind].duration is Duration.JUMP:
             sized = [*reversed(options), *self._hints]
             return [each for each in sized if timing is None or (each["by_ns"] < 0) == (timing == "backwards")]
-        if KINDS[kind].duration is not None and kind != "duplicate":
+        if KINDS[kind].duration is Duration.HOLD:
             # The longest outlasts everything, which most mechanisms want.
-            return [options[-1], *options, *_just_past(point, self._far_timers(point)), *self._hints]
+            far = ({**options[-1], **each} for each in _just_past(point, self._far_timers(point)))
+            return [options[-1], *options, *far, *self._hints]
         return [*options, *self._hints]
 
     def _later_messages(self, place: int) -> Iterator[int]:
         points = self._trace.points
-        later = (points[at] for at in range(place + 1, len(points)))
-        return (each.time_ns for each in later if each.op == "deliver" and each.process == points[place].process)
+        later = (points[at] for at in range(place + 1, len(points)) if points[at].operation.sort is Sort.MESSAGE)
+        return (each.time_ns for each in later if each.process == points[place].process)
 
     def _far_timers(self, point: Point) -> Sequence[int]:
         """Return the 4th, 8th, 16th and so on, since `Sizes` has the nearest."""

@@ -10,12 +10,12 @@ from elsewhen.genome.describing import describe
 from elsewhen.genome.files import read_genome
 from elsewhen.genome.genomes import Genome
 from elsewhen.genome.harms import Damage
-from elsewhen.genome.places import SETBACKS
 from elsewhen.genome.surveys import Survey, work_at
 from elsewhen.search.reports import Failure
 from elsewhen.world.run import Run
 from elsewhen.world.runner import session
 from elsewhen_files.documents import load_document
+from elsewhen_stores.faults.kinds import KINDS
 
 FOLDER = Path(__file__).with_name("known")
 
@@ -42,7 +42,7 @@ def recognise(failure: Failure, calm: Run) -> KnownFailure | None:
     usual, failing = Survey(calm), Survey(failure.run)
     verdict = next(each for each in failing.failures.values() if each.invariant == failure.invariant)
     readings = [failing.work_beyond(usual)]
-    if any(draw.kind in SETBACKS for draw in failure.draws):
+    if any(KINDS[draw.kind].interrupts for draw in failure.draws):
         # Only another world could show whether a repeated append is bookkeeping, so both readings must agree.
         struck = {work_at(firing.point) for firing in failing.trace.firings}
         readings.append({work for work in readings[0] if work.is_call or work in struck})

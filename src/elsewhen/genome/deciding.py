@@ -32,9 +32,9 @@ class Decisions:
         return (made[at] for at in range(first, len(made)) if made[at].known)
 
     def is_correction(self, point: Point) -> bool:
-        if point[:5] not in self._corrections:
-            self._corrections[point[:5]] = any(self._corrects(point, decision) for decision in self.after(point))
-        return self._corrections[point[:5]]
+        if point.address not in self._corrections:
+            self._corrections[point.address] = any(self._corrects(point, decision) for decision in self.after(point))
+        return self._corrections[point.address]
 
     def depend_on(self, kind: str) -> bool:
         return any(self._inquiry(decision).depends_on(kind) for decision in self._trace.decisions)

@@ -8,10 +8,9 @@ from elsewhen.genome.genomes import Genome, Step
 from elsewhen.genome.harms import Damage
 from elsewhen.genome.orders import in_standard_order
 from elsewhen.genome.traits import Strike
-from elsewhen.genome.vocabulary import POINTS, RELATIONS, TIMINGS
+from elsewhen.genome.vocabulary import POINTS, RELATIONS, TIMINGS, fault_of
 from elsewhen_invariants import Verdict
-
-_POINT_OF = {"append": "write", "call": "write", "read": "read", "deliver": "message", "clock": "clock"}
+from elsewhen_stores.faults.kinds import KINDS, Action, Duration, Phase
 
 
 def describe(damage: Damage, verdict: Verdict) -> Genome:
@@ -20,13 +19,10 @@ def describe(damage: Damage, verdict: Verdict) -> Genome:
     strikes = [Strike(damage, index) for index in range(len(damage.failing.trace.firings))]
     steps: list[Step] = []
     for strike in strikes:
-        fault = "crash" if strike.draw.kind == "crash_after" else strike.draw.kind
-        relation = _relation(strike, fault, harm)
-        # Where a process dies or stalls, or which part of its recovery is refused, is an accident of its code.
-        anywhere = fault in ("crash", "pause") or (fault == "reject" and relation == "on_recovery_path")
-        point = "any" if anywhere else _POINT_OF[strike.point.op]
-        is_alone = len(strikes) == 1
-        last = is_alone and fault == "drop" and not relation and strike.last() and strike.earlier_message()
+        fault, action = fault_of(strike.draw.kind), KINDS[strike.draw.kind].action
+        relation, is_alone = _relation(strike, fault, harm), len(strikes) == 1
+        last = is_alone and action is Action.DROP and not relation and strike.last() and strike.earlier_message()
+        point = _point(strike, relation)
         role = _role(strike, relation, list(zip(strikes, steps, strict=False)))
         steps.append(Step(fault, point, role, relation, "last" if last else None, _timing(strike, harm, is_alone)))
     return genome_of(in_standard_order(steps), harm)
@@ -45,6 +41,17 @@ def genome_of(steps: Sequence[Step], harm: str) -> Genome:
     return Genome(tuple(steps), harm, tuple(sorted(name for name, needed in needs.items() if needed)))
 
 
+def _point(strike: Strike, relation: str | None) -> str:
+    """Where a process dies or stalls, or which part of its recovery is refused, is an accident of its code."""
+    kind = KINDS[strike.draw.kind]
+    is_refusal = kind.action is Action.RAISE and kind.phase is Phase.BEFORE
+    if kind.action in (Action.KILL, Action.HOLD) or (is_refusal and relation == "on_recovery_path"):
+        return "any"
+    return next(
+        (name for name, each in POINTS.items() if name != "any" and each.includes(strike.point.operation)), "any"
+    )
+
+
 def _relation(strike: Strike, fault: str, harm: str) -> str | None:
     fitting = {
         "corrects_dependency": harm == "wrong_decision",
@@ -53,16 +60,17 @@ def _relation(strike: Strike, fault: str, harm: str) -> str | None:
         "on_recovery_path": strike.is_plainly_recovering(),
         "between_effect_and_record": harm == "done_twice",
     }
-    names = (name for name, fits in fitting.items() if fits and fault in RELATIONS[name].faults)
+    names = (name for name, fits in fitting.items() if fits and RELATIONS[name].goes_with(fault))
     return next(filter(strike.shows, names), None)
 
 
 def _timing(strike: Strike, harm: str, is_alone: bool) -> str | None:
     """What a pause or a delay waits for, in a longer mechanism, is the next step."""
-    if strike.draw.kind == "delay" and harm == "wrong_decision":
+    kind = KINDS[strike.draw.kind]
+    if TIMINGS["past_decision"].goes_with(kind.name) and harm == "wrong_decision":
         return "past_decision" if strike.past_decision() else None
-    names = (name for name, term in TIMINGS.items() if strike.draw.kind in term.faults and name != "past_decision")
-    return next(filter(strike.shows, names), None) if is_alone or strike.draw.kind == "skew" else None
+    names = (name for name, term in TIMINGS.items() if term.goes_with(kind.name) and name != "past_decision")
+    return next(filter(strike.shows, names), None) if is_alone or kind.duration is Duration.JUMP else None
 
 
 def _role(strike: Strike, relation: str | None, earlier: Sequence[tuple[Strike, Step]]) -> str:

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import attrs
 
-from elsewhen.genome.vocabulary import FAULTS, HARMS, POINTS, RELATIONS, TIMINGS, check_precondition
+from elsewhen.genome.vocabulary import HARMS, POINTS, RELATIONS, TIMINGS, check_precondition, step_faults
 from elsewhen.world.draw_files import read_draw
 from elsewhen_spi import InputError
 from elsewhen_spi.canonical import encode
 from elsewhen_stores.faults.draws import FaultDraw, check_choice
-from elsewhen_stores.faults.kinds import KINDS_AT
+from elsewhen_stores.faults.kinds import KINDS, KINDS_AT, OPERATIONS
 
 MAX_GENOME_STEPS = 40
 
@@ -34,14 +34,14 @@ class Step:
     """Only a WORLDLINE genome names one."""
 
     def __attrs_post_init__(self) -> None:
-        check_choice("fault", self.fault, FAULTS)
+        check_choice("fault", self.fault, step_faults())
         check_choice("point", self.point, POINTS)
-        if not any(self.fault in KINDS_AT[op] for op in POINTS[self.point].ops):
+        if not any(self.fault in KINDS_AT[op] and POINTS[self.point].includes(each) for op, each in OPERATIONS.items()):
             raise InputError(f"{self.fault} cannot strike at the point {self.point!r}")
         for what, name, terms in (("relation", self.relation, RELATIONS), ("timing", self.timing, TIMINGS)):
             if name is not None:
                 check_choice(what, name, terms)
-                if self.fault not in terms[name].faults:
+                if not terms[name].goes_with(self.fault):
                     raise InputError(f"the {what} {name} does not go with {self.fault}")
         if self.point != "message" and (self.position or self.event_kind or self.is_about_a_decision):
             raise InputError("this step selects a message, so its point must be 'message'")
@@ -49,7 +49,7 @@ class Step:
     @property
     def kinds(self) -> tuple[str, ...]:
         """The kinds of draw that carry it out. Dying after one operation is dying before the next."""
-        return ("crash_after", "crash") if self.fault == "crash" else (self.fault,)
+        return tuple(filter(None, (KINDS[self.fault].after_previous, self.fault)))
 
     @property
     def is_about_a_decision(self) -> bool:
@@ -66,8 +66,8 @@ class Step:
         relation = RELATIONS[self.relation].words.format(previous=number - 1) if self.relation else ""
         if self.is_about_a_decision:
             thing, relation = f"{thing} {relation}", ""
-        action = (TIMINGS[self.timing].words if self.timing else FAULTS[self.fault]).format(thing=thing)
-        return f"{action} {relation}".strip()
+        action = TIMINGS[self.timing].words if self.timing else KINDS[self.fault].wording.in_genome
+        return f"{action.format(thing=thing, kind=self.fault)} {relation}".strip()
 
 
 @attrs.frozen

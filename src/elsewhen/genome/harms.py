@@ -7,6 +7,7 @@ from functools import cached_property
 
 from elsewhen.genome.surveys import Survey, Work, WrongDecision, work_at
 from elsewhen_invariants import Verdict
+from elsewhen_stores.faults.kinds import KINDS, Action, Sort
 
 
 class Damage:
@@ -21,7 +22,7 @@ class Damage:
             if not verdict.witness or not {wrong.id, *wrong.witness}.isdisjoint(verdict.witness):
                 return ("wrong_decision",)
         failing, firings = self.failing, self.failing.trace.firings
-        copied = any(firing.draw.kind == "duplicate" for firing in firings)
+        copied = any(KINDS[firing.draw.kind].action is Action.REPEAT for firing in firings)
         if not copied and not self.repeated:
             return ("wrong_outcome",)
         if not any(work.item is None for work in self.calm.work - failing.work):
@@ -35,7 +36,8 @@ class Damage:
     @property
     def may_hide_repeat(self) -> bool:
         """Whether a call with no key was struck. Nothing tells a repeat of it from the next piece of work."""
-        return any(firing.point.op == "call" and firing.point.event is None for firing in self.failing.trace.firings)
+        struck = (firing.point for firing in self.failing.trace.firings)
+        return any(point.operation.sort is Sort.CALL and point.event is None for point in struck)
 
     @cached_property
     def wrong_decisions(self) -> list[WrongDecision]:

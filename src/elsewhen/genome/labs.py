@@ -9,7 +9,6 @@ from elsewhen.genome.harms import Damage
 from elsewhen.genome.repeats import Repeats
 from elsewhen.genome.surveys import Survey
 from elsewhen.search.determinism import check_again, explain, witness
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import Failure
 from elsewhen.search.shrinking import Shrinker
@@ -18,6 +17,7 @@ from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.run import Run, discard, trace_of
 from elsewhen.world.runner import run_world
 from elsewhen.world.setup import Setup
+from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.injector import Faults
 
 

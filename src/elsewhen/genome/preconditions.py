@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from elsewhen.genome.deciding import Decisions
 from elsewhen.genome.genomes import Genome
-from elsewhen.genome.places import WRITES
 from elsewhen.genome.surveys import Survey
 from elsewhen.genome.vocabulary import DEPENDS_ON_KIND, EXISTS_KIND, POINTS, PRECONDITIONS
 
@@ -20,14 +19,15 @@ def unmet_preconditions(genome: Genome, calm: Survey, decisions: Decisions) -> l
 
 def _holds(name: str, genome: Genome, calm: Survey, decisions: Decisions) -> bool:
     trace = calm.trace
-    for ops, _, precondition in POINTS.values():
+    for includes, _, precondition in POINTS.values():
         if name == precondition:
             first = genome.mechanism[0]
             kinds = first.kinds if POINTS[first.point].precondition == name else None
-            return any(each.op in ops and (kinds is None or not each.kinds.isdisjoint(kinds)) for each in trace.points)
+            fitting = (point for point in trace.points if includes(point.operation))
+            return any(kinds is None or not point.kinds.isdisjoint(kinds) for point in fitting)
     match name:
         case "calls_an_effect":
-            return any(point.op in WRITES for point in trace.points)
+            return any(point.operation.may_write for point in trace.points)
         case "makes_a_decision":
             return bool(trace.decisions)
         case "receives_before_deciding":

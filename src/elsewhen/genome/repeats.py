@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from elsewhen.genome.places import SETBACKS, writes_before
+from elsewhen.genome.places import writes_before
 from elsewhen.genome.surveys import Survey, Work, work_at
-from elsewhen.search.enumeration import Draws
+from elsewhen_stores.faults.draws import Draws
+from elsewhen_stores.faults.kinds import CRASH_AFTER, KINDS
 from elsewhen_stores.faults.points import Point
 
 
@@ -27,7 +28,7 @@ class Repeats:
         if earlier:
             before = self._survey(tuple(firing.draw for firing in earlier))
             return surplus & failing.work_beyond(before) if self._passes(before) else surplus
-        if last.draw.kind not in SETBACKS:
+        if not KINDS[last.draw.kind].interrupts:
             return surplus
         latest: dict[Work | None, Point] = {}
         for write in writes_before(failing.trace.points, last.place, last.draw.kind):
@@ -37,11 +38,11 @@ class Repeats:
 
     def _tolerates(self, write: Point) -> bool:
         """Whether a crash just after a write has it made again, and breaks nothing."""
-        if write[:5] not in self._tolerated and "crash_after" in write.kinds:
-            world, work = self._survey((write.draw("crash_after", {}),)), work_at(write)
+        if write.address not in self._tolerated and CRASH_AFTER.name in write.kinds:
+            world, work = self._survey((write.draw(CRASH_AFTER.name, {}),)), work_at(write)
             is_repeated = work is not None and work.is_in(world.work_beyond(self._calm))
-            self._tolerated[write[:5]] = is_repeated and self._passes(world)
-        return self._tolerated.get(write[:5], False)
+            self._tolerated[write.address] = is_repeated and self._passes(world)
+        return self._tolerated.get(write.address, False)
 
     def _passes(self, world: Survey) -> bool:
         return world.failures.keys() <= self._calm.failures.keys()

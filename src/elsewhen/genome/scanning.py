@@ -11,10 +11,11 @@ from elsewhen.genome.catalogue import KnownFailure, known_failures
 from elsewhen.genome.challenges import try_genomes
 from elsewhen.genome.results import Challenge, Reproduction
 from elsewhen.search.reports import Failure, counted
-from elsewhen.search.settings import FaultChoice, rates_for
+from elsewhen.search.settings import rates_for
 from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, check_integer, set_up, subject_name
 from elsewhen_invariants import Invariant, Outcome
 from elsewhen_stores.faults.kinds import KINDS
+from elsewhen_stores.faults.rates import FaultChoice
 
 SCAN_BUDGET = 300
 

@@ -12,6 +12,7 @@ from elsewhen.world.core.trace import Decision
 from elsewhen.world.run import Run, keep, trace_of
 from elsewhen_spi import Record
 from elsewhen_spi.journal import DECISIONS, EFFECTS, VIEW_PREFIX, WORLD, is_journal
+from elsewhen_stores.faults.kinds import KINDS, Access, Phase, Sort
 from elsewhen_stores.faults.points import Point
 
 
@@ -99,13 +100,14 @@ class Survey:
         )
 
     def _adapter_calls(self) -> list[Point]:
-        """Return commits and requests. A statement inside a transaction has no answer to lose, and does not last."""
+        """Return commits and requests. A statement inside a transaction does not last, so it is no work yet."""
         effects = {record.payload["name"] for record in self._stream(EFFECTS)}
-        stopped = {firing.place for firing in self.trace.firings if firing.draw.kind in ("crash", "reject")}
+        fired = ((firing.place, KINDS[firing.draw.kind]) for firing in self.trace.firings)
+        stopped = {place for place, kind in fired if kind.interrupts and kind.phase is Phase.BEFORE}
         return [
             point
             for place, point in enumerate(self.trace.points)
-            if point.op == "call" and "lost_ack" in point.kinds
+            if point.operation.sort is Sort.CALL and point.operation.access is Access.COMMIT
             if point.target not in effects and place not in stopped
         ]
 
@@ -114,6 +116,6 @@ class Survey:
 
 
 def work_at(point: Point) -> Work | None:
-    if point.op == "call":
+    if point.operation.sort is Sort.CALL:
         return Work(True, point.target or "", point.event)
-    return Work(False, point.event or "", point.target) if point.op == "append" else None
+    return Work(False, point.event or "", point.target) if point.operation.may_write else None

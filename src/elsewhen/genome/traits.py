@@ -6,10 +6,11 @@ from elsewhen.genome.deciding import message_at
 from elsewhen.genome.genomes import Step
 from elsewhen.genome.harms import Damage
 from elsewhen.genome.inquiries import Inquiry
-from elsewhen.genome.places import WRITES, follows_from, is_during, is_last_of_stream, names_in, writes_before
+from elsewhen.genome.places import follows_from, is_during, is_last_of_stream, names_in, writes_before
 from elsewhen.genome.surveys import work_at
 from elsewhen.genome.vocabulary import POINTS
 from elsewhen.world.core.trace import Decision
+from elsewhen_stores.faults.kinds import Sort
 from elsewhen_stores.faults.points import Point
 
 
@@ -27,7 +28,7 @@ class Strike:
     def fits(self, step: Step) -> bool:
         return (
             self.draw.kind in step.kinds
-            and self.point.op in POINTS[step.point].ops
+            and POINTS[step.point].includes(self.point.operation)
             and all(self.shows(term) for term in (step.position, step.timing, step.relation) if term is not None)
         )
 
@@ -62,8 +63,8 @@ class Strike:
             return False
         earlier = self._previous.point
         return (
-            earlier[:4] == self.point[:4]
-            or self.point[:5] not in names_in(self._calm.trace)
+            earlier.name == self.point.name
+            or self.point.address not in names_in(self._calm.trace)
             or self._failing.died(self.point.process, earlier.time_ns, self.point.time_ns)
         )
 
@@ -73,7 +74,9 @@ class Strike:
         return is_last_of_stream(self._points, self._place)
 
     def earlier_message(self) -> Point | None:
-        return next((each for each in reversed(self._points[: self._place]) if each[:3] == self.point[:3]), None)
+        return next(
+            (each for each in reversed(self._points[: self._place]) if each.channel == self.point.channel), None
+        )
 
     # Timings
 
@@ -82,41 +85,40 @@ class Strike:
 
     def past_later_message(self) -> bool:
         """It arrives just behind a later message. A longer delay would owe its harm to something else."""
-        overtaken = any(each.op == "deliver" and each.time_ns == self._end_ns - 1 for each in self._own_points_after())
+        later = (each for each in self._points[self._place + 1 :] if each.process == self.point.process)
+        overtaken = any(_is_message(each) and each.time_ns == self._end_ns - 1 for each in later)
         return overtaken and self._failing.received(self.point)
 
     def until_a_rival_writes(self) -> bool:
         """The rival writes during the pause or, with the process now lagging, does what it never otherwise does."""
         process, points = self.point.process, [*self._points, *self._calm.trace.points]
         usual = names_in(self._calm.trace)
-        shared = {each.target for each in points if each.process == process and each.op in WRITES}
+        shared = {each.target for each in points if each.process == process and each.operation.may_write}
 
         def is_a_rivals(write: Point) -> bool:
             if write.process != process:
-                return write.target in shared and (write.time_ns <= self._end_ns or write[:5] not in usual)
+                return write.target in shared and (write.time_ns <= self._end_ns or write.address not in usual)
             # While the pause lasts, a write by the same process comes from another of its tasks.
-            return write.time_ns < self._end_ns and (self.point.op == "resume" or write.target == self.point.target)
+            is_task = self.point.operation.sort is Sort.TASK
+            return write.time_ns < self._end_ns and (is_task or write.target == self.point.target)
 
-        return any(each.op in WRITES and is_a_rivals(each) for each in self._points[self._place + 1 :])
+        return any(each.operation.may_write and is_a_rivals(each) for each in self._points[self._place + 1 :])
 
     def until_a_message_cuts_in(self) -> bool:
         """The process first parts from the calm world by taking a message where it had work of its own to do."""
         process = self.point.process
         calm, struck = (
-            [each for each in points if each.process == process and each.op not in ("clock", "resume")]
+            [each for each in points if each.process == process and each.operation.sort not in (Sort.CLOCK, Sort.TASK)]
             for points in (self._calm.trace.points, self._points)
         )
-        parting = next(((one, other) for one, other in zip(calm, struck, strict=False) if one[:4] != other[:4]), None)
-        return parting is not None and parting[0].op != "deliver" and parting[1].op == "deliver"
+        parting = next(((one, other) for one, other in zip(calm, struck, strict=False) if one.name != other.name), None)
+        return parting is not None and not _is_message(parting[0]) and _is_message(parting[1])
 
     def backwards(self) -> bool:
         return self.draw.by_ns < 0
 
     def forwards(self) -> bool:
         return self.draw.by_ns > 0
-
-    def _own_points_after(self) -> list[Point]:
-        return [each for each in self._points[self._place + 1 :] if each.process == self.point.process]
 
     def _misled(self) -> list[Decision]:
         """Return the wrong decisions that blame this message."""
@@ -131,3 +133,7 @@ class Strike:
         made = self._misled() or [each for each in self._failing.trace.decisions if each.process == self.point.process]
         position = message_at(self.point).position
         return [each for each in made if all(sent[2] != position for sent, _, _ in each.received[: each.known])]
+
+
+def _is_message(point: Point) -> bool:
+    return point.operation.sort is Sort.MESSAGE

@@ -3,47 +3,45 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from elsewhen_stores.faults.draws import check_choice
-from elsewhen_stores.faults.kinds import KINDS_AT
+from elsewhen_stores.faults.kinds import KINDS, Access, Operation, Sort
 
 
 class PointClass(NamedTuple):
-    ops: Collection[str]
+    includes: Callable[[Operation], bool]
     words: str
     precondition: str
 
 
 class Term(NamedTuple):
-    faults: Collection[str]
-    """The faults that it goes with."""
+    faults: Collection[str] | None
+    """The faults that it goes with, or None for all."""
     words: str
 
+    def goes_with(self, fault: str) -> bool:
+        return self.faults is None or fault in self.faults
 
-FAULTS = {
-    "crash": "a process dies",
-    "reject": "{thing} is refused",
-    "lost_ack": "{thing} lands but its acknowledgement is lost",
-    "pause": "a process stands still",
-    "delay": "{thing} is late",
-    "duplicate": "{thing} arrives twice",
-    "drop": "{thing} is lost",
-    "corrupt": "{thing} is corrupted",
-    "revoke": "a feed ends at {thing}",
-    "stale": "{thing} misses the newest records",
-    "late_commit": "{thing} becomes visible after a later one",
-    "skew": "a clock is off",
-}
+
+def step_faults() -> list[str]:
+    """Return the kinds that a step may name. `crash` stands for `crash_after` too, so that one is left out."""
+    return [kind for kind in KINDS if fault_of(kind) == kind]
+
+
+def fault_of(kind: str) -> str:
+    """Return the name that a step has for a kind of draw."""
+    return next((other.name for other in KINDS.values() if other.after_previous == kind), kind)
+
 
 # One system keeps its state in the store and another behind an effect, so a call stands for either a write or a read.
 POINTS = {
-    "any": PointClass(tuple(KINDS_AT), "an operation", "runs_a_process"),
-    "write": PointClass(("append", "call"), "a write", "writes"),
-    "read": PointClass(("read", "call"), "a read", "reads"),
-    "message": PointClass(("deliver",), "a message", "receives_messages"),
-    "clock": PointClass(("clock",), "a clock", "reads_a_clock"),
+    "any": PointClass(lambda operation: True, "an operation", "runs_a_process"),
+    "write": PointClass(lambda operation: operation.may_write, "a write", "writes"),
+    "read": PointClass(lambda each: each.sort is Sort.CALL or each.access is Access.READ, "a read", "reads"),
+    "message": PointClass(lambda operation: operation.sort is Sort.MESSAGE, "a message", "receives_messages"),
+    "clock": PointClass(lambda operation: operation.sort is Sort.CLOCK, "a clock", "reads_a_clock"),
 }
 
 MESSAGE_FAULTS = ("delay", "duplicate", "drop", "corrupt")
@@ -52,8 +50,8 @@ RELATIONS = {
     "corrects_dependency": Term(MESSAGE_FAULTS, "that corrects something a decision depends on"),
     "dependency": Term(MESSAGE_FAULTS, "that a decision depends on"),
     "between_effect_and_record": Term(("crash", "reject"), "between an effect and its record"),
-    "during_previous": Term(FAULTS, "while step {previous} lasts"),
-    "on_recovery_path": Term(FAULTS, "on the recovery path of step {previous}"),
+    "during_previous": Term(None, "while step {previous} lasts"),
+    "on_recovery_path": Term(None, "on the recovery path of step {previous}"),
 }
 
 TIMINGS = {

@@ -12,7 +12,6 @@ import attrs
 
 from elsewhen.marks import ATTRIBUTE, Marks, Pin, marks_of, world_parameter
 from elsewhen.search.front import prepare
-from elsewhen.search.settings import FaultChoice
 from elsewhen.world.setup import StoreChoice, check_integer, subject_name
 from elsewhen.world.world import World
 from elsewhen_files.hints import unknown
@@ -21,6 +20,7 @@ from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.injector import check_draws
+from elsewhen_stores.faults.rates import FaultChoice
 
 Test: TypeAlias = Callable[..., None]
 Decorator: TypeAlias = Callable[[Callable[..., object]], Test]

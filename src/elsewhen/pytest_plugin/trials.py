@@ -22,6 +22,7 @@ from elsewhen.world.setup import ASSERTS_ARE_OFF, skips_asserts
 from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
 from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS
 
 _OF_ONE_WORLD = ("invariants", "store", "max_steps")
 _FIXTURE_ADVICE = (
@@ -86,7 +87,7 @@ class Trial:
     def _search(self) -> Report:
         """Search, starting with what failed last time. Such a failure keeps its seed unless another was asked for."""
         seed, harness = self._keywords.get("seed", 0), self._harness
-        kinds, most = rates_for(self._subject, self._keywords.get("faults")), self._keywords.get("max_faults")
+        kinds, most = rates_for(self._subject, self._keywords.get("faults"), KINDS), self._keywords.get("max_faults")
         fitting = [
             pin
             for pin in harness.remembered

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from elsewhen.report.timeline import Moment, answered
+from elsewhen_stores.faults.kinds import KINDS, Action, Duration, Phase, Sort
 
 MOST_MOMENTS = 12
 
@@ -98,7 +99,7 @@ def _around(moments: Sequence[Moment], at: int) -> Iterator[int]:
     fault = moments[at]
     assert fault.firing is not None
     point = fault.firing.point
-    if point.op == "deliver" and fault.firing.draw.kind not in ("crash", "pause"):
+    if point.operation.sort is Sort.MESSAGE and KINDS[fault.firing.draw.kind].phase is not Phase.BEFORE:
         yield from _fate(moments, at, point.event)
         return
     for earlier in islice((i for i in _by(moments, at, -1) if moments[i].sort in _ACTS), 1):
@@ -151,13 +152,14 @@ def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
     fault = moments[at]
     assert fault.firing is not None
     draw = fault.firing.draw
-    if draw.kind not in ("delay", "pause", "late_commit"):
+    if KINDS[draw.kind].duration is not Duration.HOLD:
         return
+    awaits_receipt = KINDS[draw.kind].action is Action.DELAY
     end_ns, between = fault.record.time_ns + draw.by_ns, []
     for later in range(at + 1, len(moments)):
         moment = moments[later]
         is_victim = moment.process == fault.process
-        is_over = is_victim and moment.record.time_ns >= end_ns and (draw.kind != "delay" or moment.sort == "receive")
+        is_over = is_victim and moment.record.time_ns >= end_ns and (not awaits_receipt or moment.sort == "receive")
         if is_over or moment.record.time_ns > end_ns:
             break
         if moment.process is not None and (moment.sort in _ACTS or (is_victim and moment.sort == "receive")):
@@ -168,7 +170,7 @@ def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
 def _cause(moments: Sequence[Moment], at: int) -> Iterator[int]:
     """The delivery that a process was handling."""
     firing = moments[at].firing
-    if firing is None or firing.point.op != "deliver":
+    if firing is None or firing.point.operation.sort is not Sort.MESSAGE:
         earlier = (i for i in _by(moments, at, -1) if moments[i].sort in ("receive", "life"))
         yield from (i for i in islice(earlier, 1) if moments[i].record.time_ns == moments[at].record.time_ns)
 

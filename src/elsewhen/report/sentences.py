@@ -1,53 +1,45 @@
-"""Faults, records and times in plain words. The text is raw: whoever shows it escapes it."""
+"""Faults, records and times in plain words. The text is raw: whoever shows it escapes it.
+
+A fault's words come from the templates of its `FaultKind` and its `Operation`, which may use these fields:
+
+    {process} {target} {event}  the point's names
+    {call}                      the target and the event as a call, such as "charge(7)"
+    {doing}                     the operation's own template, filled in
+    {kind} {size}               the kind's name, and all its parameters, such as " for 2s (count=3)"
+    {span} {apart} {way}        the duration, as "2s", as ", 2s apart" if it is not 0, and as "back" or "ahead"
+    {count}                     a parameter by its name; {count:json} as JSON; {count:record} as "record" or "3 records"
+"""
 
 from __future__ import annotations
 
 import json
 import linecache
-from typing import Any
+from typing import Any, NamedTuple
 
 from elsewhen.world.core.sites import Site
 from elsewhen.world.core.trace import Firing
 from elsewhen_spi import Record
 from elsewhen_spi.values import as_record
-from elsewhen_stores.faults.corruption import corruptions
-from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.kinds import SECOND_NS
+from elsewhen_stores.faults.kinds import KINDS, SECOND_NS
+from elsewhen_stores.injecting import ALL
 
 _MOST_NAME, _MOST_PAYLOAD, _MOST_SOURCE = 60, 60, 90
-
-# For each kind: the whole sentence, and what is left to say in a timeline that shows the operation itself.
-_WORDINGS = {
-    "crash": ("{process} crashes just before {doing}", "crashes before {doing}"),
-    "crash_after": ("{process} crashes just after {doing}", "crashes"),
-    "reject": ("{process} gets an error when {doing}, and nothing happens", "gets an error instead of {doing}"),
-    "lost_ack": ("{process} gets an error after {doing}, though it worked", "gets an error, though that worked"),
-    "pause": ("{process} stands still for {span} just before {doing}", "stands still for {span} before {doing}"),
-    "delay": ("{event} reaches {process} {span} late", "should receive {event} now, but it is held up"),
-    "duplicate": ("{event} reaches {process} twice{apart}", "is sent {event} twice{apart}"),
-    "drop": ("{event} never reaches {process}", "should receive {event} now, but it is lost"),
-    "corrupt": ("{event} reaches {process} with {change}", "is sent {event} with {change}"),
-    "revoke": ("the feed of {target} to {process} ends silently at {event}", "is cut off from {target} at {event}"),
-    "stale": ("{process} misses {newest} when {doing}", "misses {newest} when {doing}"),
-    "late_commit": ("{process} commits {span} late when {doing}", "has its next write hidden from read_all for {span}"),
-    "skew": ("the clock of {process} jumps {span} {way}", "sees its clock jump {span} {way}"),
-}
 
 
 def fault_sentence(firing: Firing) -> str:
     """Such as "worker crashes just after calling charge(0)"."""
-    wording, parts = _WORDINGS[firing.draw.kind][0], _parts(firing)
+    template, parts = KINDS[firing.draw.kind].wording.sentence, _parts(firing)
     if firing.point.nth:
         which = _ordinal(firing.point.nth + 1)
         parts["doing"] += f" for the {which} time"
-        if "{doing}" not in wording:
-            wording += f", at its {which} {'reading' if firing.point.op == 'clock' else 'delivery'}"
-    return wording.format_map(parts)
+        if "{doing}" not in template:
+            template += f", at its {which} {firing.point.operation.noun}"
+    return template.format_map(parts)
 
 
 def fault_phrase(firing: Firing) -> str:
     """The same without its process, for a timeline."""
-    return _WORDINGS[firing.draw.kind][1].format_map(_parts(firing))
+    return KINDS[firing.draw.kind].wording.in_timeline.format_map(_parts(firing))
 
 
 def call_words(name: str, key: str | None) -> str:
@@ -95,39 +87,38 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
-def _parts(firing: Firing) -> dict[str, str]:
-    draw, point = firing.draw, firing.point
+class _Parameter(NamedTuple):
+    value: Any
+
+    def __format__(self, form: str) -> str:
+        if form not in ("", "json"):
+            return form if self.value == 1 else f"{self.value} {form}s"
+        return clipped(self.value, _MOST_NAME) if isinstance(self.value, str) and not form else value_words(self.value)
+
+
+def _parts(firing: Firing) -> dict[str, Any]:
+    draw, point, kind = firing.draw, firing.point, KINDS[firing.draw.kind]
     target, event = clipped(point.target or "", _MOST_NAME), clipped(point.event or "", _MOST_NAME)
     if point.row is not None:
         record = as_record(point.row)
         if record.id == f"{record.stream}:{record.version}":
             event = f"{clipped(record.kind, _MOST_NAME)} ({event})"
-    doing = {
-        "append": f"appending {event} to {target}",
-        "read": "reading the whole store" if target == "$all" else f"reading {target}",
-        "call": f"calling {call_words(target, point.event)}",
-        "deliver": f"receiving {event}",
-        "resume": f"resuming its task {target}",
-        "clock": "reading its clock",
-    }
-    count = draw.params.get("count", 1)
-    return {
+    given = draw.params or (kind.candidates(point.row)[0] if kind.variants else {})
+    params = dict.fromkeys(kind.parameters) | dict.fromkeys(kind.counts, 1) | dict(given)
+    listed = ", ".join(f"{name}={value_words(value)}" for name, value in given.items() if name != "by_ns")
+    span = duration_words(draw.by_ns)
+    parts = {name: _Parameter(value) for name, value in params.items()} | {
         "process": clipped(point.process or "the caller", _MOST_NAME),
-        "target": target,
+        "target": "the whole store" if target == ALL else target,
         "event": event,
-        "doing": doing[point.op],
-        "span": duration_words(draw.by_ns),
-        "apart": f", {duration_words(draw.by_ns)} apart" if draw.by_ns else "",
+        "call": call_words(target, point.event),
+        "kind": kind.name,
+        "size": f" for {span}" * bool(kind.duration) + f" ({listed})" * bool(listed),
+        "span": span,
+        "apart": f", {span} apart" if draw.by_ns else "",
         "way": "back" if draw.by_ns < 0 else "ahead",
-        "newest": "the newest record" if count == 1 else f"the newest {count} records",
-        "change": _change(draw, firing) if draw.kind == "corrupt" else "",
     }
-
-
-def _change(draw: FaultDraw, firing: Firing) -> str:
-    assert firing.point.row is not None
-    params = draw.params or corruptions(firing.point.row)[0]
-    return f"{clipped(params['field'], _MOST_NAME)} changed to {value_words(params.get('value'))}"
+    return parts | {"doing": point.operation.doing.format_map(parts)}
 
 
 def _ordinal(number: int) -> str:

@@ -23,6 +23,7 @@ from elsewhen_invariants import Outcome
 from elsewhen_spi import InputError
 from elsewhen_spi.journal import WORLD
 from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Action, Sort
 
 _MOST_FAULTS, _MOST_WITNESS, _MOST_NEVER_DONE, _MOST_TURNS = 6, 6, 2, 4
 _MOST_HEADLINE, _MOST_PROCESS = 300, 24
@@ -162,7 +163,11 @@ def _faults(failure: Failure, *, with_sizes: bool) -> Iterator[str]:
     last_site, has_source = None, not _is_scenario(failure.run)
     for number, firing in enumerate(trace_of(failure.run).firings[:_MOST_FAULTS], 1):
         label = "" if count == 1 else f"{number}. "
-        size = f" (by_ns={firing.draw.by_ns})" if with_sizes and firing.draw.by_ns else ""
+        size = (
+            f" (by_ns={firing.draw.by_ns})"
+            if with_sizes and KINDS[firing.draw.kind].duration and firing.draw.by_ns
+            else ""
+        )
         yield f"  {label}{fault_sentence(firing)}{size}"
         if has_source and firing.site is not None and firing.site != last_site:
             yield f"    {' ' * len(label)}{source_words(firing.site)}"
@@ -192,7 +197,7 @@ def _races(run: Run, calm: Run) -> Iterator[str]:
         shown = [f"{clipped(task, _MOST_PROCESS)} at {time_words(time_ns)}" for time_ns, task in turns[:_MOST_TURNS]]
         return ", ".join(shown + ["..."] * (len(turns) > _MOST_TURNS))
 
-    paused = [firing.point.process for firing in trace_of(run).firings if firing.point.op == "resume"]
+    paused = [firing.point.process for firing in trace_of(run).firings if firing.point.operation.sort is Sort.TASK]
     if paused and (orders := reordered_turns(run, calm, paused[0])):
         yield from ("", f"The tasks of {paused[0]} run in another order:")
         yield from (f"  here:          {words(orders[0])}", f"  with no fault: {words(orders[1])}")
@@ -237,7 +242,7 @@ def _ended_too_soon(failure: Failure, run: Run) -> bool:
 
 def _gave_up(failure: Failure, run: Run) -> bool:
     """Whether a process raised an error of its own after one operation had failed again and again."""
-    errors = all(draw.kind in ("reject", "lost_ack") for draw in run.draws)
+    errors = all(KINDS[draw.kind].action is Action.RAISE for draw in run.draws)
     if failure.invariant != "exception" or len(run.draws) < 2 or not errors:
         return False
     return {(draw.process, draw.target) for draw in run.draws} == {(_failing_process(run), run.draws[0].target)}

@@ -10,10 +10,10 @@ from elsewhen.world.core.trace import Firing
 from elsewhen.world.run import Run, trace_of
 from elsewhen_spi import Record
 from elsewhen_spi.journal import DECISIONS, EFFECTS, EXCHANGES, FAULTS, STATEMENTS, VIEW_PREFIX, WORLD, is_journal
+from elsewhen_stores.faults.kinds import APPEND, KINDS, Phase
 
 Sort: TypeAlias = Literal["append", "receive", "call", "statement", "decide", "exchange", "fault", "life"]
 
-_STRIKE_AFTER = ("crash_after", "lost_ack")
 _OPERATIONS = ("append", "call", "statement", "exchange")
 _MOST_SHOWN = 60
 
@@ -95,7 +95,11 @@ def _writers(records: Sequence[Record]) -> dict[tuple[str, int], str]:
         last = None
         if record.stream == WORLD and record.kind == "Acknowledged":
             writers[record.payload["stream"], record.payload["version"]] = record.payload["process"]
-        elif record.stream == FAULTS and record.kind in _STRIKE_AFTER and record.payload.get("op") == "append":
+        elif (
+            record.stream == FAULTS
+            and KINDS[record.kind].phase is Phase.AFTER
+            and record.payload.get("op") == APPEND.name
+        ):
             untold[record.payload["target"]] = record.payload["process"]
     return writers
 
@@ -110,7 +114,7 @@ def _in_order_of_effect(moments: Sequence[Moment]) -> Iterator[Moment]:
             held = None
             if struck:
                 continue
-        if moment.firing is not None and moment.firing.draw.kind in _STRIKE_AFTER:
+        if moment.firing is not None and KINDS[moment.firing.draw.kind].phase is Phase.AFTER:
             held = moment
         else:
             yield moment

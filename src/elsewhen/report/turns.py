@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from elsewhen.world.run import Run, trace_of
+from elsewhen_stores.faults.kinds import Sort
 
 
 class Turn(NamedTuple):
@@ -27,6 +28,6 @@ def _turns(run: Run, process: str | None) -> list[Turn]:
     turns = [
         Turn(point.time_ns + held_ns.get(place, 0), point.target or "")
         for place, point in enumerate(trace.points)
-        if point.op == "resume" and point.process == process
+        if point.operation.sort is Sort.TASK and point.process == process
     ]
     return sorted((turn for turn in turns if turn.time_ns <= trace.end_ns), key=lambda turn: turn.time_ns)

@@ -8,13 +8,14 @@ from itertools import combinations, islice
 
 import attrs
 
-from elsewhen.search.enumeration import Draws, draws_at, extensions
+from elsewhen.search.enumeration import draws_at, extensions
 from elsewhen.search.shapes import shape_of
 from elsewhen.search.sizes import Sizes
 from elsewhen.search.trials import Trials
 from elsewhen.world.core.trace import Firing, Trace
 from elsewhen.world.run import trace_of
-from elsewhen_stores.faults.draws import MAX_DURATION_NS, FaultDraw
+from elsewhen_stores.faults.draws import MAX_DURATION_NS, Draws
+from elsewhen_stores.faults.kinds import KINDS, Action, with_action
 from elsewhen_stores.faults.points import Point
 
 _WIDTH = 3
@@ -80,16 +81,17 @@ def earlier_namesakes(trace: Trace, at: int) -> Iterator[Draws]:
 
 def _late_by_as_much(trials: Trials, trace: Trace) -> Iterator[Draws]:
     """Several faults may only add up to making one thing late. Yield single draws that do that, the latest first."""
-    calm = {point[:4]: point for point in reversed(trials.calm.points)}
+    calm = {point.name: point for point in reversed(trials.calm.points)}
+    kinds = [*with_action(trials.kinds, Action.DELAY), *with_action(trials.kinds, Action.HOLD)]
     held_ns: Counter[int] = Counter()
     for firing in trace.firings:
-        held_ns[firing.place] += firing.draw.by_ns if firing.draw.kind in ("delay", "pause") else 0
+        held_ns[firing.place] += firing.draw.by_ns if KINDS[firing.draw.kind].postpones else 0
     for place, point in reversed(list(enumerate(trace.points))):
-        on_time = calm.get(point[:4])
+        on_time = calm.get(point.name)
         if on_time is not None and (late_ns := point.time_ns + held_ns[place] - on_time.time_ns) > 0:
-            for kind in ("delay", "pause"):
-                if kind in trials.kinds and kind in point.kinds:
-                    yield (on_time.draw(kind, {"by_ns": min(late_ns, MAX_DURATION_NS)}),)
+            for kind in kinds:
+                if kind.name in point.kinds:
+                    yield (on_time.draw(kind.name, {"by_ns": min(late_ns, MAX_DURATION_NS), **kind.sizes[0]}),)
 
 
 def _crowds(firings: Sequence[Firing]) -> list[tuple[str | None, Draws]]:
@@ -133,7 +135,7 @@ def _rebound(
 ) -> Iterator[Draws]:
     """Yield lists with the model's kinds, shapes and sizes at the earliest points, going no later than `last`."""
     draw, shape = model[0].draw, shape_of(model[0].point)
-    start = trace.firings[-1].place + (not _can_share(before[-1], draw)) if before else 0
+    start = trace.firings[-1].place + (not KINDS[before[-1].kind].precedes(KINDS[draw.kind])) if before else 0
     fitting = (point for point in trace.points[start:] if draw.kind in point.kinds and shape_of(point) == shape)
     for point in islice(fitting, width):
         bound = (*before, point.draw(draw.kind, draw.params))
@@ -143,7 +145,3 @@ def _rebound(
             yield from _rebound(trials, bound, trace_of(run), model[1:], width if len(bound) < 3 else 1, last)
         if bound == last[: len(bound)]:
             return
-
-
-def _can_share(first: FaultDraw, second: FaultDraw) -> bool:
-    return first.kind != second.kind and (first.kind == "pause" or (first.kind, second.kind) == ("delay", "duplicate"))

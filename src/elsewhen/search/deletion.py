@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from elsewhen.search.enumeration import Draws
+from elsewhen_stores.faults.draws import Draws
 
 
 def delete_down(draws: Draws, still_fails: Callable[[Draws], Draws | None]) -> Draws:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.reports import NOT_DETERMINISTIC
 from elsewhen.world.core.errors import BackendDown
@@ -15,6 +14,7 @@ from elsewhen.world.run import Run, keep, trace_of
 from elsewhen.world.runner import Looking, new_journal, run_world
 from elsewhen.world.setup import Setup
 from elsewhen_spi import Record
+from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.injector import Faults
 
 _RERUNS_TO_EXPLAIN = 8

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TypeAlias
 
 from elsewhen.search.shapes import Shape, in_turns, shape_of
 from elsewhen.search.sizes import Sizes
 from elsewhen.world.core.trace import Firing, Trace
-from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.draws import Draws, FaultDraw
+from elsewhen_stores.faults.kinds import KINDS
 from elsewhen_stores.faults.points import Point
-
-Draws: TypeAlias = tuple[FaultDraw, ...]
 
 _MOST_ROOTS = 100
 
@@ -37,15 +35,15 @@ def extensions(trace: Trace, kinds: Collection[str], last: Firing | None) -> Ite
     """
     sizes = Sizes(trace)
     if last is not None:
-        yield from draws_at([last.point], _partners(last, kinds), sizes)
+        yield from draws_at([last.point], partners(trace, last, kinds), sizes)
     yield from draws_at(trace.points[0 if last is None else last.place + 1 :], kinds, sizes)
 
 
-def _partners(last: Firing, kinds: Collection[str]) -> list[str]:
-    """Return the kinds that can join a draw at its own point."""
-    if last.draw.kind == "pause":
-        return [kind for kind in kinds if kind != "pause"]
-    return ["duplicate"] if last.draw.kind == "delay" and "duplicate" in kinds else []
+def partners(trace: Trace, last: Firing, kinds: Collection[str]) -> list[str]:
+    """Return the kinds that can follow a draw at its own point."""
+    so_far = trace.firings[: trace.firings.index(last) + 1]
+    there = [KINDS[firing.draw.kind] for firing in so_far if firing.place == last.place]
+    return [kind for kind in kinds if kind in last.point.kinds and all(each.precedes(KINDS[kind]) for each in there)]
 
 
 class Enumeration:

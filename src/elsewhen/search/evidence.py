@@ -13,11 +13,10 @@ from elsewhen.world.core.sightings import Sightings
 
 
 class Evidence:
-    def __init__(self, kinds: Collection[str], sightings: Sightings) -> None:
+    def __init__(self, sightings: Sightings) -> None:
         self.polling_ns: int | None = None
         self.unjudged_worlds: Counter[str] = Counter()
         self._sightings = sightings
-        self._kinds = kinds
         self._points: dict[tuple[Any, ...], tuple[Shape, frozenset[str]]] = {}
         self._struck: dict[tuple[Any, ...], set[str]] = {}
         self._judged: set[str] = set()
@@ -47,18 +46,17 @@ class Evidence:
                 case "polls", period_ns:
                     self.polling_ns = min(period_ns, self.polling_ns or period_ns)
 
-    @property
-    def has_fault_points(self) -> bool:
-        return any(kind in kinds for _, kinds in self._points.values() for kind in self._kinds)
+    def has_points_for(self, asked: Collection[str]) -> bool:
+        return any(kind in kinds for _, kinds in self._points.values() for kind in asked)
 
-    def doubts(self) -> Iterator[str]:
+    def doubts(self, asked: Collection[str]) -> Iterator[str]:
         """Yield each reason why finding no failure would not be a pass."""
         yield from self._spoilers.values()
-        if not self._kinds:
+        if not asked:
             yield "no fault point, because no kind of fault is turned on"
-        elif not self.has_fault_points:
+        elif not self.has_points_for(asked):
             yield (
-                f"no fault point: none of {', '.join(self._kinds)} can strike anywhere in this subject"
+                f"no fault point: none of {', '.join(asked)} can strike anywhere in this subject"
                 if self._points
                 else "no fault point: faults strike only inside a process (world.spawn, then world.run), at a store"
                 " operation, an effect or a delivery"
@@ -78,13 +76,13 @@ class Evidence:
             if invariant in self._judged:
                 yield f"{invariant} was UNKNOWN in {counted(worlds, 'world')}"
 
-    def coverage(self) -> tuple[Coverage, ...]:
+    def coverage(self, asked: Collection[str]) -> tuple[Coverage, ...]:
         by_shape: dict[Shape, list[tuple[frozenset[str], set[str]]]] = {}
         for name, (shape, kinds) in self._points.items():
             by_shape.setdefault(shape, []).append((kinds, self._struck.get(name, set())))
         rows = []
         for shape, points in by_shape.items():
-            fitting = [kind for kind in self._kinds if any(kind in kinds for kinds, _ in points)]
+            fitting = [kind for kind in asked if any(kind in kinds for kinds, _ in points)]
             struck = tuple(kind for kind in fitting if any(kind in struck for _, struck in points))
             missed = tuple(kind for kind in fitting if kind not in struck)
             rows.append(Coverage(str(shape), len(points), sum(bool(kinds) for _, kinds in points), struck, missed))

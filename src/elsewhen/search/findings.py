@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from elsewhen.search.determinism import Witnessed, check_again, explain, witness
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Cause, Identity, Mechanism, failures_of, is_same_race, mechanism_of
 from elsewhen.search.plans import Result
 from elsewhen.search.reports import Failure
@@ -17,6 +16,7 @@ from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.run import Run, breakage, trace_of
 from elsewhen.world.set_orders import note_order
 from elsewhen.world.setup import Setup
+from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.kinds import KINDS
 
 # Runs that one shrinker may spend looking beyond deletion: much for the first of an identity, less for the rest.

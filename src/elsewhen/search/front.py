@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 
 import attrs
 
 from elsewhen.search.reports import NOT_DETERMINISTIC, Report
 from elsewhen.search.search import Hooks, Search
-from elsewhen.search.settings import FaultChoice, Settings, rates_for
+from elsewhen.search.settings import Settings, rates_for
 from elsewhen.world.replay import replay
 from elsewhen.world.run import discard
 from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, check_integer, set_up
@@ -17,6 +17,8 @@ from elsewhen_invariants import Invariant, Outcome
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.injector import check_draws
+from elsewhen_stores.faults.kinds import KINDS
+from elsewhen_stores.faults.rates import FaultChoice
 
 
 def explore(
@@ -69,12 +71,21 @@ def prepare(
     executor: Executor | None = None,
 ) -> Search:
     """Check the arguments of `explore`, and return the search for a caller that wants to run it with `Hooks`."""
+    faults = list(faults) if isinstance(faults, Iterator) else faults
     rates = rates_for(subject, faults)
     setup = set_up(subject, seed=seed, invariants=invariants, store=store, max_steps=max_steps, kinds=rates)
     check_integer("workers", workers, 1)
     if executor is not None and not isinstance(executor, Executor):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-    return Search(setup, Settings(rates, budget, strategy, max_faults, max_failures), workers, executor)
+    settings = Settings(
+        rates=rates,
+        possible_rates=rates_for(subject, faults, KINDS),
+        budget=budget,
+        strategy=strategy,
+        max_faults=max_faults,
+        max_failures=max_failures,
+    )
+    return Search(setup, settings, workers, executor)
 
 
 def minimize(

@@ -10,6 +10,7 @@ from elsewhen.world.core.trace import Decision, Trace
 from elsewhen.world.events.decisions import plain, stamped
 from elsewhen_spi import Record
 from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Action, Sort, with_action
 
 _MOST_DECISIONS = 8
 _MOST_EVENTS = 100
@@ -18,7 +19,9 @@ _MOST_HINTS = 20
 
 def decision_hints(calm: Trace, kinds: Collection[str]) -> list[FaultDraw]:
     """Return draws at the events that a decision depends on, found by asking its rule about altered views."""
-    if not calm.decisions or not {"delay", "drop", "duplicate"} & set(kinds):
+    if not calm.decisions or not any(
+        KINDS[kind].action in (Action.DELAY, Action.DROP, Action.REPEAT) for kind in kinds
+    ):
         return []
     decisions = list({(decision.process, decision.name): decision for decision in calm.decisions}.values())
     hints = in_turns(_hints_for(decision, calm, kinds) for decision in decisions[:_MOST_DECISIONS])
@@ -32,13 +35,14 @@ def _hints_for(decision: Decision, calm: Trace, kinds: Collection[str]) -> Itera
         point = points.get(view[at].position)
         if point is None:
             continue
-        if ("delay" in kinds or "drop" in kinds) and _flips(decision, view[:at] + view[at + 1 :]):
-            if "delay" in kinds:
-                yield point.draw("delay", {"by_ns": decision.time_ns - point.time_ns + 1})
-            if "drop" in kinds:
-                yield point.draw("drop", {})
-        if "duplicate" in kinds and _flips(decision, view[: at + 1] + view[at:]):
-            yield point.draw("duplicate", {})
+        fitting = [kind for kind in kinds if kind in point.kinds]
+        delays, drops, repeats = (with_action(fitting, each) for each in (Action.DELAY, Action.DROP, Action.REPEAT))
+        if (delays or drops) and _flips(decision, view[:at] + view[at + 1 :]):
+            too_late = {"by_ns": decision.time_ns - point.time_ns + 1}
+            yield from (point.draw(kind.name, {**too_late, **kind.sizes[0]}) for kind in delays)
+            yield from (point.draw(kind.name, dict(kind.sizes[0])) for kind in drops)
+        if repeats and _flips(decision, view[: at + 1] + view[at:]):
+            yield from (point.draw(kind.name, dict(kind.sizes[0])) for kind in repeats)
 
 
 def _flips(decision: Decision, view: list[Record]) -> bool:
@@ -52,10 +56,11 @@ def around_effects(calm: Trace) -> set[Shape]:
     """Return the shapes of effects and of what a process does next: the gap between doing and recording."""
     shapes, acted = set(), set()
     for point in calm.points:
-        if point.op == "call" or (point.op == "append" and point.process in acted):
+        sort, writes = point.operation.sort, point.operation.may_write
+        if sort is Sort.CALL or (writes and point.process in acted):
             shapes.add(shape_of(point))
-        if point.op == "call":
+        if sort is Sort.CALL:
             acted.add(point.process)
-        elif point.op in ("append", "deliver"):
+        elif writes or sort is Sort.MESSAGE:
             acted.discard(point.process)
     return shapes

@@ -10,6 +10,7 @@ from elsewhen.world.core.sites import Site, raising_site
 from elsewhen.world.core.trace import Firing
 from elsewhen.world.run import Run, trace_of
 from elsewhen_invariants import Outcome, Verdict
+from elsewhen_stores.faults.kinds import KINDS, Action
 
 
 class Identity(NamedTuple):
@@ -61,7 +62,7 @@ def is_same_race(one: Mechanism, other: Mechanism) -> bool:
     """Whether two lists of several faults differ only in where they pause. Many lines lead to one interleaving."""
 
     def blurred(mechanism: Mechanism) -> list[Cause]:
-        return [Cause("pause", "") if cause.kind == "pause" else cause for cause in mechanism]
+        return [Cause(each.kind, "") if KINDS[each.kind].action is Action.HOLD else each for each in mechanism]
 
     return len(one) > 1 and blurred(one) == blurred(other)
 
@@ -71,4 +72,5 @@ def _cause(firing: Firing) -> Cause:
     if firing.site is None:
         return Cause(firing.draw.kind, repr((firing.point.process, shape)))
     # Streams and processes may be named after entities, as in "alice" and "bob"; the source line is not.
-    return Cause(firing.draw.kind, repr((firing.site, shape.op, shape.detail, shape.op == "call" and shape.target)))
+    target = firing.point.operation.target_is_shape and shape.target
+    return Cause(firing.draw.kind, repr((firing.site, shape.op, shape.detail, target)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.keys import prefix_keys
 from elsewhen.search.mechanisms import Cause, Identity, causes_of, failures_of, steps_of
 from elsewhen.search.shapes import Step, shape_of
@@ -17,6 +16,7 @@ from elsewhen.world.set_orders import REVERSED, reordered
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
 from elsewhen_spi import Record
+from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.injector import Faults
 from elsewhen_stores.faults.points import Point, name_of
 from elsewhen_stores.faults.rates import Odds, RateChooser

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from itertools import islice
 
-from elsewhen.search.enumeration import Draws, Enumeration
+from elsewhen.search.enumeration import Enumeration
 from elsewhen.search.keys import KeySet, list_key
 from elsewhen.search.plans import Plan
+from elsewhen_stores.faults.draws import Draws
 
 
 class Proof:

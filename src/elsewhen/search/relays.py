@@ -22,7 +22,7 @@ class Relay:
             if draw in kept and self._legs and self._legs[-1][0] == point:
                 self._legs[-1][1].append(draw)
             elif draw in kept:
-                self._legs.append((point, [draw], sum(other[:4] == point[:4] for other in trace.points[since:place])))
+                self._legs.append((point, [draw], sum(other.name == point.name for other in trace.points[since:place])))
             since = place + 1
         self._passed = 0
 
@@ -30,7 +30,7 @@ class Relay:
         return 0
 
     def choose(self, point: Point) -> Sequence[FaultDraw]:
-        if not self._legs or self._legs[0][0][:4] != point[:4]:
+        if not self._legs or self._legs[0][0][:4] != point.name:
             return ()
         if self._passed < self._legs[0][2]:
             self._passed += 1

@@ -10,7 +10,7 @@ import attrs
 
 from elsewhen.search.audits import Auditor
 from elsewhen.search.determinism import NotDeterministic, Witnessed, check_again, explain, witness
-from elsewhen.search.enumeration import Draws, Enumeration
+from elsewhen.search.enumeration import Enumeration
 from elsewhen.search.evidence import Evidence
 from elsewhen.search.findings import Findings
 from elsewhen.search.plans import Plan, Prober, Result
@@ -28,6 +28,7 @@ from elsewhen.world.runner import run_world, session
 from elsewhen.world.set_orders import REVERSED, failing_order, reordered
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Setup, skips_asserts
 from elsewhen_invariants import Outcome
+from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.injector import Faults
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Search:
         self._setup = setup
         self._settings = settings
         self._parallel = (workers, executor) if workers > 1 or executor is not None else None
-        self._evidence = Evidence(settings.rates, setup.sightings)
+        self._evidence = Evidence(setup.sightings)
         self._worlds = 0
         self._undecided = 0
         self._causes: list[str] = []
@@ -112,9 +113,10 @@ class Search:
             workers.close()
 
     def _search(self, hooks: Hooks, workers: Workers | None) -> None:
-        setup, settings = self._setup, self._settings
+        setup = self._setup
         calm = self._calm = witness(setup, (), memory=True)
         trace = trace_of(calm.run)
+        settings = self._settings = self._settings.fitted(trace.points)
         auditor = Auditor(setup, calm)
         terrain = Terrain(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
         prober = Prober(setup, terrain, settings.max_faults, hooks.watch)
@@ -130,7 +132,7 @@ class Search:
                 self._absorb(prober.probe(Plan(draws)), calm, findings, hooks)
                 if trace.follows_set_order and not findings:
                     self._try_other_orders(reordered(setup, setup.set_order, draws), draws)
-        if hooks.only_first or not self._evidence.has_fault_points:
+        if hooks.only_first or not self._evidence.has_points_for(settings.rates):
             return
         if trace.uses_hashes:
             workers = None  # each has hashes of its own
@@ -232,7 +234,7 @@ class Search:
             Bounds(tuple(settings.rates), sizes, self._setup.seed, settings.max_faults, self._setup.max_steps),
             tuple(causes),
             self._undecided,
-            self._evidence.coverage(),
+            self._evidence.coverage(settings.rates),
             tuple(self._evidence.notes()),
             self._calm.run if self._calm else None,
         )
@@ -246,7 +248,7 @@ class Search:
     def _doubts(self) -> Iterator[str]:
         if skips_asserts(self._setup.subject):
             yield ASSERTS_ARE_OFF
-        yield from self._evidence.doubts()
+        yield from self._evidence.doubts(self._settings.rates)
         if self._findings is not None:
             yield from self._findings.doubts.values()
         if self._worlds and self._undecided == self._worlds:

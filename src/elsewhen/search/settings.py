@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Collection, Iterable, Sequence
 
 import attrs
 
 from elsewhen.world.setup import Subject, check_integer
 from elsewhen_stores.faults.draws import FaultDraw, check_choice
-from elsewhen_stores.faults.kinds import DEFAULT_KINDS
-from elsewhen_stores.faults.rates import check_rates
+from elsewhen_stores.faults.kinds import DEFAULT, DEFAULT_KINDS, KINDS
+from elsewhen_stores.faults.points import Point
+from elsewhen_stores.faults.rates import FaultChoice, Rates, check_rates
 
 STRATEGIES = ("auto", "random", "exhaustive")
 
-FaultChoice: TypeAlias = Iterable[str] | Mapping[str, float]
+
+def rates_for(subject: Subject, faults: FaultChoice | None, offered: Collection[str] = ()) -> Rates:
+    """Return the kinds to inject: those asked for, or else the subject's default ones.
+
+    Those are its `default_faults`, if it has any. Otherwise they are `DEFAULT_KINDS`, and each other kind that is
+    declared a default and is `offered` by the points of its calm world.
+    """
+    usual = dict.fromkeys([*DEFAULT_KINDS, *(kind for kind in offered if KINDS[kind].default)])
+    own = check_rates(getattr(subject, "default_faults", [DEFAULT]), usual)
+    return own if faults is None else check_rates(faults, own)
 
 
-def rates_for(subject: Subject, faults: FaultChoice | None) -> dict[str, float | None]:
-    """Return the kinds to inject: those asked for, or else the subject's own, or else the usual ones."""
-    return check_rates(getattr(subject, "default_faults", DEFAULT_KINDS) if faults is None else faults)
-
-
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Settings:
-    rates: Mapping[str, float | None]
+    rates: Rates
+    possible_rates: Rates
+    """The same with every declared default kind. The calm world shows which of those the subject has points for."""
     budget: int
     strategy: str
     max_faults: int
@@ -35,6 +41,11 @@ class Settings:
         check_choice("strategy", self.strategy, STRATEGIES)
         check_integer("max_faults", self.max_faults, 1)
         check_integer("max_failures", self.max_failures, 1)
+
+    def fitted(self, calm: Iterable[Point]) -> Settings:
+        """Turn on the default kinds that these points offer."""
+        kinds = set(self.rates).union(*{point.kinds for point in calm})
+        return attrs.evolve(self, rates={kind: rate for kind, rate in self.possible_rates.items() if kind in kinds})
 
     def allows(self, draws: Sequence[FaultDraw]) -> bool:
         return len(draws) <= self.max_faults and all(draw.kind in self.rates for draw in draws)

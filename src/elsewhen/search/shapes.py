@@ -14,8 +14,6 @@ Item = TypeVar("Item")
 
 _SERIAL = re.compile(r"[0-9a-fA-F-]{8,}(?<=\d)[a-fA-F]*|\d+")
 _AFTER_STEM = re.compile(r"(?<=[^-:/])([-:/]).+", re.DOTALL)
-# A key such as "INSERT outbox" or "POST /charges" names an operation, not an entity.
-_OPERATION = re.compile(r"[A-Z]{3,}( .*)?")
 
 
 class Shape(NamedTuple):
@@ -33,15 +31,14 @@ Step: TypeAlias = tuple[str, Shape]
 
 
 def shape_of(point: Point) -> Shape:
-    process, op, target, event, _, _, _, row = point
-    return _shape(process, op, target, event if row is None else row[5])
+    process, op, target, event, _, operation, _, row = point
+    detail = row[5] if row is not None else event if operation.event_is_shape else None
+    return _shape(process, op, target, detail, operation.target_is_shape)
 
 
 @functools.lru_cache(maxsize=32768)
-def _shape(process: str | None, op: str, target: str | None, detail: str | None) -> Shape:
-    if op == "call":
-        detail = detail if detail and _OPERATION.fullmatch(detail) else None
-    elif target:
+def _shape(process: str | None, op: str, target: str | None, detail: str | None, target_is_shape: bool) -> Shape:
+    if target and not target_is_shape:
         target = _AFTER_STEM.sub(r"\1#", target)
     return Shape(_unnumbered(process), op, _unnumbered(target), _unnumbered(detail))
 

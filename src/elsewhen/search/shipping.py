@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.plans import Plan, Prober, Result
 from elsewhen.search.storms import Terrain
 from elsewhen.world.core.sites import is_users
@@ -23,8 +22,9 @@ from elsewhen.world.run import discard
 from elsewhen.world.runner import run_world, session
 from elsewhen.world.setup import Setup
 from elsewhen_spi import InputError
-from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.draws import Draws, FaultDraw
 from elsewhen_stores.faults.injector import Faults
+from elsewhen_stores.faults.kinds import KINDS
 
 
 class Parcel(NamedTuple):
@@ -40,11 +40,18 @@ class Ground:
     def __init__(self, terrain: Terrain, max_faults: int) -> None:
         self._terrain = terrain
         self._max_faults = max_faults
+        self._kinds = [KINDS[kind] for kind in terrain.rates]
         self._search = os.urandom(16)  # two searches must not share a parcel, and so a memory
         self._probers: list[tuple[int, Prober]] = []
 
+    def declare_kinds(self) -> None:
+        """A worker may never import the file that declared a kind, such as the main script."""
+        for kind in self._kinds:
+            KINDS.setdefault(kind.name, kind)
+
     def prober(self, setup: Setup, batch: int) -> Prober:
         """Return one that does not repeat earlier batches' facts. Its own batch's may be read in any order."""
+        self.declare_kinds()
         prober, earlier = (Prober(setup, self._terrain, self._max_faults) for _ in range(2))
         probers = list(self._probers)
         for number, other in probers:
@@ -115,7 +122,9 @@ def _unpack(parcel: Parcel) -> Any:
 # These three run in a worker.
 
 
-def try_list(setup: Parcel, draws: Draws) -> None:
+def try_list(setup: Parcel, ground: Parcel | None, draws: Draws) -> None:
+    if ground is not None:
+        _unpack(ground).declare_kinds()
     with session():
         discard(run_world(_unpack(setup), Faults(draws)))
 

@@ -8,15 +8,14 @@ import attrs
 
 from elsewhen.search.alternatives import earlier_lists, earlier_namesakes, shorter_lists
 from elsewhen.search.deletion import delete_down
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.mechanisms import Identity, Mechanism, failures_of, mechanism_of, steps_of
 from elsewhen.search.relays import Relay
 from elsewhen.search.shapes import Step
 from elsewhen.search.sizes import Sizes
 from elsewhen.search.trials import Trials
 from elsewhen.world.run import Run, trace_of
-from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.kinds import KINDS
+from elsewhen_stores.faults.draws import Draws, FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Duration
 
 _MOST_ROUNDS = 20
 
@@ -91,28 +90,31 @@ class Shrinker:
         if at >= len(trace.firings):
             return
         draw, point, place, _ = trace.firings[at]
-        if draw.kind == "crash" and "crash_after" in self._trials.kinds:
+        kind = KINDS[draw.kind]
+        simpler = [point.draw(draw.kind, params) for params in kind.simpler(draw.params)]
+        if (after := kind.after_previous) is not None and after in self._trials.kinds:
             # Dying before one operation is often dying after the one before, which says more.
             earlier = next((other for other in reversed(trace.points[:place]) if other.process == point.process), None)
-            if earlier is not None and "crash_after" in earlier.kinds:
-                self._swap(at, earlier.draw("crash_after", {}))
-        elif draw.kind == "stale" and draw.params and not self._swap(at, point.draw("stale", {})):
-            self._cut(at, "count", 1, [])
-        elif draw.kind == "duplicate" and (not draw.params or self._swap(at, point.draw("duplicate", {}))):
-            return
-        elif KINDS[draw.kind].duration is not None:
+            if earlier is not None and after in earlier.kinds:
+                simpler.append(earlier.draw(after, draw.params))
+        if any(self._swap(at, each) for each in simpler) or any(self._cut(at, name) for name in kind.counts):
+            return  # the next round goes on from the new draw
+        if kind.duration is not None and (kind.duration is not Duration.GAP or "by_ns" in draw.params):
             options = Sizes(self._trials.calm).options(draw.kind, point)
-            self._cut(at, "by_ns", 0, [abs(option.get("by_ns", 0)) for option in options])
+            self._cut(at, "by_ns", [abs(option.get("by_ns", 0)) for option in options])
 
-    def _cut(self, at: int, name: str, harmless: int, landmarks: Iterable[int]) -> None:
-        """Cut a size to where one less no longer fails. Landmarks come first, since failing need not be monotonic."""
+    def _cut(self, at: int, name: str, landmarks: Iterable[int] = ()) -> bool:
+        """Bisect a parameter to where one less no longer fails, and say whether it changed.
+
+        Landmarks are tried first, from the least, since a size may fail where a greater one does not.
+        """
         draws = self.best.draws
         draw = draws[at]
-        size = draw.by_ns if name == "by_ns" else draw.params[name]
-        sign, failing = -1 if size < 0 else 1, abs(size)
+        size = draw.by_ns if name == "by_ns" else draw.params.get(name, 1)
+        sign, harmless, failing = -1 if size < 0 else 1, 0, abs(size)
 
         def fails_at(amount: int) -> bool:
-            return self._swap(at, attrs.evolve(draw, params={name: sign * amount}), draws)
+            return self._swap(at, attrs.evolve(draw, params={**draw.params, name: sign * amount}), draws)
 
         for landmark in sorted({1, *landmarks, failing}):
             if harmless < landmark < failing:
@@ -121,6 +123,7 @@ class Shrinker:
         while failing - harmless > 1 and len(self.best.draws) == len(draws):
             harmless, failing = (harmless, probe) if fails_at(probe) else (probe, failing)
             probe = (harmless + failing) // 2
+        return self.best.draws != draws
 
     def _swap(self, at: int, draw: FaultDraw, draws: Draws | None = None) -> bool:
         draws = draws or self.best.draws

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from elsewhen.world.core.trace import Trace
-from elsewhen_stores.faults.corruption import corruptions
 from elsewhen_stores.faults.draws import MAX_DURATION_NS
-from elsewhen_stores.faults.kinds import KINDS, SECOND_NS
+from elsewhen_stores.faults.kinds import KINDS, SECOND_NS, Duration, FaultKind, Params
 from elsewhen_stores.faults.points import Point
 from elsewhen_stores.faults.rates import Chance
-
-EVERY_RECORD = 10**6
 
 _NEAREST = 2
 _NEXT_DECISIONS = 8
@@ -27,7 +23,6 @@ _FAR_NS = 2 * 86400 * SECOND_NS
 _POLLS = 50
 _POLLS_IN_LONG, _POLLS_IN_FAR = 400, 1000
 _VENTURE_SHARE, _MUCH_SHORTER = 0.2, 10
-_PLAIN: Sequence[Mapping[str, Any]] = ({},)
 
 
 class Sizes:
@@ -45,7 +40,7 @@ class Sizes:
         self._reach_ns = max([trace.end_ns, *self._instants[-1:]]) - first_ns
         margin_ns = min(_LONG_NS, _POLLS_IN_LONG * waits[0]) if waits else _LONG_NS
         self._long_ns = min(2 * self._reach_ns + margin_ns, MAX_DURATION_NS)
-        self._unspared_ns = min(2 * self._reach_ns + _LONG_NS, MAX_DURATION_NS)
+        self._uncapped_ns = min(2 * self._reach_ns + _LONG_NS, MAX_DURATION_NS)
         self._known: dict[tuple[str | None, int], list[int]] = {}
 
     def polling_period(self, faulted: Trace) -> int | None:
@@ -60,23 +55,24 @@ class Sizes:
         waits = Counter((due - start, bisect_left(struck, start)) for start, due in faulted.timers if due > start)
         return next((wait for (wait, _), count in waits.most_common(1) if count >= least), None)
 
-    def options(self, kind: str, point: Point) -> Sequence[Mapping[str, Any]]:
+    def options(self, kind: str, point: Point) -> Sequence[Params]:
         """Return the parameters that enumeration tries for a kind of fault at a point, least first."""
-        if kind == "corrupt" and point.row is not None:
-            return corruptions(point.row)
-        if kind == "stale":
-            return {}, {"count": EVERY_RECORD}
-        if kind == "duplicate":
+        declared = KINDS[kind]
+        own = declared.candidates(point.row)
+        if declared.duration is None:
+            return own
+        if declared.duration is Duration.GAP:
             late = {max(self._last_ns - point.time_ns, 0) + 1, *self._inside_windows(point.process, point.time_ns)}
-            return [{}, *({"by_ns": min(by_ns, MAX_DURATION_NS)} for by_ns in sorted(late))]
-        if kind == "skew":
+            return [*own, *({"by_ns": min(by_ns, MAX_DURATION_NS), **size} for by_ns in sorted(late) for size in own)]
+        if declared.duration is Duration.JUMP:
             steps = [min(wait + 1, self._long_ns - 1) for wait in self._waits[:1]] + [self._long_ns]
-            return [{"by_ns": sign * step} for step in steps for sign in (-1, 1)]
-        return [{"by_ns": by_ns} for by_ns in self._durations(point)] if KINDS[kind].duration is not None else _PLAIN
+            return [{"by_ns": sign * step, **size} for step in steps for sign in (-1, 1) for size in own]
+        return [{"by_ns": by_ns, **size} for by_ns in self._durations(point) for size in own]
 
-    def pick(self, kind: str, point: Point, chance: Chance, polling_ns: int | None = None) -> Mapping[str, Any]:
+    def pick(self, kind: str, point: Point, chance: Chance, polling_ns: int | None = None) -> Params:
         """Choose parameters at random: mostly ones that mean something in this world, now and then any."""
-        if KINDS[kind].duration is None or chance() < (0.65 if kind == "duplicate" else 0.4):
+        declared = KINDS[kind]
+        if declared.duration is None or chance() < (0.65 if declared.duration is Duration.GAP else 0.4):
             options = self.options(kind, point)
             return options[int(chance() * len(options))]
         roll, first = chance(), bisect_left(self._instants, point.time_ns)
@@ -91,13 +87,20 @@ class Sizes:
             far_ns = _FAR_NS if polling_ns is None else min(_FAR_NS, _POLLS_IN_FAR * polling_ns)
             by_ns = _between(self._long_ns, max(far_ns, self._long_ns), chance)
         by_ns = max(1, min(by_ns, MAX_DURATION_NS))
-        return {"by_ns": -by_ns if kind == "skew" and chance() < 0.5 else by_ns}
+        backwards = declared.duration is Duration.JUMP and chance() < 0.5
+        return _lasting(-by_ns if backwards else by_ns, declared, point, chance)
 
-    def venture(self, kind: str, point: Point, chance: Chance, polling_ns: int | None) -> Mapping[str, Any]:
-        """Like `pick`, but a short sleep does not keep holds short until some world has shown that it polls."""
-        spared = polling_ns is None and self._long_ns * _MUCH_SHORTER < self._unspared_ns
-        if spared and kind in ("pause", "delay") and chance() < _VENTURE_SHARE:
-            return {"by_ns": _between(self._unspared_ns, max(_FAR_NS, self._unspared_ns), chance)}
+    def venture(self, kind: str, point: Point, chance: Chance, polling_ns: int | None) -> Params:
+        """Like `pick`, but now and then make a pause or a delay last from five minutes to two days.
+
+        `pick` keeps them short in a subject that has a short sleep, since it may poll, and a long wait then takes many
+        steps. Here that caution begins only once some world has been seen to poll.
+        """
+        capped = polling_ns is None and self._long_ns * _MUCH_SHORTER < self._uncapped_ns
+        if capped and KINDS[kind].postpones and chance() < _VENTURE_SHARE:
+            return _lasting(
+                _between(self._uncapped_ns, max(_FAR_NS, self._uncapped_ns), chance), KINDS[kind], point, chance
+            )
         return self.pick(kind, point, chance, polling_ns)
 
     def _durations(self, point: Point) -> list[int]:
@@ -132,6 +135,12 @@ class Sizes:
     def _inside_windows(self, process: str | None, now_ns: int) -> list[int]:
         """Arriving at the very instant of a decision puts an event inside any window that the rule may have."""
         return [due - now_ns for due in self._deadlines(process, now_ns) if due > now_ns]
+
+
+def _lasting(by_ns: int, kind: FaultKind, point: Point, chance: Chance) -> Params:
+    """Add to a duration the kind's other parameters, chosen at random."""
+    own = kind.candidates(point.row)
+    return {"by_ns": by_ns, **own[int(chance() * len(own)) if len(own) > 1 else 0]}
 
 
 def _between(least: int, most: int, chance: Chance) -> int:

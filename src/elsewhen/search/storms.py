@@ -9,6 +9,7 @@ from typing import NamedTuple
 from elsewhen.search.shapes import Shape, Step, shape_of
 from elsewhen.search.sizes import Sizes
 from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Action
 from elsewhen_stores.faults.points import Point
 
 _LEAST_RATE, _MOST_RATE = 0.05, 0.6
@@ -66,11 +67,11 @@ class Storm:
         rate, kinds = self._menus.get(place) or self._menu(*place)
         if (
             self._echoes
-            and (again := self._echoes.pop(point[:4], None))
+            and (again := self._echoes.pop(point.name, None))
             and again in point.kinds
             and chance() < _ECHO_RATE
         ):
-            self._echoes[point[:4]] = again
+            self._echoes[point.name] = again
             return [self._draw(again, point)]
         if shaken := self._shaken.get(point.process):
             self._shaken[point.process] = shaken - 1
@@ -81,10 +82,13 @@ class Storm:
             self._shaken[point.process] = self._aftershocks
         kind = self._one_of(kinds)
         if self._echoes is not None:
-            self._echoes[point[:4]] = kind
+            self._echoes[point.name] = kind
         # A pause can share its point with another fault, which then strikes once others have run.
-        partner = self._one_of(kinds) if kind == "pause" and chance() < 0.25 else "pause"
-        return [self._draw(each, point) for each in ([kind] if partner == "pause" else [kind, partner])]
+        if KINDS[kind].action is Action.HOLD and chance() < 0.25:
+            partner = self._one_of(kinds)
+            if KINDS[kind].precedes(KINDS[partner]):
+                return [self._draw(kind, point), self._draw(partner, point)]
+        return [self._draw(kind, point)]
 
     def _draw(self, kind: str, point: Point) -> FaultDraw:
         return point.draw(kind, self._terrain.sizes.venture(kind, point, self._chance, self._spec.polling_ns))

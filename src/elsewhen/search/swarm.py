@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias, TypeVar
 
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.guidance import around_effects
 from elsewhen.search.keys import KeySet, list_key
 from elsewhen.search.plans import OPENING_DRAWS, Branch, Plan
 from elsewhen.search.shapes import Shape, Step, shape_of
 from elsewhen.search.storms import StormSpec, Terrain
 from elsewhen.world.core.trace import Trace
+from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.kinds import KINDS
 from elsewhen_stores.faults.points import Point
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.keys import list_key
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.world.core.errors import BackendDown
@@ -12,6 +11,7 @@ from elsewhen.world.core.trace import Trace
 from elsewhen.world.run import Run, discard
 from elsewhen.world.runner import run_world
 from elsewhen.world.setup import Setup
+from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.injector import Chooser, Faults
 
 

@@ -14,11 +14,11 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from elsewhen.search.deletion import delete_down
-from elsewhen.search.enumeration import Draws
 from elsewhen.search.plans import Plan, Result
 from elsewhen.search.shipping import Ground, Parcel, first_draws, pack, probe_all, try_list
 from elsewhen.search.storms import Terrain
 from elsewhen.world.setup import Setup
+from elsewhen_stores.faults.draws import Draws
 
 Value = TypeVar("Value")
 
@@ -52,12 +52,14 @@ class Workers:
 
     def check_calm(self) -> None:
         """Run the calm world out there first, in case it would kill this process."""
-        scouts = [self._submit(try_list, self._setup, ()) for _ in range(self._count)]  # this also starts them all
+        scouts = [
+            self._submit(try_list, self._setup, self._ground, ()) for _ in range(self._count)
+        ]  # this also starts them all
         try:
             for scout in scouts:
                 self._wait(scout)
         except _Died:
-            if self._kills(try_list, self._setup, ()):
+            if self._kills(try_list, self._setup, self._ground, ()):
                 raise WorkerKilled(()) from None
 
     def prepare(self, terrain: Terrain, max_faults: int) -> None:
@@ -109,7 +111,9 @@ class Workers:
                 draws = longer
         except _Died:
             pass
-        return delete_down(draws, lambda some: some if self._kills(try_list, self._setup, some, tries=1) else None)
+        return delete_down(
+            draws, lambda some: some if self._kills(try_list, self._setup, self._ground, some, tries=1) else None
+        )
 
     def _kills(self, function: Callable[..., object], *args: Any, tries: int = _TRIES) -> bool:
         try:

@@ -17,8 +17,8 @@ from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_stores import MemoryStore
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.injector import Faults, check_draws
+from elsewhen_stores.faults.kinds import KINDS
 
-_DEADLY = frozenset({"crash", "crash_after", "reject", "lost_ack"})
 _UNTRUSTED = "these draws may fail under another PYTHONHASHSEED, since the subject calls hash()"
 
 
@@ -72,7 +72,7 @@ def replay_with(setup: Setup, draws: Iterable[FaultDraw]) -> Run:
 
 
 def _looking(draws: Iterable[FaultDraw]) -> Looking:
-    return Looking.AT_MEMORY_TOO if any(draw.kind in _DEADLY for draw in draws) else Looking.AT_SOCKETS
+    return Looking.AT_MEMORY_TOO if any(KINDS[draw.kind].interrupts for draw in draws) else Looking.AT_SOCKETS
 
 
 def _in_any_order(setup: Setup, draws: tuple[FaultDraw, ...], run: Run) -> Run:

@@ -5,10 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from elsewhen_spi import Row
+from elsewhen_spi import InputError, Row
 from elsewhen_spi.canonical import decode, encode
 
 _MOST_FIELDS = 8
+
+
+def check_corruption(params: Mapping[str, Any]) -> None:
+    field, value = params.get("field"), params.get("value")
+    if params and (not isinstance(field, str) or field in ("", "id")):
+        raise InputError(f"corrupt needs a field such as 'payload.amount' or 'kind', not {field!r}")
+    if field == "kind" and not (isinstance(value, str) and value):
+        raise InputError("a corrupted kind needs a non-empty string as its value")
 
 
 def corruptions(row: Row) -> list[dict[str, Any]]:

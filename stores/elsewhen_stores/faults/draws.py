@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import attrs
 
@@ -64,15 +64,14 @@ class FaultDraw:
                 raise InputError(f"{self.kind} cannot strike at {self.op}, only at {fitting}")
         _check_integer("nth", self.nth, 0)
         declared = KINDS[self.kind]
+        known = dict.fromkeys([*["by_ns"] * bool(declared.duration), *declared.parameters, *declared.counts])
         for name in self.params:
-            check_choice(f"{self.kind} parameter", name, (*["by_ns"] * bool(declared.duration), *declared.parameters))
+            check_choice(f"{self.kind} parameter", name, known)
         _check_integer("by_ns", self.by_ns, -MAX_DURATION_NS if declared.duration is Duration.JUMP else 0)
-        _check_integer("count", self.params.get("count", 1), 1)
-        field = self.params.get("field")
-        if "field" in declared.parameters and self.params and (not isinstance(field, str) or field in ("", "id")):
-            raise InputError(f"corrupt needs a field such as 'payload.amount' or 'kind', not {field!r}")
-        if field == "kind" and not (isinstance(self.params.get("value"), str) and self.params["value"]):
-            raise InputError("a corrupted kind needs a non-empty string as its value")
+        for name in declared.counts:
+            _check_integer(name, self.params.get(name, 1), 1)
+        if declared.check is not None:
+            declared.check(self.params)
 
     @property
     def by_ns(self) -> int:
@@ -100,6 +99,9 @@ class FaultDraw:
         fields = self.to_json()
         kind = fields.pop("kind")
         return f"FaultDraw({_literal(kind)}{''.join(f', {name}={_literal(value)}' for name, value in fields.items())})"
+
+
+Draws: TypeAlias = tuple[FaultDraw, ...]
 
 
 def _literal(value: object) -> str:

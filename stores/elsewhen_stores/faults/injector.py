@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Protocol, Self
 
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.kinds import KINDS, Action
+from elsewhen_stores.faults.kinds import KINDS, FaultKind
 from elsewhen_stores.faults.points import Point, Trail
 from elsewhen_stores.faults.rates import Odds, RateChooser, check_rates
-
-if TYPE_CHECKING:
-    from elsewhen_stores.unapplied import Watch
+from elsewhen_stores.unapplied import Watch
 
 _NEVER = 2**62
 
@@ -148,10 +146,13 @@ class Faults:
 
 
 def _winners(due: list[_Armed]) -> list[_Armed]:
-    pauses = [armed for armed in due if KINDS[armed.draw.kind].action is Action.HOLD]
-    others = [armed for armed in due if armed not in pauses]
-    partners = [armed for armed in others if armed.draw.kind in KINDS[others[0].draw.kind].partners]
-    return pauses[:1] + sorted(others[:1] + partners[:1], key=lambda armed: armed.draw.kind)
+    """Of the draws due at one point, keep each that can strike together with those kept before it."""
+    kept: list[tuple[FaultKind, _Armed]] = []
+    for armed in due:
+        kind = KINDS[armed.draw.kind]
+        if all(kind.precedes(other) or other.precedes(kind) for other, _ in kept):
+            kept.insert(sum(other.precedes(kind) for other, _ in kept), (kind, armed))
+    return [armed for _, armed in kept]
 
 
 def check_draws(draws: Iterable[FaultDraw | Mapping[str, object]]) -> list[FaultDraw]:

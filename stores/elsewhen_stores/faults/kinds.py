@@ -1,15 +1,29 @@
-"""The one table of fault kinds, and of the operations that they strike. All else reads it, and compares no names."""
+"""The one table of fault kinds, and of the operations that they strike.
+
+The engine, the search, the shrinker, genomes and reports read these declarations and compare no names. So this is all
+that a new fault needs, besides the code that passes its points and acts on its draws:
+
+    SHORT = declare(FaultKind("short_write", counts=("missing",), sizes=({"missing": 1}, {"missing": 512})))
+    SEND = Operation("send", kinds=("crash", "short_write"), doing="sending to {target}")
+"""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
-from elsewhen_spi import InputError
+from elsewhen_spi import InputError, Row
+from elsewhen_stores.faults.corruption import check_corruption, corruptions
 
 SECOND_NS = 10**9
+DEFAULT = "default"
+"""In a search's `faults=`, the word for the subject's default kinds."""
+
+Params: TypeAlias = Mapping[str, Any]
 
 
 class Phase(enum.Enum):
@@ -31,6 +45,12 @@ class Action(enum.Enum):
     KILL = enum.auto()
     RAISE = enum.auto()
     """The caller gets the operation's error."""
+    DELAY = enum.auto()
+    """A message arrives `by_ns` late, and its receiver goes on meanwhile."""
+    DROP = enum.auto()
+    """A message never arrives."""
+    REPEAT = enum.auto()
+    """A message arrives again."""
     OTHER = enum.auto()
 
 
@@ -56,6 +76,29 @@ class Access(enum.Enum):
     """A change that stays."""
 
 
+class Sort(enum.Enum):
+    """What a process deals with in an operation."""
+
+    CALL = enum.auto()
+    """Something outside the world's store, such as an effect, a database or a service."""
+    STORE = enum.auto()
+    MESSAGE = enum.auto()
+    """A delivery. Its point has the record as `row`."""
+    TASK = enum.auto()
+    """The turn of one of its own tasks, which the point's target names."""
+    CLOCK = enum.auto()
+
+
+class Wording(NamedTuple):
+    """Templates for telling of a fault. `elsewhen.report.sentences` lists the fields that the first two may use."""
+
+    sentence: str = "{process} suffers {kind}{size} when {doing}"
+    in_timeline: str = "suffers {kind}{size} when {doing}"
+    """It follows the process's name, in a table that shows the operation itself."""
+    in_genome: str = "{thing} suffers {kind}"
+    """It names nothing of the subject. `thing` is such as "a write"."""
+
+
 @attrs.frozen(kw_only=True)
 class FaultKind:
     name: str = attrs.field(kw_only=False)
@@ -66,8 +109,50 @@ class FaultKind:
     duration: Duration | None = None
     parameters: tuple[str, ...] = ()
     """The names that a draw's `params` may hold, besides the `by_ns` of a kind that has a duration."""
+    counts: tuple[str, ...] = ()
+    """Parameters that are integers from 1, and 1 unless given. The shrinker cuts each to the least that fails."""
+    check: Callable[[Params], None] | None = None
+    """Raises `InputError` for parameters that make no sense."""
+    sizes: Sequence[Params] = attrs.field(default=({},), hash=False)
+    """The parameters that a search tries, mildest first. It works out `by_ns` itself, from the world's timers."""
+    variants: Callable[[Row], Sequence[Params]] | None = None
+    """In place of `sizes` at a delivery: parameters made from the record, of which none is milder than another."""
     partners: tuple[str, ...] = ()
     """Kinds that may strike at the same point as well. A hold before the operation goes with any."""
+    after_previous: str | None = None
+    """A kind that has much the same effect at the process's previous point. The shrinker prefers that form."""
+    wording: Wording = attrs.Factory(Wording)
+
+    @property
+    def interrupts(self) -> bool:
+        """Whether the caller dies or gets an error, and so has to recover."""
+        return self.action in (Action.KILL, Action.RAISE)
+
+    @property
+    def postpones(self) -> bool:
+        """Whether the operation that it strikes happens `by_ns` later."""
+        return self.action in (Action.HOLD, Action.DELAY)
+
+    def candidates(self, row: Row | None) -> Sequence[Params]:
+        """Return the parameters to try at a point, apart from `by_ns`."""
+        return self.sizes if self.variants is None or row is None else self.variants(row)
+
+    def simpler(self, params: Params) -> list[Params]:
+        """Return simpler parameters than these, simplest first: milder sizes, and then no gap."""
+        own = {name: value for name, value in params.items() if name != "by_ns"}
+        timing = {name: value for name, value in params.items() if name == "by_ns"}
+        if own in self.sizes:
+            milder = self.sizes[: self.sizes.index(own)]
+        else:
+            milder = [{}] if {} in self.sizes and self.variants is None else []
+        gapless: list[Params] = [own] if timing and self.duration is Duration.GAP else []
+        return [*({**timing, **size} for size in milder), *gapless]
+
+    def precedes(self, other: FaultKind) -> bool:
+        """Whether both can strike at one point, with this one first: a hold first, and partners by name."""
+        if Action.HOLD in (self.action, other.action):
+            return other.action is not Action.HOLD
+        return self.name < other.name and (other.name in self.partners or self.name in other.partners)
 
 
 def _set_of(kinds: Iterable[str]) -> frozenset[str]:
@@ -80,16 +165,29 @@ class Operation:
 
     name: str = attrs.field(kw_only=False)
     kinds: frozenset[str] = attrs.field(converter=_set_of)
+    sort: Sort = Sort.CALL
     access: Access = Access.NONE
+    target_is_shape: bool = True
+    """Whether a point's `target` is fixed in the code, as an effect's name is. A stream such as "order-7" is not."""
     event_is_shape: bool = False
     """Whether a point's `event` says what sort of work it is, as "INSERT orders" does, and not whose, as a key does."""
     matches_unnamed: bool = False
     """Whether a draw with no `op` can strike here. Never so for a new op, so that old draws keep their meaning."""
+    doing: str = "calling {call}"
+    """A template, as in `Wording`, for what the process is doing."""
+    noun: str = "turn"
+    """What one visit is called, as in "at its 2nd delivery"."""
 
     def __attrs_post_init__(self) -> None:
         if missing := sorted(self.kinds - KINDS.keys()):
             raise InputError(f"operation {self.name!r} names the fault kind {missing[0]!r}, which is not declared")
         KINDS_AT[self.name] = KINDS_AT.get(self.name, frozenset()) | self.kinds
+        OPERATIONS.setdefault(self.name, self)
+
+    @property
+    def may_write(self) -> bool:
+        """Any call may, since what one system keeps in the store another keeps behind a call."""
+        return self.sort is Sort.CALL or self.access in (Access.WRITE, Access.COMMIT)
 
     def only(self, kinds: Iterable[str]) -> Operation:
         """Return the same operation, open to fewer kinds."""
@@ -100,40 +198,108 @@ KINDS: dict[str, FaultKind] = {}
 """In the order in which a report prefers them. Seeds depend on it, so a new kind goes last."""
 KINDS_AT: dict[str, frozenset[str]] = {}
 """By op, the kinds that can strike some operation of that name."""
+OPERATIONS: dict[str, Operation] = {}
+"""By op, the first operation of that name. It stands for the others where only the name is known."""
 
 
 def declare(kind: FaultKind) -> FaultKind:
+    if kind.name == DEFAULT:
+        raise InputError(f"{DEFAULT!r} stands for a subject's default kinds, so no kind can have that name")
     if KINDS.setdefault(kind.name, kind) != kind:
         raise InputError(f"another fault kind is named {kind.name!r}")
     return kind
 
 
-CRASH_AFTER = declare(FaultKind("crash_after", phase=Phase.AFTER, action=Action.KILL, default=True))
-CRASH = declare(FaultKind("crash", phase=Phase.BEFORE, action=Action.KILL, default=True))
-REJECT = declare(FaultKind("reject", phase=Phase.BEFORE, action=Action.RAISE, default=True))
-LOST_ACK = declare(FaultKind("lost_ack", phase=Phase.AFTER, action=Action.RAISE, default=True))
-PAUSE = declare(FaultKind("pause", phase=Phase.BEFORE, action=Action.HOLD, default=True, duration=Duration.HOLD))
-DELAY = declare(FaultKind("delay", default=True, duration=Duration.HOLD, partners=("duplicate",)))
-DUPLICATE = declare(FaultKind("duplicate", default=True, duration=Duration.GAP, partners=("delay",)))
-DROP = declare(FaultKind("drop"))
-CORRUPT = declare(FaultKind("corrupt", parameters=("field", "value")))
-REVOKE = declare(FaultKind("revoke"))
-STALE = declare(FaultKind("stale", parameters=("count",)))
-LATE_COMMIT = declare(FaultKind("late_commit", duration=Duration.HOLD))
-SKEW = declare(FaultKind("skew", duration=Duration.JUMP))
+def with_action(names: Iterable[str], action: Action) -> list[FaultKind]:
+    return [KINDS[name] for name in names if KINDS[name].action is action]
+
+
+_WORDINGS = {
+    "crash_after": Wording("{process} crashes just after {doing}", "crashes", "a process dies"),
+    "crash": Wording("{process} crashes just before {doing}", "crashes before {doing}", "a process dies"),
+    "reject": Wording(
+        "{process} gets an error when {doing}, and nothing happens",
+        "gets an error instead of {doing}",
+        "{thing} is refused",
+    ),
+    "lost_ack": Wording(
+        "{process} gets an error after {doing}, though it worked",
+        "gets an error, though that worked",
+        "{thing} lands but its acknowledgement is lost",
+    ),
+    "pause": Wording(
+        "{process} stands still for {span} just before {doing}",
+        "stands still for {span} before {doing}",
+        "a process stands still",
+    ),
+    "delay": Wording(
+        "{event} reaches {process} {span} late", "should receive {event} now, but it is held up", "{thing} is late"
+    ),
+    "duplicate": Wording(
+        "{event} reaches {process} twice{apart}", "is sent {event} twice{apart}", "{thing} arrives twice"
+    ),
+    "drop": Wording("{event} never reaches {process}", "should receive {event} now, but it is lost", "{thing} is lost"),
+    "corrupt": Wording(
+        "{event} reaches {process} with {field} changed to {value:json}",
+        "is sent {event} with {field} changed to {value:json}",
+        "{thing} is corrupted",
+    ),
+    "revoke": Wording(
+        "the feed of {target} to {process} ends silently at {event}",
+        "is cut off from {target} at {event}",
+        "a feed ends at {thing}",
+    ),
+    "stale": Wording(
+        "{process} misses the newest {count:record} when {doing}",
+        "misses the newest {count:record} when {doing}",
+        "{thing} misses the newest records",
+    ),
+    "late_commit": Wording(
+        "{process} commits {span} late when {doing}",
+        "has its next write hidden from read_all for {span}",
+        "{thing} becomes visible after a later one",
+    ),
+    "skew": Wording("the clock of {process} jumps {span} {way}", "sees its clock jump {span} {way}", "a clock is off"),
+}
+
+
+def _built_in(name: str, **fields: Any) -> FaultKind:
+    return declare(FaultKind(name, wording=_WORDINGS[name], **fields))
+
+
+CRASH_AFTER = _built_in("crash_after", phase=Phase.AFTER, action=Action.KILL, default=True)
+CRASH = _built_in("crash", phase=Phase.BEFORE, action=Action.KILL, default=True, after_previous="crash_after")
+REJECT = _built_in("reject", phase=Phase.BEFORE, action=Action.RAISE, default=True)
+LOST_ACK = _built_in("lost_ack", phase=Phase.AFTER, action=Action.RAISE, default=True)
+PAUSE = _built_in("pause", phase=Phase.BEFORE, action=Action.HOLD, default=True, duration=Duration.HOLD)
+DELAY = _built_in("delay", action=Action.DELAY, default=True, duration=Duration.HOLD, partners=("duplicate",))
+DUPLICATE = _built_in("duplicate", action=Action.REPEAT, default=True, duration=Duration.GAP, partners=("delay",))
+DROP = _built_in("drop", action=Action.DROP)
+CORRUPT = _built_in("corrupt", parameters=("field", "value"), check=check_corruption, variants=corruptions)
+REVOKE = _built_in("revoke")
+STALE = _built_in("stale", parameters=("count",), counts=("count",), sizes=({}, {"count": 10**6}))
+LATE_COMMIT = _built_in("late_commit", duration=Duration.HOLD)
+SKEW = _built_in("skew", duration=Duration.JUMP)
 
 DEFAULT_KINDS = tuple(kind.name for kind in KINDS.values() if kind.default)
 """Those that are on in every subject."""
 
 _ANY_CHANGE = ("crash", "crash_after", "reject", "lost_ack", "pause")
+_ANY_DELIVERY = ("crash", "pause", "delay", "duplicate", "drop", "corrupt", "revoke")
+_core_operation = partial(Operation, target_is_shape=False, matches_unnamed=True)
 
-APPEND = Operation(
-    "append", kinds=(*_ANY_CHANGE, "late_commit"), access=Access.COMMIT, event_is_shape=True, matches_unnamed=True
+APPEND = _core_operation(
+    "append",
+    kinds=(*_ANY_CHANGE, "late_commit"),
+    sort=Sort.STORE,
+    access=Access.COMMIT,
+    event_is_shape=True,
+    doing="appending {event} to {target}",
 )
-READ = Operation("read", kinds=("crash", "reject", "pause", "stale"), access=Access.READ, matches_unnamed=True)
+READ = _core_operation(
+    "read", kinds=("crash", "reject", "pause", "stale"), sort=Sort.STORE, access=Access.READ, doing="reading {target}"
+)
 CALL = Operation("call", kinds=_ANY_CHANGE, access=Access.COMMIT, matches_unnamed=True)
-DELIVER = Operation(
-    "deliver", kinds=("crash", "pause", "delay", "duplicate", "drop", "corrupt", "revoke"), matches_unnamed=True
-)
-RESUME = Operation("resume", kinds=("pause",), matches_unnamed=True)
-CLOCK = Operation("clock", kinds=("skew",), matches_unnamed=True)
+DELIVER = _core_operation("deliver", kinds=_ANY_DELIVERY, sort=Sort.MESSAGE, doing="receiving {event}", noun="delivery")
+RESUME = _core_operation("resume", kinds=("pause",), sort=Sort.TASK, doing="resuming its task {target}")
+CLOCK = _core_operation("clock", kinds=("skew",), sort=Sort.CLOCK, doing="reading its clock", noun="reading")

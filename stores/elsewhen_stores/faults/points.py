@@ -36,6 +36,21 @@ class Point(NamedTuple):
     def kinds(self) -> frozenset[str]:
         return self.operation.kinds
 
+    @property
+    def name(self) -> Name:
+        """What all visits to this point share."""
+        return self[:4]
+
+    @property
+    def address(self) -> tuple[object, ...]:
+        """Its name and `nth`, which tell this visit from all others."""
+        return self[:5]
+
+    @property
+    def channel(self) -> tuple[object, ...]:
+        """Its process, op and target, which the deliveries of one stream share."""
+        return self[:3]
+
     def draw(self, kind: str, params: Mapping[str, Any]) -> FaultDraw:
         """Return the draw that strikes here and nowhere else."""
         return unchecked_draw(kind, self.process, self.op, self.target, self.event, self.nth, params)

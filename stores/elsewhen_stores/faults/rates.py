@@ -6,50 +6,57 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import blake2b
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from elsewhen_spi import InputError
-from elsewhen_stores.faults.corruption import corruptions
 from elsewhen_stores.faults.draws import FaultDraw, check_choice
-from elsewhen_stores.faults.kinds import KINDS
+from elsewhen_stores.faults.kinds import DEFAULT, KINDS, Duration, Params
 from elsewhen_stores.faults.points import Point
 
 PLAIN_RATE = 0.02
 
 Chance: TypeAlias = Callable[[], float]
-Sizer: TypeAlias = Callable[[str, Point, Chance], Mapping[str, Any]]
+Sizer: TypeAlias = Callable[[str, Point, Chance], Params]
+FaultChoice: TypeAlias = Iterable[str] | Mapping[str, float]
+Rates: TypeAlias = Mapping[str, float | None]
 
 
-def check_rates(faults: Iterable[str] | Mapping[str, float]) -> dict[str, float | None]:
-    """Return the kinds that can fire, in their fixed order, each with its rate if one was given."""
+def check_rates(faults: FaultChoice, default: Rates | None = None) -> dict[str, float | None]:
+    """Return the kinds that can fire, in their fixed order, each with its rate if one was given.
+
+    With `default`, the word "default" stands for those kinds. A kind that is named as well keeps its own rate.
+    """
     if not isinstance(faults, Iterable):
         raise InputError(f"faults must be a list of kinds or a mapping from kinds to rates, not {faults!r}")
     named = [faults] if isinstance(faults, str) else list(faults)
     for kind in named:
-        check_choice("fault kind", kind, KINDS)
-    if not isinstance(faults, Mapping):
-        return {kind: None for kind in KINDS if kind in named}
-    for kind, rate in faults.items():
-        if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate <= 1:
-            raise InputError(f"the rate of {kind} must be a number from 0 to 1, not {rate!r}")
-    return {kind: faults[kind] for kind in KINDS if faults.get(kind)}
+        check_choice("fault kind", kind, KINDS if default is None else [*KINDS, DEFAULT])
+    asked: dict[str, float | None] = dict.fromkeys(named)
+    if isinstance(faults, Mapping):
+        for kind, rate in faults.items():
+            if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate <= 1:
+                raise InputError(f"the rate of {kind} must be a number from 0 to 1, not {rate!r}")
+        asked.update(faults)
+    if default is not None and DEFAULT in asked:
+        asked = {kind: own if asked[DEFAULT] is None else asked[DEFAULT] for kind, own in default.items()} | asked
+    return {kind: asked[kind] for kind in KINDS if asked.get(kind, 0) != 0}
 
 
-def any_size(kind: str, point: Point, chance: Chance) -> Mapping[str, Any]:
+def any_size(kind: str, point: Point, chance: Chance) -> Params:
     """Choose a fault's parameters with no knowledge of the subject: from a millisecond to 100 seconds."""
-    if kind == "corrupt" and point.row is not None:
-        changes = corruptions(point.row)
-        return changes[int(chance() * len(changes))]
-    if KINDS[kind].duration is None or kind == "duplicate":
-        return {}
+    declared = KINDS[kind]
+    candidates = declared.candidates(point.row)
+    own = candidates[0 if declared.variants is None else int(chance() * len(candidates))]
+    if declared.duration in (None, Duration.GAP):
+        return dict(own)
     by_ns = (1 + int(chance() * 10)) * 10 ** (6 + int(chance() * 5))
-    return {"by_ns": -by_ns if kind == "skew" and chance() < 0.5 else by_ns}
+    return {"by_ns": -by_ns if declared.duration is Duration.JUMP and chance() < 0.5 else by_ns, **own}
 
 
 class Odds:
     """Each kind's chance at a point. Kinds with no rate of their own share 2% between them."""
 
-    def __init__(self, rates: Mapping[str, float | None], sizer: Sizer = any_size) -> None:
+    def __init__(self, rates: Rates, sizer: Sizer = any_size) -> None:
         self.sizer = sizer
         self.highest = min(1.0, sum(filter(None, rates.values())) + PLAIN_RATE * (None in rates.values()))
         """No point's chance of any fault is above this."""

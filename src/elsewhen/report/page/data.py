@@ -15,6 +15,7 @@ from elsewhen.report.sentences import source_words
 from elsewhen.report.timeline import Moment
 from elsewhen_spi.canonical import encode
 from elsewhen_spi.journal import WORLD
+from elsewhen_stores.faults.kinds import KINDS, Action
 
 MOST_EVENTS = 50_000
 """In one world. Past it, only the events that explain the failure are kept."""
@@ -22,7 +23,7 @@ MOST_CHARACTERS = 2_000
 """In one payload."""
 
 _TRUTH, _OUTSIDE = 0, 1
-_FAULT_MARKS = {"crash": "crash", "crash_after": "crash", "pause": "pause"}
+_FAULT_MARKS = {Action.KILL: "crash", Action.HOLD: "pause"}
 
 
 class PageData:
@@ -108,7 +109,7 @@ def _kept(moments: Sequence[Moment], keys: Collection[int]) -> list[Moment]:
 def _mark(moment: Moment) -> str:
     record = moment.record
     if moment.sort == "fault":
-        return _FAULT_MARKS.get(record.kind, "fault")
+        return _FAULT_MARKS.get(KINDS[record.kind].action, "fault")
     if moment.sort == "life":
         return "restart" if record.kind == "Restarted" else "crash"
     if moment.sort == "decide" and record.payload["option"] != record.payload["truth_option"]:

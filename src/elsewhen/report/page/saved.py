@@ -14,7 +14,7 @@ from elsewhen_invariants.integrity import INTEGRITY, judge_saved
 from elsewhen_spi import EventStore, Record
 from elsewhen_spi.journal import FAULTS, WORLD
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.kinds import KINDS_AT, Operation
+from elsewhen_stores.faults.kinds import OPERATIONS, Sort
 from elsewhen_stores.faults.points import Point
 
 
@@ -40,18 +40,10 @@ def _run(records: Sequence[Record], verdicts: Sequence[Verdict]) -> Run:
         latest[record.stream, record.id] = record
         if record.stream == FAULTS:
             draw = FaultDraw.from_json(record.payload)
-            op = record.payload["op"]
-            sent = latest[draw.target, draw.event] if op == "deliver" else None
-            point = Point(
-                draw.process,
-                op,
-                draw.target,
-                draw.event,
-                draw.nth,
-                Operation(op, kinds=KINDS_AT[op]),
-                record.time_ns,
-                sent,
-            )
+            operation = OPERATIONS[record.payload["op"]]
+            sent = latest[draw.target, draw.event] if operation.sort is Sort.MESSAGE else None
+            name = draw.process, operation.name, draw.target, draw.event
+            point = Point(*name, draw.nth, operation, record.time_ns, sent)
             trace.firings.append(Firing(draw, point, len(trace.firings), None))
         elif (record.stream, record.kind) == (WORLD, "Started"):
             seed = record.payload["seed"]
