@@ -8,6 +8,7 @@ from typing import Literal
 from elsewhen_invariants.contract import NamedInvariant
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import Name, configurable
+from elsewhen_invariants.reading.journal import Decided
 from elsewhen_invariants.reading.knowledge import decisions, no_decision
 from elsewhen_invariants.verdicts import Invariant, Verdict
 from elsewhen_spi import EventStore
@@ -26,15 +27,13 @@ def decision(*, rule_id: Name | None = None, witness: Literal["fault_attributed"
 
 def _agrees_with_truth(store: EventStore, rule_id: str | None = None) -> Verdict:
     offences, made = Offences(), None
-    for made in decisions(store, rule=rule_id):
-        payload = made.payload
-        if "truth_option" not in payload:
-            offences.doubt("decision_rule_evaluator", f"{made.id} does not record what its rule gives over truth")
-        elif payload["option"] != payload["truth_option"]:
-            offences.add(
-                payload["witness"] or [made.id],
-                "{actor} chose {option!r} under {rule}, where truth gives {truth_option!r}".format_map(payload),
-            )
+    for made in map(Decided, decisions(store, rule=rule_id)):
+        name = made.record.id
+        if not hasattr(made, "truth_option"):
+            offences.doubt("decision_rule_evaluator", f"{name} does not record what its rule gives over truth")
+        elif made.is_wrong:
+            chose = f"{made.actor} chose {made.option!r} under {made.rule}"
+            offences.add(made.witness or [name], f"{chose}, where truth gives {made.truth_option!r}")
     return no_decision(rule=rule_id) if made is None else offences.verdict()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from elsewhen_invariants.library import standard_invariants
-from elsewhen_invariants.reading.rows import records
+from elsewhen_invariants.reading.journal import Ended, entries
 from elsewhen_invariants.verdicts import Invariant, Outcome, Verdict, judge, name_of
 from elsewhen_spi import EventStore, InvalidData, Record
 from elsewhen_spi.canonical import decode
@@ -125,14 +125,16 @@ def _check_ending(ended: Record, digest: str) -> None:
 
 def _recorded(store: EventStore, judged_again: set[str]) -> Iterator[Verdict]:
     """Yield how the subject ended, and each verdict short of a pass that cannot be reached again here."""
-    ended = next(iter(records(store, WORLD, ("Ended",)))).payload
-    if (failure := ended["failure"]) is None:
+    ended = next(entries(store, Ended))
+    if (failure := ended.failure) is None:
         yield Verdict(SUBJECT, Outcome.PASS, (), "it raised no error")
     else:
         yield Verdict(SUBJECT, failure["outcome"], (), failure["message"])
-    for verdict in ended["verdicts"]:
+    for verdict in ended.verdicts:
         if verdict["outcome"] != Outcome.PASS and verdict["invariant"] not in judged_again:
-            yield Verdict(verdict["invariant"], verdict["outcome"], (), f"as recorded: {verdict['explanation']}")
+            yield Verdict(
+                verdict["invariant"], Outcome(verdict["outcome"]), (), f"as recorded: {verdict['explanation']}"
+            )
 
 
 def _field(record: Record | None, name: str) -> Any:

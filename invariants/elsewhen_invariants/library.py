@@ -15,7 +15,8 @@ from elsewhen_invariants.kinds.latency import latency
 from elsewhen_invariants.kinds.ordering import ordering
 from elsewhen_invariants.kinds.quorum import quorum
 from elsewhen_invariants.kinds.response import response
-from elsewhen_invariants.reading.rows import records, viewers
+from elsewhen_invariants.reading.journal import Acknowledged, entries
+from elsewhen_invariants.reading.rows import viewers
 from elsewhen_invariants.structural.counters import gapless_sequence, tokens_never_decrease
 from elsewhen_invariants.structural.delivery import every_event_delivered
 from elsewhen_invariants.structural.durability import no_acknowledged_write_lost, store_keeps_its_word
@@ -23,7 +24,7 @@ from elsewhen_invariants.structural.executions import no_step_left_open, one_ter
 from elsewhen_invariants.structural.projections import projection_equals_fold as projection_equals_fold
 from elsewhen_invariants.structural.repeats import effects_at_most_once, steps_at_most_once
 from elsewhen_spi import EventStore
-from elsewhen_spi.journal import DECISIONS, WORLD
+from elsewhen_spi.journal import DECISIONS
 
 _FACTORIES: tuple[Callable[..., NamedInvariant], ...] = (
     absence,
@@ -63,6 +64,6 @@ def standard_invariants(store: EventStore) -> list[NamedInvariant]:
     evidence = (
         (no_future_knowledge, decided or bool(viewers(store))),
         (consistent_with_truth, decided),
-        (store_keeps_its_word, any(records(store, WORLD, ("Acknowledged",)))),
+        (store_keeps_its_word, any(entries(store, Acknowledged))),
     )
     return [built for built, applies in evidence if applies]

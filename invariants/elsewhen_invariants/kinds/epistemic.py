@@ -13,6 +13,7 @@ from elsewhen_invariants.contract import NamedInvariant
 from elsewhen_invariants.kinds.matching import clue_to, matches
 from elsewhen_invariants.offences import MAX_WITNESS, Offences
 from elsewhen_invariants.parameters import BadParameter, Name, configurable
+from elsewhen_invariants.reading.journal import Decided, Delivery
 from elsewhen_invariants.reading.knowledge import (
     Sightings,
     Span,
@@ -89,7 +90,7 @@ def _label_isolation(role: str, label: str, store: EventStore) -> Verdict:
         return no_view(role)
     match, offences = {"label": label}, Offences()
     labelled = (event for event in deliveries(store, whole_view(role), clue_to(match)) if matches(match, event))
-    in_order = ((event.meta["sent_ns"], event.meta["version"], event.id) for event in labelled)
+    in_order = ((each.sent_ns, each.version, each.record.id) for each in map(Delivery, labelled))
     for _, _, event in nsmallest(MAX_WITNESS, in_order):
         offences.add([event], f"{role} received {event}, which is labelled {label!r}")
     return offences.verdict()
@@ -106,7 +107,7 @@ def _permitted_only(rule_id: str | None, store: EventStore) -> Verdict:
     def resolved() -> Iterator[tuple[Record, Span]]:
         for decision, known in with_knowledge(made):
             if known.view not in visibility:
-                process = decision.payload["process"]
+                process = Decided(decision).process
                 offences.doubt(f"role:{process}", f"{process} does not declare what it may see")
             elif known.after < known.through and record_at(store, known.view, known.through) is None:
                 offences.doubt(f"event:{known.view}:{known.through}", f"{decision.id} cites more than was received")

@@ -11,6 +11,7 @@ from elsewhen_invariants.kinds.matching import BoundedMatch, matches
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import BadParameter, Count, Name, configurable
 from elsewhen_invariants.reading.fields import key_of, link_of, value_of
+from elsewhen_invariants.reading.journal import Decided
 from elsewhen_invariants.reading.knowledge import (
     Span,
     decisions,
@@ -45,7 +46,7 @@ def quorum(
     def check(store: EventStore) -> Verdict:
         if (made := if_any(decisions(store, rule=rule_id))) is None:
             return no_decision(rule=rule_id)
-        choices = with_knowledge(decision for decision in made if option in _spellings(decision.payload["option"]))
+        choices = with_knowledge(decision for decision in made if option in _spellings(Decided(decision).option))
         if window_ns is not None:
             choices = _windowed(store, choices, window_ns)
         if (wrong := first_wrong(store, choices, _Support(match or {}, exclude_corrected, min_sources))) is None:

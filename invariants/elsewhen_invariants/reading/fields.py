@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeGuard
 
+from elsewhen_invariants.reading.journal import Delivery
 from elsewhen_spi import Record
 from elsewhen_spi.canonical import encode
 from elsewhen_spi.journal import VIEW_PREFIX
@@ -17,12 +18,12 @@ def _is_delivery(record: Record) -> bool:
 
 
 def _own_meta(record: Record) -> Any:
-    return record.meta.get("meta") if _is_delivery(record) else record.meta
+    return Delivery(record).meta if _is_delivery(record) else record.meta
 
 
 def is_corrupted(record: Record) -> bool:
     """Tell whether a fault changed this delivery. Nothing in the event's own meta can say so."""
-    return _is_delivery(record) and record.meta.get("corrupted") is True
+    return _is_delivery(record) and Delivery(record).corrupted is True
 
 
 def _quality(record: Record) -> Any:
@@ -33,9 +34,9 @@ def _quality(record: Record) -> Any:
 _READERS: dict[str, Callable[[Record], Any]] = {
     "id": lambda record: record.id,
     "kind": lambda record: record.kind,
-    "stream": lambda record: record.meta["stream"] if _is_delivery(record) else record.stream,
-    "version": lambda record: record.meta["version"] if _is_delivery(record) else record.version,
-    "event_time_ns": lambda record: record.meta["sent_ns"] if _is_delivery(record) else record.time_ns,
+    "stream": lambda record: Delivery(record).stream if _is_delivery(record) else record.stream,
+    "version": lambda record: Delivery(record).version if _is_delivery(record) else record.version,
+    "event_time_ns": lambda record: Delivery(record).sent_ns if _is_delivery(record) else record.time_ns,
     "received_time_ns": lambda record: record.time_ns if _is_delivery(record) else None,
     "payload": lambda record: record.payload,
     "meta": _own_meta,

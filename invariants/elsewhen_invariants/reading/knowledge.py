@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple, Protocol
 
-from elsewhen_invariants.reading.rows import pages, records
+from elsewhen_invariants.reading.journal import Decided, entries, received_by
+from elsewhen_invariants.reading.rows import pages
 from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.verdicts import Verdict, unknown
 from elsewhen_spi import EventStore, Record
-from elsewhen_spi.journal import DECISIONS, VIEW_PREFIX
+from elsewhen_spi.journal import VIEW_PREFIX
 from elsewhen_spi.values import MAX_NUMBER, as_record
 
 
@@ -24,9 +25,9 @@ class Span(NamedTuple):
 
 
 def decisions(store: EventStore, *, rule: str | None = None, process: str | None = None) -> Iterator[Record]:
-    for made in records(store, DECISIONS, ("decision",)):
-        if rule in (None, made.payload["rule"]) and process in (None, made.payload["process"]):
-            yield made
+    for made in entries(store, Decided):
+        if rule in (None, made.rule) and process in (None, made.process):
+            yield made.record
 
 
 def if_any(made: Iterator[Record]) -> Iterator[Record] | None:
@@ -40,8 +41,8 @@ def no_decision(*, rule: str | None = None) -> Verdict:
 
 
 def known_to(made: Record) -> Span:
-    payload = made.payload
-    return Span(VIEW_PREFIX + payload["process"], payload["view_from"], payload["view_to"])
+    entry = Decided(made)
+    return Span(VIEW_PREFIX + entry.process, entry.view_from, entry.view_to)
 
 
 def whole_view(process: str) -> Span:
@@ -118,7 +119,7 @@ def first_receipts(store: EventStore, processes: Iterable[str]) -> SpillingDict[
     """Return when each record of truth first arrived, by process, stream and version. Ids need not be unique."""
     receipts: SpillingDict[tuple[str, str, int], int] = SpillingDict()
     for process in processes:
-        for delivery in records(store, VIEW_PREFIX + process):
-            if (key := (process, delivery.meta["stream"], delivery.meta["version"])) not in receipts:
-                receipts[key] = delivery.time_ns
+        for delivery in received_by(store, process):
+            if (key := (process, delivery.stream, delivery.version)) not in receipts:
+                receipts[key] = delivery.record.time_ns
     return receipts

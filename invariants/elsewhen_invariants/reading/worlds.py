@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, TypeAlias
 
 from elsewhen_invariants.reading.fields import listed
-from elsewhen_invariants.reading.rows import pages, records
+from elsewhen_invariants.reading.journal import (
+    Crashed,
+    Restarted,
+    Role,
+    Started,
+    Stopped,
+    Subscribed,
+    Unsubscribed,
+    entries,
+)
+from elsewhen_invariants.reading.rows import pages
 from elsewhen_invariants.verdicts import Verdict, unknown
 from elsewhen_spi import EventStore, Record
-from elsewhen_spi.journal import VIEW_PREFIX, WORLD
+from elsewhen_spi.journal import VIEW_PREFIX
+
+_Change: TypeAlias = Subscribed | Unsubscribed | Crashed | Restarted
 
 
 class Ending(NamedTuple):
@@ -21,20 +33,19 @@ class Ending(NamedTuple):
 
 def ending(store: EventStore) -> Ending:
     """Say how the run ended. A store with no journal is taken as complete."""
-    last = max(records(store, WORLD, ("Started", "Stopped")), key=lambda record: record.version, default=None)
-    if last is None or last.kind == "Started":
+    last = max(entries(store, Started, Stopped), key=lambda entry: entry.record.version, default=None)
+    if not isinstance(last, Stopped):
         time_ns = max((row[3] for rows in pages(store) for row in rows), default=0)
         return Ending(time_ns, "" if last is None else "the run is incomplete")
-    if last.payload.get("failure"):
-        return Ending(last.time_ns, "an error ended the world")
-    if last.payload.get("pending"):
-        return Ending(last.time_ns, "the world stopped with work in flight (end it with world.settle)")
-    return Ending(last.time_ns, "")
+    if last.failure:
+        return Ending(last.record.time_ns, "an error ended the world")
+    in_flight = "the world stopped with work in flight (end it with world.settle)"
+    return Ending(last.record.time_ns, in_flight if last.pending else "")
 
 
 def roles(store: EventStore) -> dict[str, frozenset[str]]:
     """Return the labels that each declared role may see."""
-    return {role.payload["process"]: frozenset(role.payload["visibility"]) for role in records(store, WORLD, ("Role",))}
+    return {role.process: frozenset(role.visibility) for role in entries(store, Role)}
 
 
 def may_see(visibility: Collection[str] | None, event: Record) -> bool:
@@ -46,9 +57,8 @@ def may_see(visibility: Collection[str] | None, event: Record) -> bool:
 
 def has_view(store: EventStore, process: str) -> bool:
     """Tell whether a process could receive anything, even if it did not."""
-    return bool(store.select(VIEW_PREFIX + process, 0, 1)) or any(
-        record.payload["process"] == process for record in records(store, WORLD, ("Role", "Subscribed"))
-    )
+    declared: Iterator[Role | Subscribed] = entries(store, Role, Subscribed)
+    return bool(store.select(VIEW_PREFIX + process, 0, 1)) or any(entry.process == process for entry in declared)
 
 
 def no_view(process: str) -> Verdict:
@@ -68,26 +78,27 @@ class Audience:
         self._owed_after: dict[str, dict[str, int]] = {}  # by stream, then by process
         self._streams: dict[str, dict[int, str]] = {}  # of the live subscriptions, by process, then by number
         self._open: dict[str, Counter[str]] = {}  # how many are live, by process, then by stream
-        for record in records(store, WORLD, ("Subscribed", "Unsubscribed", "Crashed", "Restarted")):
-            self._follow(record.kind, record.payload)
+        changes: Iterator[_Change] = entries(store, Subscribed, Unsubscribed, Crashed, Restarted)
+        for entry in changes:
+            self._follow(entry)
 
-    def _follow(self, kind: str, payload: dict[str, Any]) -> None:
-        process = payload["process"]
+    def _follow(self, entry: _Change) -> None:
+        process = entry.process
         streams, live = self._streams.setdefault(process, {}), self._open.setdefault(process, Counter())
-        if kind == "Subscribed":
-            stream = streams[payload["subscription"]] = payload["stream"]
+        if isinstance(entry, Subscribed):
+            stream = streams[entry.subscription] = entry.stream
             live[stream] += 1
             owed = self._owed_after.setdefault(stream, {})
-            owed[process] = min(payload["after"], owed.get(process, payload["after"]))
-        elif kind == "Unsubscribed" and (stream := streams.pop(payload["subscription"], None)):
+            owed[process] = min(entry.after, owed.get(process, entry.after))
+        elif isinstance(entry, Unsubscribed) and (stream := streams.pop(entry.subscription, "")):
             live[stream] -= 1
-            if payload["cause"] == "cancelled" and not live[stream]:
+            if entry.cause == "cancelled" and not live[stream]:
                 del self._owed_after[stream][process]
-        elif kind == "Crashed":
+        elif isinstance(entry, Crashed):
             streams.clear()
             live.clear()
             self.dead.add(process)
-        elif kind == "Restarted":
+        elif isinstance(entry, Restarted):
             self.dead.discard(process)
 
     def skipped(self, process: str, stream: str, version: int) -> bool:

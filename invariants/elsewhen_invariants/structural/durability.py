@@ -8,7 +8,8 @@ from functools import partial
 from elsewhen_invariants.contract import NamedInvariant
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import BadParameter, Field, Names, configurable
-from elsewhen_invariants.reading.rows import record_at, records, truth
+from elsewhen_invariants.reading.journal import Acknowledged, entries
+from elsewhen_invariants.reading.rows import record_at, truth
 from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.structural.evidence import (
     add_overdue,
@@ -19,7 +20,6 @@ from elsewhen_invariants.structural.evidence import (
 )
 from elsewhen_invariants.verdicts import Invariant, Verdict, unknown
 from elsewhen_spi import EventStore
-from elsewhen_spi.journal import WORLD
 
 
 @configurable
@@ -40,12 +40,11 @@ def no_acknowledged_write_lost(
 
 def _store_kept_its_word(store: EventStore) -> Verdict:
     offences, told = Offences(), None
-    for told in records(store, WORLD, ("Acknowledged",)):
-        promise = told.payload
-        kept = record_at(store, promise["stream"], promise["version"])
-        if kept is None or (kept.version, kept.id, kept.kind) != (promise["version"], promise["id"], promise["kind"]):
-            explanation = "{process} was told that {id} is version {version} of {stream!r}, and it is not there"
-            offences.add([promise["id"]], explanation.format_map(promise))
+    for told in entries(store, Acknowledged):
+        kept = record_at(store, told.stream, told.version)
+        if kept is None or (kept.version, kept.id, kept.kind) != (told.version, told.id, told.kind):
+            promise = f"{told.id} is version {told.version} of {told.stream!r}"
+            offences.add([told.id], f"{told.process} was told that {promise}, and it is not there")
     return unknown("Acknowledged", "no write was acknowledged") if told is None else offences.verdict()
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from elsewhen_invariants.offences import Offences
 from elsewhen_invariants.parameters import Field, Name, Names, configurable
 from elsewhen_invariants.reading.fields import value_of
-from elsewhen_invariants.reading.rows import records, truth
+from elsewhen_invariants.reading.journal import Effect, entries
+from elsewhen_invariants.reading.rows import truth
 from elsewhen_invariants.reading.spilling import SpillingDict
 from elsewhen_invariants.structural.evidence import key_in, never_seen
 from elsewhen_invariants.verdicts import Invariant, Verdict, unknown
 from elsewhen_spi import EventStore
-from elsewhen_spi.journal import EFFECTS
 
 
 @configurable
@@ -20,18 +20,18 @@ def effects_at_most_once(*, name: Names | None = None) -> Invariant:
     def check(store: EventStore) -> Verdict:
         offences, ran = Offences(), set()
         firsts: SpillingDict[tuple[str, str], str] = SpillingDict()
-        for call in records(store, EFFECTS, ("effect",)):
-            effect, key, idempotent = call.payload["name"], call.payload["key"], call.payload["idempotent"]
-            if not call.payload["ran"] or (name is not None and effect not in name):
+        for call in entries(store, Effect):
+            effect, key, idempotent = call.name, call.key, call.idempotent
+            if not call.ran or (name is not None and effect not in name):
                 continue
             ran.add(effect)
             if key is None:
                 if not idempotent:
                     offences.doubt(f"key:{effect}", f"the effect {effect!r} has no key, so a repeat cannot be told")
             elif (first := firsts.get((effect, key))) is None:
-                firsts[effect, key] = call.id
+                firsts[effect, key] = call.record.id
             elif not idempotent:
-                offences.add([first, call.id], f"the effect {effect!r} ran again for the key {key!r}")
+                offences.add([first, call.record.id], f"the effect {effect!r} ran again for the key {key!r}")
         for effect in name or ():
             if effect not in ran:
                 offences.doubt(f"effect:{effect}", f"the effect {effect!r} never ran")

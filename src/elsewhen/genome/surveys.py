@@ -10,8 +10,10 @@ from typing import NamedTuple
 from elsewhen.search.mechanisms import failures_of
 from elsewhen.world.core.trace import Decision
 from elsewhen.world.run import Run, keep, trace_of
+from elsewhen_invariants.reading.journal import Crashed, Decided, Effect, entries, failing_process, received_by
+from elsewhen_invariants.reading.rows import truth
 from elsewhen_spi import Record
-from elsewhen_spi.journal import DECISIONS, EFFECTS, VIEW_PREFIX, WORLD, is_journal
+from elsewhen_stores import MemoryStore
 from elsewhen_stores.faults.kinds import KINDS, Access, Phase, Sort
 from elsewhen_stores.faults.points import Point
 
@@ -47,19 +49,19 @@ class Survey:
         self.run = run
         self.trace = trace_of(run)
         self.failures = failures_of(run)
-        self._records = list(keep(run).store.scan()) if fully or self.failures or not run.draws else []
+        self._store = keep(run).store if fully or self.failures or not run.draws else MemoryStore()
 
     @cached_property
     def truth(self) -> list[Record]:
-        return [record for record in self._records if not is_journal(record.stream)]
+        return list(truth(self._store))
 
     @cached_property
     def work(self) -> Counter[Work]:
         """How often each piece of work was done, and each sort of work. An idempotent effect counts once a key."""
         pieces = [Work(False, record.kind, record.stream) for record in self.truth]
-        calls = [record.payload for record in self._stream(EFFECTS) if record.payload["ran"]]
-        pieces += [Work(True, call["name"], call["key"]) for call in calls if not call["idempotent"]]
-        pieces += {Work(True, call["name"], call["key"]) for call in calls if call["idempotent"]}
+        calls = [call for call in entries(self._store, Effect) if call.ran]
+        pieces += [Work(True, call.name, call.key) for call in calls if not call.idempotent]
+        pieces += {Work(True, call.name, call.key) for call in calls if call.idempotent}
         pieces += filter(None, map(work_at, self._adapter_calls()))
         sorts = Counter(piece.whole for piece in pieces)
         return sorts + Counter(piece for piece in pieces if piece.item is not None)
@@ -74,34 +76,26 @@ class Survey:
 
     @cached_property
     def wrong_decisions(self) -> list[WrongDecision]:
-        return [
-            WrongDecision(decision, record.id, record.payload["witness"])
-            for decision, record in zip(self.trace.decisions, self._stream(DECISIONS), strict=False)
-            if record.payload["option"] != record.payload["truth_option"]
-        ]
+        made = zip(self.trace.decisions, entries(self._store, Decided), strict=False)
+        return [WrongDecision(decision, entry.record.id, entry.witness) for decision, entry in made if entry.is_wrong]
 
     @property
     def was_cut_short(self) -> bool:
         """Whether an error in a process ended the world, so that work is missing for that reason alone."""
-        failure = next(record for record in self._stream(WORLD) if record.kind == "Stopped").payload["failure"]
-        return failure is not None and failure["process"] is not None
+        return failing_process(self._store) is not None
 
     def received(self, point: Point) -> bool:
         """Whether the message at a point reached its process, then or later."""
-        return any(
-            record.id == point.event and record.time_ns >= point.time_ns
-            for record in self._stream(f"{VIEW_PREFIX}{point.process}")
-        )
+        received = (each.record for each in received_by(self._store, point.process or ""))
+        return any(record.id == point.event and record.time_ns >= point.time_ns for record in received)
 
     def died(self, process: str | None, since_ns: int, before_ns: int) -> bool:
-        return any(
-            record.kind == "Crashed" and record.payload["process"] == process and since_ns <= record.time_ns < before_ns
-            for record in self._stream(WORLD)
-        )
+        crashes = entries(self._store, Crashed)
+        return any(each.process == process and since_ns <= each.record.time_ns < before_ns for each in crashes)
 
     def _adapter_calls(self) -> list[Point]:
         """Return commits and requests. A statement inside a transaction does not last, so it is no work yet."""
-        effects = {record.payload["name"] for record in self._stream(EFFECTS)}
+        effects = {call.name for call in entries(self._store, Effect)}
         fired = ((firing.place, KINDS[firing.draw.kind]) for firing in self.trace.firings)
         stopped = {place for place, kind in fired if kind.interrupts and kind.phase is Phase.BEFORE}
         return [
@@ -110,9 +104,6 @@ class Survey:
             if point.operation.sort is Sort.CALL and point.operation.access is Access.COMMIT
             if point.target not in effects and place not in stopped
         ]
-
-    def _stream(self, name: str) -> list[Record]:
-        return [record for record in self._records if record.stream == name]
 
 
 def work_at(point: Point) -> Work | None:

@@ -32,7 +32,7 @@ def step_faults() -> list[str]:
 
 def fault_of(kind: str) -> str:
     """Return the name that a step has for a kind of draw."""
-    return next((other.name for other in KINDS.values() if other.after_previous == kind), kind)
+    return "crash" if kind == "crash_after" else kind
 
 
 # One system keeps its state in the store and another behind an effect, so a call stands for either a write or a read.

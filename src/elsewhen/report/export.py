@@ -20,6 +20,7 @@ from elsewhen.search.reports import Report
 from elsewhen.world import Run
 from elsewhen_files.output import replacing
 from elsewhen_invariants import Verdict
+from elsewhen_invariants.reading.journal import Started, entries
 from elsewhen_invariants.verdicts import worst
 from elsewhen_spi import EventStore, InputError, Record
 from elsewhen_spi.digests import chain
@@ -121,8 +122,8 @@ def _create_tables(database: sqlite_utils.Database) -> None:
 
 def _seed(store: EventStore) -> str | None:
     """As text, since a seed may not fit 64 bits."""
-    with suppress(IndexError, KeyError, TypeError, ValueError):  # only a world has one
-        return str(store.read(WORLD, limit=1)[0].payload["seed"])
+    with suppress(StopIteration, AttributeError, TypeError, ValueError):  # only a world has one
+        return str(next(entries(store, Started)).seed)
     return None
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+from elsewhen_invariants.reading.journal import Decided, Delivery, Effect, Fault, entry_of
 from elsewhen_spi import Record
 from elsewhen_spi.canonical import encode
-from elsewhen_spi.journal import DECISIONS, EFFECTS, FAULTS, VIEW_PREFIX, is_journal
+from elsewhen_spi.journal import is_journal
 from elsewhen_spi.values import MAX_NUMBER
 
 Cells: TypeAlias = tuple[str | int | None, ...]
@@ -46,22 +47,19 @@ def place(record: Record) -> tuple[str, Cells]:
 
 
 def _unpack(record: Record) -> tuple[str, tuple[Any, ...]] | None:
-    if record.stream.startswith(VIEW_PREFIX):
-        origin = record.meta
-        source = record.stream.removeprefix(VIEW_PREFIX), origin["stream"], origin["version"]
-        event = record.id, record.kind, record.payload_json, encode(origin.get("meta", {}))
-        timing = origin["sent_ns"], record.time_ns - origin["sent_ns"]
-        return "views", (*source, *event, *timing, "copy" in origin, "corrupted" in origin)
-    if record.stream == DECISIONS and record.kind == "decision":
-        made = record.payload
-        options = _option(made["option"]), _option(made["truth_option"]), made["option"] == made["truth_option"]
-        return "decisions", (made["process"], made["actor"], made["rule"], *options, made["witness"])
-    if record.stream == EFFECTS and record.kind == "effect":
-        return "effects", tuple(record.payload[name] for name in ("process", "name", "key", "idempotent", "ran"))
-    if record.stream == FAULTS:
-        draw = record.payload
-        point = map(draw.get, ("process", "op", "target", "event"))
-        return "draws", (record.kind, *point, draw.get("nth", 0), draw.get("params", {}))
+    match entry := entry_of(record):
+        case Delivery():
+            event = record.id, record.kind, record.payload_json, encode({} if entry.meta is None else entry.meta)
+            timing = entry.sent_ns, record.time_ns - entry.sent_ns
+            return "views", (entry.process, entry.stream, entry.version, *event, *timing, entry.copy, entry.corrupted)
+        case Decided():
+            options = _option(entry.option), _option(entry.truth_option), not entry.is_wrong
+            return "decisions", (entry.process, entry.actor, entry.rule, *options, entry.witness)
+        case Effect():
+            return "effects", (entry.process, entry.name, entry.key, entry.idempotent, entry.ran)
+        case Fault():
+            point = entry.process, entry.op, entry.target, entry.event, entry.nth
+            return "draws", (record.kind, *point, entry.params or {})
     return None
 
 

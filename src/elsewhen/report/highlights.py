@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from elsewhen.report.timeline import Moment, answered
+from elsewhen_invariants.reading.journal import Decided, Statement
 from elsewhen_stores.faults.kinds import KINDS, Action, Duration, Phase, Sort
 
 MOST_MOMENTS = 12
@@ -86,7 +87,7 @@ def _witnessed(moments: Sequence[Moment], witness: Collection[str]) -> Iterator[
     for at, moment in enumerate(moments):
         if moment.sort == "fault":
             concerned.add(moment.process)
-        elif moment.sort == "decide" and any(each in witness for each in moment.record.payload["witness"]):
+        elif moment.sort == "decide" and any(each in witness for each in Decided(moment.record).witness):
             concerned.add(moment.process)
             yield at
     named = [at for at, moment in enumerate(moments) if moment.record.id in witness]
@@ -117,14 +118,11 @@ def _transaction(moments: Sequence[Moment], at: int, step: int) -> Iterator[int]
     """A moment and, if it is a statement, the nearest ones of the same transaction."""
     yield at
     for other in islice(_by(moments, at, step), _MOST_STATEMENTS - 1):
-        if {moments[at].sort, moments[other].sort} != {"statement"} or _commits(moments[min(at, other)]):
+        if {moments[at].sort, moments[other].sort} != {"statement"} or Statement(
+            moments[min(at, other)].record
+        ).commits:
             return
         yield (at := other)
-
-
-def _commits(statement: Moment) -> bool:
-    text: str = statement.record.payload["statement"]
-    return text.startswith("COMMIT") or text.endswith("(autocommit)")
 
 
 def _fate(moments: Sequence[Moment], at: int, event: str | None) -> Iterator[int]:

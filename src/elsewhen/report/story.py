@@ -20,8 +20,8 @@ from elsewhen.world.run import Run, trace_of
 from elsewhen.world.setup import Subject
 from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
+from elsewhen_invariants.reading.journal import Role, entries, failing_process
 from elsewhen_spi import InputError
-from elsewhen_spi.journal import WORLD
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import KINDS, Action, Sort
 
@@ -237,7 +237,7 @@ def _ended_too_soon(failure: Failure, run: Run) -> bool:
     """More time could not mend a wrong decision, or an error inside a process."""
     if not trace_of(run).pending or failure.invariant.startswith("decision.") or _is_scenario(run):
         return False
-    return _failing_process(run) is None
+    return failing_process(run.store) is None
 
 
 def _gave_up(failure: Failure, run: Run) -> bool:
@@ -245,16 +245,11 @@ def _gave_up(failure: Failure, run: Run) -> bool:
     errors = all(KINDS[draw.kind].action is Action.RAISE for draw in run.draws)
     if failure.invariant != "exception" or len(run.draws) < 2 or not errors:
         return False
-    return {(draw.process, draw.target) for draw in run.draws} == {(_failing_process(run), run.draws[0].target)}
-
-
-def _failing_process(run: Run) -> str | None:
-    stopped = run.store.read(WORLD)[-1].payload["failure"]
-    return None if stopped is None else stopped["process"]
+    return {(draw.process, draw.target) for draw in run.draws} == {(failing_process(run.store), run.draws[0].target)}
 
 
 def _is_scenario(run: Run) -> bool:
-    return any(record.kind == "Role" for record in run.store.read(WORLD, limit=2))
+    return any(entries(run.store, Role))
 
 
 def _some(names: Sequence[str], most: int) -> str:

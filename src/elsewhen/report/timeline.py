@@ -8,8 +8,20 @@ from typing import Literal, NamedTuple, TypeAlias
 from elsewhen.report.sentences import call_words, clipped, event_words, fault_phrase, value_words
 from elsewhen.world.core.trace import Firing
 from elsewhen.world.run import Run, trace_of
+from elsewhen_invariants.reading.journal import (
+    Acknowledged,
+    Crashed,
+    Decided,
+    Delivery,
+    Effect,
+    Exchange,
+    Fault,
+    Restarted,
+    Statement,
+    entry_of,
+)
 from elsewhen_spi import Record
-from elsewhen_spi.journal import DECISIONS, EFFECTS, EXCHANGES, FAULTS, STATEMENTS, VIEW_PREFIX, WORLD, is_journal
+from elsewhen_spi.journal import FAULTS, is_journal
 from elsewhen_stores.faults.kinds import APPEND, KINDS, Phase
 
 Sort: TypeAlias = Literal["append", "receive", "call", "statement", "decide", "exchange", "fault", "life"]
@@ -51,41 +63,41 @@ def timeline_of(run: Run) -> list[Moment]:
 
 def answered(moment: Moment) -> str | None:
     """Return the id of the event whose delivery a service answers in this moment, if it does."""
-    return moment.record.payload.get("event") if moment.sort == "exchange" else None
+    return Exchange(moment.record).event if moment.sort == "exchange" else None
 
 
 def _journalled(record: Record) -> Moment | None:
-    payload = record.payload
-    if record.stream.startswith(VIEW_PREFIX):
-        process, meta = record.stream.removeprefix(VIEW_PREFIX), record.meta
-        words = "receives " + event_words(record, f"{meta['stream']}:{meta['version']}")
-        return Moment("receive", process, words, (process, meta["stream"], record.id, record.payload_json), record)
-    if record.stream == EFFECTS and payload["ran"]:
-        words = f"calls {call_words(payload['name'], payload['key'])}"
-        return Moment("call", payload["process"], words, (payload["name"], payload["key"]), record)
-    if record.stream == STATEMENTS:
-        deed = payload["database"], payload["statement"]
-        return Moment("statement", payload["process"], f"calls {call_words(*deed)}", (payload["process"], deed), record)
-    if record.stream == DECISIONS:
-        words = f"decides {payload['rule']}: {value_words(payload['option'])}"
-        if payload["option"] != payload["truth_option"]:
-            words += f", where the whole truth gives {value_words(payload['truth_option'])}"
-        return Moment("decide", payload["process"], words, (record.id, repr(payload["option"])), record)
-    if record.stream == EXCHANGES:
-        words = f"answers {payload['method']} {clipped(payload['target'], _MOST_SHOWN)}"
-        words += f" with {payload['status'] or payload['error']} {clipped(payload['response'], _MOST_SHOWN)}".rstrip()
-        return Moment("exchange", payload.get("service"), words, record.payload_json, record)
-    if record.stream == WORLD and record.kind == "Restarted":
-        return Moment("life", payload["process"], "restarts", record.position, record)
-    if record.stream == WORLD and record.kind == "Crashed" and payload["cause"] == "error":
-        return Moment("life", payload["process"], "dies of that error", record.position, record)
+    match entry := entry_of(record):
+        case Delivery():
+            words = "receives " + event_words(record, f"{entry.stream}:{entry.version}")
+            deed = entry.process, entry.stream, record.id, record.payload_json
+            return Moment("receive", entry.process, words, deed, record)
+        case Effect() if entry.ran:
+            call = entry.name, entry.key
+            return Moment("call", entry.process, f"calls {call_words(*call)}", call, record)
+        case Statement():
+            call = entry.database, entry.statement
+            return Moment("statement", entry.process, f"calls {call_words(*call)}", (entry.process, call), record)
+        case Decided():
+            words = f"decides {entry.rule}: {value_words(entry.option)}"
+            if entry.is_wrong:
+                words += f", where the whole truth gives {value_words(entry.truth_option)}"
+            return Moment("decide", entry.process, words, (record.id, repr(entry.option)), record)
+        case Exchange():
+            words = f"answers {entry.method} {clipped(entry.target, _MOST_SHOWN)}"
+            words += f" with {entry.status or entry.error} {clipped(entry.response, _MOST_SHOWN)}".rstrip()
+            return Moment("exchange", entry.service, words, record.payload_json, record)
+        case Restarted():
+            return Moment("life", entry.process, "restarts", record.position, record)
+        case Crashed() if entry.cause == "error":
+            return Moment("life", entry.process, "dies of that error", record.position, record)
     return None
 
 
 def _writers(records: Sequence[Record]) -> dict[tuple[str, int], str]:
     """Who wrote each record of truth: whoever was told of it, or else whoever a fault kept from being told."""
     writers: dict[tuple[str, int], str] = {}
-    untold: dict[str, str] = {}
+    untold: dict[str | None, str | None] = {}
     last: str | None = None
     for record in records:
         if not is_journal(record.stream):
@@ -93,14 +105,11 @@ def _writers(records: Sequence[Record]) -> dict[tuple[str, int], str]:
                 writers[record.stream, record.version] = last
             continue
         last = None
-        if record.stream == WORLD and record.kind == "Acknowledged":
-            writers[record.payload["stream"], record.payload["version"]] = record.payload["process"]
-        elif (
-            record.stream == FAULTS
-            and KINDS[record.kind].phase is Phase.AFTER
-            and record.payload.get("op") == APPEND.name
-        ):
-            untold[record.payload["target"]] = record.payload["process"]
+        match entry := entry_of(record):
+            case Acknowledged():
+                writers[entry.stream, entry.version] = entry.process
+            case Fault(op=APPEND.name) if KINDS[record.kind].phase is Phase.AFTER:
+                untold[entry.target] = entry.process
     return writers
 
 

@@ -5,7 +5,7 @@ No number from a world goes in as a number, since a browser would round it: time
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from elsewhen.report.page.alignment import aligned
@@ -13,8 +13,8 @@ from elsewhen.report.page.cases import Case, Telling
 from elsewhen.report.page.markup import visible
 from elsewhen.report.sentences import source_words
 from elsewhen.report.timeline import Moment
+from elsewhen_invariants.reading.journal import Acknowledged, Decided, Delivery, Spawned, Subscribed, entries
 from elsewhen_spi.canonical import encode
-from elsewhen_spi.journal import WORLD
 from elsewhen_stores.faults.kinds import KINDS, Action
 
 MOST_EVENTS = 50_000
@@ -65,14 +65,11 @@ class PageData:
         self, title: str, world: Telling, shown: Sequence[Moment], keys: dict[int, bool], lit: Collection[int]
     ) -> int:
         follows: dict[int, list[str]] = {}
-        acknowledged = set()
-        for record in world.run.store.read(WORLD):
-            if record.kind == "Acknowledged":
-                acknowledged.add((record.payload["stream"], record.payload["version"]))
-            elif record.kind == "Spawned":
-                follows.setdefault(self._lane(record.payload["process"]), [])
-            elif record.kind == "Subscribed":
-                follows.setdefault(self._lane(record.payload["process"]), []).append(visible(record.payload["stream"]))
+        acknowledged = {(told.stream, told.version) for told in entries(world.run.store, Acknowledged)}
+        starts: Iterator[Spawned | Subscribed] = entries(world.run.store, Spawned, Subscribed)
+        for entry in starts:
+            streams = follows.setdefault(self._lane(entry.process), [])
+            streams += [visible(entry.stream)] if isinstance(entry, Subscribed) else []
         events = list(map(self._event, shown))
         for moment, event in zip(shown, events, strict=True):
             position = moment.record.position
@@ -94,7 +91,7 @@ class PageData:
         if moment.sort == "append":
             event |= {"lane": _TRUTH} | ({"writer": lane} if moment.process else {})
         elif moment.sort == "receive":
-            event |= {name: True for name in ("copy", "corrupted") if name in record.meta}
+            event |= {name: True for name in ("copy", "corrupted") if getattr(Delivery(record), name)}
         return event | {"facts": facts}
 
     def _lane(self, process: str | None) -> int:
@@ -112,7 +109,7 @@ def _mark(moment: Moment) -> str:
         return _FAULT_MARKS.get(KINDS[record.kind].action, "fault")
     if moment.sort == "life":
         return "restart" if record.kind == "Restarted" else "crash"
-    if moment.sort == "decide" and record.payload["option"] != record.payload["truth_option"]:
+    if moment.sort == "decide" and Decided(record).is_wrong:
         return "wrong"
     return "call" if moment.sort == "statement" else moment.sort
 
@@ -123,11 +120,12 @@ def _facts(moment: Moment) -> dict[str, str]:
         site = moment.firing.site
         return {"draw": repr(moment.firing.draw), "source": "" if site is None else source_words(site)}
     if moment.sort == "decide":
-        shown = {"actor": "actor", "chose": "option", "truth gives": "truth_option", "witness": "witness"}
-        return {"id": record.id} | {name: encode(record.payload[field]) for name, field in shown.items()}
+        made = Decided(record)
+        shown = {"actor": made.actor, "chose": made.option, "truth gives": made.truth_option, "witness": made.witness}
+        return {"id": record.id} | {name: encode(value) for name, value in shown.items()}
     stream, meta = record.stream, record.meta_json
     if moment.sort == "receive":
-        stream, meta = record.meta["stream"], encode(record.meta["meta"])
+        stream, meta = Delivery(record).stream, encode(Delivery(record).meta)
     return {"id": record.id, "stream": stream, "payload": record.payload_json, "meta": meta}
 
 
@@ -143,7 +141,7 @@ def _link_receipts(moments: Sequence[Moment], events: Sequence[dict[str, Any]]) 
         record = moment.record
         if moment.sort == "append":
             places[record.stream, record.version] = at
-        elif moment.sort == "receive" and (sent := (record.meta["stream"], record.meta["version"])) in places:
+        elif moment.sort == "receive" and (sent := (Delivery(record).stream, Delivery(record).version)) in places:
             event["source"] = places[sent]
 
 

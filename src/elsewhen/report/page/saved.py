@@ -11,6 +11,7 @@ from elsewhen.world.core.trace import Firing, Trace
 from elsewhen.world.run import Run
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_invariants.integrity import INTEGRITY, judge_saved
+from elsewhen_invariants.reading.journal import Started, entry_of
 from elsewhen_spi import EventStore, Record
 from elsewhen_spi.journal import FAULTS, WORLD
 from elsewhen_stores.faults.draws import FaultDraw
@@ -45,6 +46,6 @@ def _run(records: Sequence[Record], verdicts: Sequence[Verdict]) -> Run:
             name = draw.process, operation.name, draw.target, draw.event
             point = Point(*name, draw.nth, operation, record.time_ns, sent)
             trace.firings.append(Firing(draw, point, len(trace.firings), None))
-        elif (record.stream, record.kind) == (WORLD, "Started"):
-            seed = record.payload["seed"]
+        elif isinstance(entry := entry_of(record), Started):
+            seed = entry.seed
     return Run(tuple(verdicts), seed, tuple(firing.draw for firing in trace.firings), (), None, None, trace, journal)
