@@ -10,9 +10,9 @@ import attrs
 import elsewhen as ew
 from bench.corpus import Bug
 from bench.genome_sources import sources
-from elsewhen.failures import failure_in
 from elsewhen.genome.catalogue import FOLDER
-from elsewhen.genome.files import as_text, genome_json
+from elsewhen.genome.formats import as_text, genome_json
+from elsewhen.search.results.reports import failure_in
 from elsewhen_files.output import write_atomically
 
 

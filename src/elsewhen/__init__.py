@@ -28,7 +28,7 @@ _HOMES = {
         "pin",
         "test",
     ),
-    "elsewhen.report.page.front": ("write_page",),
+    "elsewhen.report.page.api": ("write_page",),
     "elsewhen.report.story": ("explain",),
     "elsewhen.scenario.loading": ("load_scenario",),
     "elsewhen.scenario.schedules": ("load_draws",),

@@ -9,7 +9,7 @@ from elsewhen.genome import Challenge, Genome, Scan, challenge, extract, known_f
 from elsewhen.postconditions import Spec, Verification, fresh_root, load_spec
 from elsewhen.postconditions.verifying import verify
 from elsewhen.pytest_plugin.decorators import pin, test
-from elsewhen.report.page.front import write_page
+from elsewhen.report.page.api import write_page
 from elsewhen.report.story import explain
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.schedules import load_draws

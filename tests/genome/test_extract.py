@@ -4,7 +4,7 @@ import attrs
 import pytest
 
 import elsewhen as ew
-from elsewhen.genome.files import genome_json
+from elsewhen.genome.formats import genome_json
 from elsewhen_stores.faults.kinds import KINDS
 from tests.genome import systems
 from tests.genome.systems import BUGS, genome_of, known, twins

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 import elsewhen as ew
-from elsewhen.genome import vocabulary
-from elsewhen.genome.files import genome_json
-from elsewhen.genome.traits import Strike
+from elsewhen.genome import model
+from elsewhen.genome.analysis.fired_faults import FiredFault
+from elsewhen.genome.formats import genome_json
 from elsewhen.scenario.samples import sample_path
 from tests.genome.systems import known
 
@@ -36,14 +36,14 @@ def test_a_saved_genome_comes_back_whole_and_fits_the_schema(entry, tmp_path):
 def test_the_schema_and_the_tests_of_a_world_cover_the_vocabulary():
     step = SCHEMA["$defs"]["step"]["properties"]
     for key, terms in [
-        ("fault", vocabulary.step_faults()),
-        ("point", vocabulary.POINTS),
-        ("relation", vocabulary.RELATIONS),
-        ("timing", vocabulary.TIMINGS),
+        ("fault", model.step_faults()),
+        ("point", model.POINTS),
+        ("relation", model.RELATIONS),
+        ("timing", model.TIMINGS),
     ]:
         assert step[key]["enum"] == list(terms)
-    assert SCHEMA["properties"]["preconditions"]["items"]["anyOf"][0]["enum"] == list(vocabulary.PRECONDITIONS)
-    assert {*vocabulary.RELATIONS, *vocabulary.TIMINGS} <= vars(Strike).keys()
+    assert SCHEMA["properties"]["preconditions"]["items"]["anyOf"][0]["enum"] == list(model.PRECONDITIONS)
+    assert {*model.RELATIONS, *model.TIMINGS} <= vars(FiredFault).keys()
 
 
 def test_the_id_is_stable_and_ignores_the_origin(load):

@@ -11,7 +11,7 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.cli.main import main
-from elsewhen.report.page import data, genomes
+from elsewhen.report.page import data, summary
 from tests.cli.conftest import elsewhen  # noqa: F401
 from tests.page import subjects
 from tests.subjects import CRASH
@@ -218,7 +218,7 @@ def test_the_genome_is_shown_with_its_usual_fix():
 
 
 def test_trouble_with_the_genome_leaves_the_rest_of_the_page(monkeypatch):
-    monkeypatch.setattr(genomes, "extract", lambda *args, **keywords: 1 / 0)
+    monkeypatch.setattr(summary, "extract", lambda *args, **keywords: 1 / 0)
     assert main(["report", TARGET, DRAWS]) == 1
     assert "No genome could be extracted: division by zero" in prose("orders.html")
     assert CAUSE in prose("orders.html")

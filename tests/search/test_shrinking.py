@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import elsewhen as ew
 from bench.corpus import CORPUS
 from elsewhen import Event, FaultDraw
-from elsewhen.search.deletion import delete_down
+from elsewhen.search.shrinking.shrinker import delete_down
 from tests.subjects import SECOND, charging
 
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import elsewhen as ew
-from elsewhen.search.workers import Workers
+from elsewhen.search.parallel import Workers
 from tests.subjects import charging
 
 
@@ -123,7 +123,7 @@ def test_workers_outlive_the_thread_that_started_them():
 ORPHANS = """
 import ctypes, os, signal, sys
 import elsewhen as ew
-from elsewhen.search import workers
+from elsewhen.search import parallel
 
 def subject(world):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -134,9 +134,9 @@ def subject(world):
 ew.explore(subject, workers=2)
 """
 AS_ON_ANOTHER_SYSTEM = """
-workers._start_worker = __import__("functools").partial(exec, '''
+parallel._start_worker = __import__("functools").partial(exec, '''
 import sys
-from elsewhen.search.workers import _start_worker
+from elsewhen.search.parallel import _start_worker
 real, sys.platform = sys.platform, "other"
 _start_worker()
 sys.platform = real

@@ -9,7 +9,7 @@ import pytest
 import elsewhen as ew
 from bench.durability_size import LIMIT_MEGABYTES, peak_megabytes
 from elsewhen.cli.main import main
-from elsewhen.report.export_tables import TABLES
+from elsewhen.report.export import TABLES
 from tests.conftest import ROOT
 from tests.stores.files import contents, sql
 from tests.stores.saved import DOUBLE_CHARGE, LATE_ORDER, auditor, save, shop

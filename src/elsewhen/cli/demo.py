@@ -15,7 +15,7 @@ from elsewhen.report.sentences import duration_words
 from elsewhen.report.story import Repeating, tell
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.samples import sample_path
-from elsewhen.search.reports import INTERRUPTED, Failure, Report
+from elsewhen.search.results.reports import INTERRUPTED, Failure, Report
 from elsewhen.world.replay import replay
 from elsewhen.world.setup import Subject
 from elsewhen_invariants import Outcome

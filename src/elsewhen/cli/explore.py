@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import argparse
 
-from elsewhen.cli import options, running
-from elsewhen.cli import output as telling
-from elsewhen.cli.outputs import refuse_to_overwrite
+from elsewhen.cli import options, output, running
+from elsewhen.cli.console import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     options.add_json(parser)
-    telling.add_outputs(parser)
+    output.add_outputs(parser)
     options.add_search_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with telling.subject_speaking(arguments):
+    with output.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         outputs = [arguments.out, arguments.report, arguments.html]
         refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
         report = running.search_target(arguments, target)
         running.hear_shrunk_world(report, target, options.world_keywords(arguments, target))
-    return telling.conclude(report, arguments, target)
+    return output.conclude(report, arguments, target)

@@ -10,8 +10,8 @@ from elsewhen.cli import options, running, sources
 from elsewhen.cli.targets import declared_in
 from elsewhen.report.export import Export, exporting
 from elsewhen.report.muting import muted
-from elsewhen.search.front import prepare
-from elsewhen.search.reports import Report, counted
+from elsewhen.search.api import prepare
+from elsewhen.search.results.reports import Report, counted
 from elsewhen.search.search import Hooks
 from elsewhen.world.replay import replay
 from elsewhen.world.setup import Subject

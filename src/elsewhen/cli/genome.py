@@ -9,10 +9,8 @@ from typing import Any
 
 import attrs
 
-from elsewhen.cli import options, running
-from elsewhen.cli import output as telling
-from elsewhen.cli.console import EXIT_CODES, say
-from elsewhen.cli.outputs import refuse_to_overwrite
+from elsewhen.cli import options, output, running
+from elsewhen.cli.console import EXIT_CODES, refuse_to_overwrite, say
 from elsewhen.cli.targets import Target, load_target
 from elsewhen.genome import (
     Challenge,
@@ -25,12 +23,12 @@ from elsewhen.genome import (
     save_genome,
     scan,
 )
-from elsewhen.genome.challenges import BUDGET
-from elsewhen.genome.files import as_text, genome_json
-from elsewhen.genome.records import challenge_json, entry_json, scan_json
-from elsewhen.genome.scanning import SCAN_BUDGET
+from elsewhen.genome.catalogue import SCAN_BUDGET, entry_json, scan_json
+from elsewhen.genome.challenges.api import BUDGET
+from elsewhen.genome.challenges.results import challenge_json
+from elsewhen.genome.formats import as_text, genome_json
 from elsewhen.report.muting import muted
-from elsewhen.search.reports import Failure
+from elsewhen.search.results.reports import Failure
 from elsewhen.world.draw_files import save_draws
 from elsewhen_files.hints import nearest, printable
 from elsewhen_spi import InputError
@@ -85,7 +83,7 @@ def _add_trying(parser: argparse.ArgumentParser, budget: int, each: str) -> None
 
 
 def _extract(arguments: argparse.Namespace) -> int:
-    with telling.subject_speaking(arguments):
+    with output.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         inputs = [target.file, *options.given_draws(arguments), *arguments.invariants]
         refuse_to_overwrite([arguments.out], inputs)
@@ -117,7 +115,7 @@ def _failure(arguments: argparse.Namespace, target: Target) -> tuple[Failure, di
 
 def _challenge(arguments: argparse.Namespace) -> int:
     genome = _genome(arguments.genome)
-    with telling.subject_speaking(arguments):
+    with output.subject_speaking(arguments):
         names = [arguments.target, *arguments.immune]
         targets = [load_target(name, arguments.invariants) for name in names]
         inputs = [arguments.genome, *(target.file for target in targets), *arguments.invariants]
@@ -153,7 +151,7 @@ def _genome(name: str) -> Genome:
 
 
 def _scan(arguments: argparse.Namespace) -> int:
-    with telling.subject_speaking(arguments):
+    with output.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         faults = target.keywords.get("faults") if arguments.faults is None else options.parse_faults(arguments.faults)
         with muted():

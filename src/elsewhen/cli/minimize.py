@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from elsewhen.cli import options, running
-from elsewhen.cli import output as telling
-from elsewhen.cli.outputs import refuse_to_overwrite
+from elsewhen.cli import options, output, running
+from elsewhen.cli.console import refuse_to_overwrite
 from elsewhen.cli.targets import load_target
 
 
@@ -14,12 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     options.add_draws(parser)
     options.add_json(parser)
-    telling.add_outputs(parser)
+    output.add_outputs(parser)
     options.add_world_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with telling.subject_speaking(arguments):
+    with output.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         outputs = [arguments.out, arguments.report, arguments.html]
         refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
@@ -27,4 +26,4 @@ def run(arguments: argparse.Namespace) -> int:
         draws, keywords = options.draws_and_keywords(arguments, target)
         report = running.shrink(target.subject, draws, keywords)
         running.hear_shrunk_world(report, target, keywords)
-    return telling.conclude(report, arguments, target)
+    return output.conclude(report, arguments, target)

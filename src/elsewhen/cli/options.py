@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from elsewhen.cli.targets import Target
-from elsewhen.report.draw_sources import read_draw_source
-from elsewhen.search.settings import STRATEGIES
+from elsewhen.report.record import read_draw_source
+from elsewhen.search.planning.settings import STRATEGIES
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.rates import PLAIN_RATE, FaultChoice

@@ -17,7 +17,7 @@ from elsewhen.report.page.cases import Origin
 from elsewhen.report.record import record_of
 from elsewhen.report.shell import as_operand, command_line, inline_draws
 from elsewhen.report.story import Repeating, tell
-from elsewhen.search.reports import Report
+from elsewhen.search.results.reports import Report
 from elsewhen.world.draw_files import save_draws
 from elsewhen.world.run import Run
 from elsewhen.world.setup import MAX_STEPS, subject_name
@@ -66,7 +66,7 @@ def conclude(report: Report, arguments: argparse.Namespace, target: Target) -> i
 def write_html(found: Report | Run, arguments: argparse.Namespace, target: Target, keywords: Mapping[str, Any]) -> None:
     """Write the page, if `--html` asks for one. `keywords` are those of the worlds."""
     if arguments.html is not None:
-        from elsewhen.report.page.document import write_from
+        from elsewhen.report.page.api import write_from
 
         write_from(origin(arguments, target, keywords), found, arguments.html)
 

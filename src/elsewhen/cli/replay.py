@@ -5,10 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 
-from elsewhen.cli import options
-from elsewhen.cli import output as telling
-from elsewhen.cli.console import EXIT_CODES, say
-from elsewhen.cli.outputs import refuse_to_overwrite
+from elsewhen.cli import options, output
+from elsewhen.cli.console import EXIT_CODES, refuse_to_overwrite, say
 from elsewhen.cli.targets import load_target
 from elsewhen.postconditions import report_text
 from elsewhen.report.record import run_fields
@@ -21,12 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_draws(parser)
     options.add_json(parser)
     parser.add_argument("--save", metavar="STORE", help="save the world as a SQLite store, for `check` and `log`")
-    telling.add_html(parser)
+    output.add_html(parser)
     options.add_world_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with telling.subject_speaking(arguments):
+    with output.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         inputs = [target.file, *options.given_draws(arguments), *arguments.invariants]
         refuse_to_overwrite([arguments.save, arguments.html], inputs)
@@ -38,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
             from elsewhen_stores.sqlite import save_copy
 
             save_copy(world.store, arguments.save)
-        telling.write_html(world, arguments, target, keywords)
+        output.write_html(world, arguments, target, keywords)
     finally:
         if arguments.json:
             sys.stdout.write(report_text(run_fields(world)))

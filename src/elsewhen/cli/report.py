@@ -8,17 +8,16 @@ import re
 
 import attrs
 
-from elsewhen.cli import options, running, sources
-from elsewhen.cli import output as telling
+from elsewhen.cli import options, output, running, sources
 from elsewhen.cli.console import EXIT_CODES, say
 from elsewhen.cli.targets import declared_in, file_of
 from elsewhen.report.muting import muted
+from elsewhen.report.page.api import write_from
 from elsewhen.report.page.cases import Origin
-from elsewhen.report.page.document import write_from
 from elsewhen.report.page.recorded import SearchRecord, read_record, replayed
 from elsewhen.report.page.saved import saved_run
 from elsewhen.report.record import is_record
-from elsewhen.search.reports import Report
+from elsewhen.search.results.reports import Report
 from elsewhen.world.replay import replay
 from elsewhen.world.run import Run
 from elsewhen.world.setup import subject_name
@@ -64,13 +63,13 @@ def _world(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
     target = sources.target_of(arguments)
     draws, keywords = options.draws_and_keywords(arguments, target)
     with muted():
-        return replay(target.subject, draws, **keywords), telling.origin(arguments, target, keywords)
+        return replay(target.subject, draws, **keywords), output.origin(arguments, target, keywords)
 
 
 def _search(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
     target = sources.target_of(arguments)
     report = running.search_target(arguments, target)
-    return report, telling.origin(arguments, target, options.world_keywords(arguments, target))
+    return report, output.origin(arguments, target, options.world_keywords(arguments, target))
 
 
 def _recorded(arguments: argparse.Namespace, record: SearchRecord) -> tuple[Report, Origin]:
@@ -86,7 +85,7 @@ def _recorded(arguments: argparse.Namespace, record: SearchRecord) -> tuple[Repo
     keywords = options.world_keywords(arguments, target) | {"max_steps": record.bounds.max_steps}
     with muted():
         report, notices = replayed(record, target.subject, keywords)
-    return report, attrs.evolve(telling.origin(arguments, target, keywords), notices=tuple(notices))
+    return report, attrs.evolve(output.origin(arguments, target, keywords), notices=tuple(notices))
 
 
 def _record(arguments: argparse.Namespace) -> SearchRecord | None:

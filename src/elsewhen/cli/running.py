@@ -13,8 +13,8 @@ from elsewhen.cli.options import search_keywords, world_keywords
 from elsewhen.cli.targets import Target
 from elsewhen.report.muting import muted
 from elsewhen.report.progress import showing_progress
-from elsewhen.search.front import minimize, prepare
-from elsewhen.search.reports import INTERRUPTED, Interrupted, Report
+from elsewhen.search.api import minimize, prepare
+from elsewhen.search.results.reports import INTERRUPTED, Interrupted, Report
 from elsewhen.search.search import Hooks
 from elsewhen.world.replay import replay
 from elsewhen.world.run import discard

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from elsewhen.cli import options
-from elsewhen.cli.outputs import refuse_to_overwrite
+from elsewhen.cli.console import refuse_to_overwrite
 from elsewhen.cli.targets import Target, load_target
 from elsewhen_spi import InputError
 

@@ -8,11 +8,11 @@ import sys
 
 from elsewhen.cli.postcondition_forms import is_spec, validate_spec
 from elsewhen.cli.targets import load_target
-from elsewhen.genome.files import is_genome, load_genome
+from elsewhen.genome.formats import is_genome, load_genome
 from elsewhen.report.record import is_record, read_failures
 from elsewhen.scenario.schedules import load_draws
 from elsewhen.scenario.subject import Scenario
-from elsewhen.search.reports import counted
+from elsewhen.search.results.reports import counted
 from elsewhen_files.documents import Node, load_document
 from elsewhen_files.hints import printable
 from elsewhen_invariants import load_invariants

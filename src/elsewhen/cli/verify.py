@@ -6,8 +6,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from elsewhen.cli.console import EXIT_CODES
-from elsewhen.cli.outputs import refuse_to_overwrite
+from elsewhen.cli.console import EXIT_CODES, refuse_to_overwrite
 from elsewhen.postconditions import Spec, Verification, load_spec, report_text
 from elsewhen.postconditions.verifying import open_saved_store, verify
 

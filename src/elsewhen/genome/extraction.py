@@ -5,22 +5,31 @@ from __future__ import annotations
 import inspect
 import os
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
 import attrs
 
-from elsewhen.genome.attempts import Attempt
-from elsewhen.genome.challenges import BUDGET
-from elsewhen.genome.describing import describe, genome_of
-from elsewhen.genome.genomes import Genome, Origin, WitnessShape
-from elsewhen.genome.labs import Lab
-from elsewhen.genome.places import name_of
-from elsewhen.genome.preconditions import unmet_preconditions
-from elsewhen.genome.surveys import Survey
-from elsewhen.search.determinism import NotDeterministic
+from elsewhen.genome.analysis.fired_faults import FiredFault
+from elsewhen.genome.analysis.run_facts import RunFacts, name_of
+from elsewhen.genome.analysis.violations import Damage
+from elsewhen.genome.challenges.api import BUDGET, unmet_preconditions
+from elsewhen.genome.challenges.attempts import Attempt
+from elsewhen.genome.challenges.experiments import Experiments
+from elsewhen.genome.model import (
+    POINTS,
+    RELATIONS,
+    TIMINGS,
+    Genome,
+    Origin,
+    Step,
+    WitnessShape,
+    fault_of,
+    in_standard_order,
+)
 from elsewhen.search.mechanisms import Identity, failures_of
-from elsewhen.search.reports import Failure
+from elsewhen.search.results.determinism import NotDeterministic
+from elsewhen.search.results.reports import Failure
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.run import trace_of
 from elsewhen.world.runner import session
@@ -29,6 +38,7 @@ from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_spi import EventStore, InputError, digest
 from elsewhen_spi.canonical import encode
 from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Action, Duration, Phase
 
 _GIT_SECONDS = 5
 
@@ -63,23 +73,25 @@ def extract(
         raise InputError(str(error)) from None
 
 
-def _reproduce(setup: Setup, failure: Failure) -> tuple[Lab, Survey, Identity]:
+def _reproduce(setup: Setup, failure: Failure) -> tuple[Experiments, RunFacts, Identity]:
     """Return the failing world again, shrunk in case the failure was made by hand."""
-    lab = Lab(setup)
-    survey = lab.survey(failure.draws)
-    judged = any(verdict.invariant == failure.invariant for verdict in survey.run.verdicts)
+    experiments = Experiments(setup)
+    facts = experiments.run(failure.draws)
+    judged = any(verdict.invariant == failure.invariant for verdict in facts.run.verdicts)
     if not judged and failure.run is not None and (verdict := _verdict_in(failure)) is not None:
-        lab = Lab(attrs.evolve(setup, invariants=(*setup.invariants, _remembered(verdict, failure.run.digest))))
-        survey = lab.survey(failure.draws)
-    identity = next((each for each in survey.failures if each.invariant == failure.invariant), None)
+        experiments = Experiments(
+            attrs.evolve(setup, invariants=(*setup.invariants, _remembered(verdict, failure.run.digest)))
+        )
+        facts = experiments.run(failure.draws)
+    identity = next((each for each in facts.failures if each.invariant == failure.invariant), None)
     if identity is None:
         raise InputError(
             f"these draws do not make {subject_name(setup.subject)} fail {failure.invariant};"
             " pass the subject, invariants= and max_steps= that the search had"
         )
-    if identity in lab.calm.failures:
+    if identity in experiments.calm.failures:
         raise InputError(f"the calm world fails {failure.invariant} too, so the faults are not its cause")
-    return lab, lab.survey(lab.shrunk(survey, identity)), identity
+    return experiments, experiments.run(experiments.shrunk(facts, identity)), identity
 
 
 def _verdict_in(failure: Failure) -> Verdict | None:
@@ -96,10 +108,10 @@ def _remembered(verdict: Verdict, failing_digest: str) -> Invariant:
     return check
 
 
-def _extract(lab: Lab, failing: Survey, identity: Identity, commit: str | None) -> Genome:
+def _extract(experiments: Experiments, failing: RunFacts, identity: Identity, commit: str | None) -> Genome:
     run, verdict = failing.run, failing.failures[identity]
     draws_hash = sha256(encode([draw.to_json() for draw in run.draws]).encode()).hexdigest()
-    name = subject_name(lab.setup.subject)
+    name = subject_name(experiments.setup.subject)
     origin = Origin(name, run.seed, verdict.invariant, run.digest, run.draws, draws_hash, commit)
     struck = {firing.point.event for firing in failing.trace.firings if firing.point.row is not None}
     shape = WitnessShape(len(verdict.witness), len(struck.intersection(verdict.witness)))
@@ -110,16 +122,16 @@ def _extract(lab: Lab, failing: Survey, identity: Identity, commit: str | None) 
     def is_at_its_point(index: int, draw: FaultDraw) -> bool:
         return name_of(draw) == name_of(run.draws[index])
 
-    for said in _ever_plainer(describe(lab.damage(failing), verdict)):
+    for said in _with_fewer_claims(describe(experiments.damage(failing), verdict)):
         genome = attrs.evolve(said, witness_shape=shape, origin=origin)
-        if unmet_preconditions(genome, lab.calm, lab.decisions):
+        if unmet_preconditions(genome, experiments.calm, experiments.decisions):
             continue
-        if any(Attempt(genome, lab).run(BUDGET, wanted) for wanted in (is_the_same, is_at_its_point)):
+        if any(Attempt(genome, experiments).run(BUDGET, wanted) for wanted in (is_the_same, is_at_its_point)):
             return genome
     raise InputError(f"no genome reproduces this failure on {name} itself, so none could be trusted elsewhere")
 
 
-def _ever_plainer(genome: Genome) -> Iterator[Genome]:
+def _with_fewer_claims(genome: Genome) -> Iterator[Genome]:
     """Yield a genome, then without each sort of claim that an experiment may show to be a coincidence."""
     steps = genome.mechanism
     yield genome
@@ -138,3 +150,73 @@ def _commit_of(subject: Subject) -> str | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return answer.stdout.strip()
+
+
+def describe(damage: Damage, verdict: Verdict) -> Genome:
+    """Say only what tells this mechanism from others: whatever more is said would split it from its own kind."""
+    harm = damage.classes(verdict)[0]
+    faults = [FiredFault(damage, index) for index in range(len(damage.failing.trace.firings))]
+    steps: list[Step] = []
+    for fired in faults:
+        fault, action = fault_of(fired.draw.kind), KINDS[fired.draw.kind].action
+        relation, is_alone = _relation(fired, fault, harm), len(faults) == 1
+        last = is_alone and action is Action.DROP and not relation and fired.last() and fired.earlier_message()
+        point = _point(fired, relation)
+        role = _role(fired, relation, list(zip(faults, steps, strict=False)))
+        steps.append(Step(fault, point, role, relation, "last" if last else None, _timing(fired, harm, is_alone)))
+    return genome_of(in_standard_order(steps), harm)
+
+
+def genome_of(steps: Sequence[Step], harm: str) -> Genome:
+    """Add the preconditions. A later step's point may exist only after the earlier faults, so it adds few."""
+    relations = {step.relation for step in steps}
+    needs = {
+        POINTS[steps[0].point].precondition: True,
+        "calls_an_effect": steps[0].relation == "between_effect_and_record",
+        "makes_a_decision": harm == "wrong_decision",
+        "receives_before_deciding": any(step.is_about_a_decision for step in steps),
+        "corrects_a_dependency": "corrects_dependency" in relations,
+    }
+    return Genome(tuple(steps), harm, tuple(sorted(name for name, needed in needs.items() if needed)))
+
+
+def _point(fired: FiredFault, relation: str | None) -> str:
+    """Where a process dies or stalls, or which part of its recovery is refused, is an accident of its code."""
+    kind = KINDS[fired.draw.kind]
+    is_refusal = kind.action is Action.RAISE and kind.phase is Phase.BEFORE
+    if kind.action in (Action.KILL, Action.HOLD) or (is_refusal and relation == "on_recovery_path"):
+        return "any"
+    return next(
+        (name for name, each in POINTS.items() if name != "any" and each.includes(fired.point.operation)), "any"
+    )
+
+
+def _relation(fired: FiredFault, fault: str, harm: str) -> str | None:
+    fitting = {
+        "corrects_dependency": harm == "wrong_decision",
+        "dependency": harm == "wrong_decision",
+        "during_previous": True,
+        "on_recovery_path": fired.is_plainly_recovering(),
+        "between_effect_and_record": harm == "done_twice",
+    }
+    names = (name for name, fits in fitting.items() if fits and RELATIONS[name].goes_with(fault))
+    return next(filter(fired.shows, names), None)
+
+
+def _timing(fired: FiredFault, harm: str, is_alone: bool) -> str | None:
+    """What a pause or a delay waits for, in a longer mechanism, is the next step."""
+    kind = KINDS[fired.draw.kind]
+    if TIMINGS["past_decision"].goes_with(kind.name) and harm == "wrong_decision":
+        return "past_decision" if fired.past_decision() else None
+    names = (name for name, term in TIMINGS.items() if term.goes_with(kind.name) and name != "past_decision")
+    return next(filter(fired.shows, names), None) if is_alone or kind.duration is Duration.JUMP else None
+
+
+def _role(fired: FiredFault, relation: str | None, earlier: Sequence[tuple[FiredFault, Step]]) -> str:
+    roles = {other.point.process: step.role for other, step in earlier}
+    if relation == "on_recovery_path":
+        return earlier[-1][1].role  # one system restarts the process, and another has a second one take over
+    # What one system does in another task of the process, another does in a process of its own.
+    if fired.point.process in roles and relation != "during_previous":
+        return roles[fired.point.process]
+    return chr(ord(max(roles.values(), default="@")) + 1)

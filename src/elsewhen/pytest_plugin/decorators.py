@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypedDict, Unpack, overload
 import attrs
 
 from elsewhen.marks import ATTRIBUTE, Marks, Pin, marks_of, world_parameter
-from elsewhen.search.front import prepare
+from elsewhen.search.api import prepare
 from elsewhen.world.setup import StoreChoice, check_integer, subject_name
 from elsewhen.world.world import World
 from elsewhen_files.hints import unknown

@@ -20,7 +20,7 @@ from elsewhen_spi import InputError
 _MOST_NAME = 80
 
 
-class Memory:
+class FailureCache:
     """A cache is a convenience: one that is missing, damaged or read-only never fails a test."""
 
     def __init__(self, item: pytest.Item) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from elsewhen.marks import Marks, Pin
 from elsewhen.report.muting import muted
 from elsewhen.report.story import Repeating
-from elsewhen.search.reports import Report
+from elsewhen.search.results.reports import Report
 from elsewhen.world.run import Run
 from elsewhen.world.setup import Subject
 from elsewhen_stores.faults.draws import FaultDraw

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from elsewhen.pytest_plugin.items import ItemHarness
-    from elsewhen.pytest_plugin.options import Options
+    from elsewhen.pytest_plugin.items import ItemHarness, Options
 
 _OPTIONS = ("seed", "budget", "store", "replay")
 _HARNESS: pytest.StashKey[ItemHarness] = pytest.StashKey()
@@ -85,7 +84,7 @@ class Hooks:
             terminalreporter.write_line(f"ERROR: {_NOT_REPLAYED}", red=True)
 
     def _read_options(self) -> Options:
-        from elsewhen.pytest_plugin.options import read_options
+        from elsewhen.pytest_plugin.items import read_options
 
         return read_options(self._given)
 

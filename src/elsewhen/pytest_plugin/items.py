@@ -1,4 +1,4 @@
-"""The harness of a test that pytest is running: options, cache, captured output, and its line in the summary."""
+"""The `--elsewhen-*` options, checked before any test runs."""
 
 from __future__ import annotations
 
@@ -6,29 +6,55 @@ import functools
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any, NamedTuple
 
 import pytest
 
 from elsewhen.marks import Pin, marks_of
-from elsewhen.pytest_plugin.failure_cache import Memory
+from elsewhen.pytest_plugin.failure_cache import FailureCache
 from elsewhen.pytest_plugin.harness import ATTACHED, Harness
-from elsewhen.pytest_plugin.options import Options
 from elsewhen.report.muting import muted
 from elsewhen.report.progress import showing_progress
+from elsewhen.report.record import read_draw_source
 from elsewhen.report.shell import as_operand, command_line, inline_draws
 from elsewhen.report.story import Repeating, tell
-from elsewhen.search.reports import Report, counted
+from elsewhen.search.results.reports import Report, counted
 from elsewhen.world.run import Run
-from elsewhen.world.setup import Subject
+from elsewhen.world.setup import Subject, check_integer
 from elsewhen.world.world import World
 from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
+from elsewhen_spi import InputError
+from elsewhen_stores.backends import store_factory
 from elsewhen_stores.faults.draws import FaultDraw
 
 _CAPTURES = ("capsys", "capsysbinary", "capteesys", "capfd", "capfdbinary")
 _HYPOTHESIS_SETTINGS = "_hypothesis_internal_use_settings"
+
+
+class Options(NamedTuple):
+    keywords: Mapping[str, Any]
+    """They outrank those of `@ew.test`."""
+    draws: tuple[FaultDraw, ...] | None
+    """Run these in place of pins and search."""
+
+
+def read_options(given: Mapping[str, Any]) -> Options:
+    keywords: dict[str, int] = {}
+    draws = None
+    for name, value in given.items():
+        try:
+            if name == "budget":
+                check_integer(name, value, 1)
+            elif name == "store":
+                store_factory(value)
+            elif name == "replay":
+                draws, keywords = read_draw_source(value)
+        except InputError as error:
+            raise pytest.UsageError(printable(f"--elsewhen-{name}: {error}")) from None
+    return Options(keywords | {name: value for name, value in given.items() if name != "replay"}, draws)
 
 
 class ItemHarness(Harness):
@@ -46,8 +72,8 @@ class ItemHarness(Harness):
         self._marks = marks
         self._is_alone = is_alone
         self._has_examples = hasattr(item.function, "hypothesis")
-        self._memory = Memory(item)
-        self.remembered = self._memory.failures
+        self._cache = FailureCache(item)
+        self.remembered = self._cache.failures
         self._to_remember: Sequence[Pin] = self.remembered
         self._has_failed = False
         self._searches = self._worlds = 0
@@ -68,7 +94,7 @@ class ItemHarness(Harness):
             yield
         finally:
             del ATTACHED[self._marks]
-            self._memory.keep(self._to_remember)
+            self._cache.keep(self._to_remember)
 
     @property
     def line(self) -> str | None:

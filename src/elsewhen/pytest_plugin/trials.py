@@ -11,10 +11,10 @@ from elsewhen.marks import Marks, Pin
 from elsewhen.pytest_plugin.harness import ATTACHED, Harness
 from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
 from elsewhen.report.story import tell
-from elsewhen.search.front import prepare
-from elsewhen.search.reports import NOT_DETERMINISTIC, Interrupted, Report
+from elsewhen.search.api import prepare
+from elsewhen.search.planning.settings import rates_for
+from elsewhen.search.results.reports import NOT_DETERMINISTIC, Interrupted, Report
 from elsewhen.search.search import Hooks
-from elsewhen.search.settings import rates_for
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.replay import replay, replay_calm
 from elsewhen.world.run import Run, keep

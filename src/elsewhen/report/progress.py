@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
-from elsewhen.search.front import explore
-from elsewhen.search.reports import counted
+from elsewhen.search.api import explore
+from elsewhen.search.results.reports import counted
 from elsewhen_files.hints import printable
 
 if TYPE_CHECKING:

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from elsewhen.failures import failure_in, headline, raised_at
 from elsewhen.genome.catalogue import recognise
 from elsewhen.report.highlights import highlights, never_done, parting
 from elsewhen.report.muting import muted
 from elsewhen.report.sentences import clipped, fault_sentence, source_words, time_words
+from elsewhen.report.task_order import Turn, differing_task_order
 from elsewhen.report.timeline import Moment, timeline_of
-from elsewhen.report.turns import Turn, reordered_turns
-from elsewhen.search.reports import Failure, Report, counted
+from elsewhen.search.results.reports import Failure, Report, counted, failure_in, headline, raised_at
 from elsewhen.world.replay import replay_calm
 from elsewhen.world.run import Run, trace_of
 from elsewhen.world.setup import Subject
@@ -198,7 +197,7 @@ def _races(run: Run, calm: Run) -> Iterator[str]:
         return ", ".join(shown + ["..."] * (len(turns) > _MOST_TURNS))
 
     paused = [firing.point.process for firing in trace_of(run).firings if firing.point.operation.sort is Sort.TASK]
-    if paused and (orders := reordered_turns(run, calm, paused[0])):
+    if paused and (orders := differing_task_order(run, calm, paused[0])):
         yield from ("", f"The tasks of {paused[0]} run in another order:")
         yield from (f"  here:          {words(orders[0])}", f"  with no fault: {words(orders[1])}")
 

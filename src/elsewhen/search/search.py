@@ -8,19 +8,18 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from elsewhen.search.audits import Auditor
-from elsewhen.search.determinism import NotDeterministic, Witnessed, check_again, explain, witness
-from elsewhen.search.enumeration import Enumeration
-from elsewhen.search.evidence import Evidence
-from elsewhen.search.findings import Findings
-from elsewhen.search.plans import Plan, Prober, Result
-from elsewhen.search.proof import Proof
-from elsewhen.search.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
-from elsewhen.search.settings import Settings
+from elsewhen.search.planning.enumeration import Enumeration, ExhaustiveProgress
+from elsewhen.search.planning.settings import Settings
+from elsewhen.search.planning.sizes import Sizes
+from elsewhen.search.planning.strategies import Strategy
+from elsewhen.search.planning.swarm import Baseline
+from elsewhen.search.plans import Plan, Result
+from elsewhen.search.results.determinism import Auditor, NotDeterministic, RecordedRun, check_again, explain, record_run
+from elsewhen.search.results.evidence import Evidence
+from elsewhen.search.results.findings import Findings
+from elsewhen.search.results.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
+from elsewhen.search.runner import PlanRunner
 from elsewhen.search.shapes import shape_of
-from elsewhen.search.sizes import Sizes
-from elsewhen.search.storms import Terrain
-from elsewhen.search.strategies import Strategy
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.trace import Trace
 from elsewhen.world.run import Run, discard, trace_of
@@ -32,7 +31,7 @@ from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.injector import Faults
 
 if TYPE_CHECKING:
-    from elsewhen.search.workers import Workers
+    from elsewhen.search.parallel import Workers
 
 _LARGEST_BATCH = 512
 _QUIET_WORLDS = 200
@@ -62,9 +61,9 @@ class Search:
         self._undecided = 0
         self._causes: list[str] = []
         self._fatal: list[Failure] = []
-        self._calm: Witnessed | None = None
+        self._calm: RecordedRun | None = None
         self._findings: Findings | None = None
-        self._proof: Proof | None = None
+        self._exhaustive: ExhaustiveProgress | None = None
         self._reordered: tuple[int, Draws] | None = None
         """Another order of the subject's sets, and draws that fail in it."""
 
@@ -86,7 +85,7 @@ class Search:
                     self._search_on_workers(hooks, *self._parallel)
         except NotDeterministic as error:
             self._causes.append(str(error))
-            self._proof = None
+            self._exhaustive = None
         except BackendDown as down:
             self._causes.append(str(down))
             if self._findings is not None:
@@ -99,7 +98,7 @@ class Search:
         return self._report()
 
     def _search_on_workers(self, hooks: Hooks, count: int, executor: Executor | None) -> None:
-        from elsewhen.search.workers import WorkerKilled, Workers
+        from elsewhen.search.parallel import WorkerKilled, Workers
 
         workers = Workers(self._setup, count, executor)
         try:
@@ -114,13 +113,13 @@ class Search:
 
     def _search(self, hooks: Hooks, workers: Workers | None) -> None:
         setup = self._setup
-        calm = self._calm = witness(setup, (), memory=True)
+        calm = self._calm = record_run(setup, (), memory=True)
         trace = trace_of(calm.run)
         settings = self._settings = self._settings.fitted(trace.points)
         auditor = Auditor(setup, calm)
-        terrain = Terrain(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
-        prober = Prober(setup, terrain, settings.max_faults, hooks.watch)
-        self._evidence.add(prober.summarise(calm.run, Plan()).facts)
+        baseline = Baseline(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
+        runner = PlanRunner(setup, baseline, settings.max_faults, hooks.watch)
+        self._evidence.add(runner.summarise(calm.run, Plan()).facts)
         findings = self._findings = Findings(setup, list(settings.rates), calm)
         if calm.run.error is not None and len(calm.run.verdicts) == 1:
             if not findings and findings.doubted is None:
@@ -129,7 +128,7 @@ class Search:
         self._try_other_orders(calm.run, ())
         for draws in hooks.first[: settings.budget]:
             if hooks.only_first or settings.allows(draws):
-                self._absorb(prober.probe(Plan(draws)), calm, findings, hooks)
+                self._absorb(runner.run(Plan(draws)), calm, findings, hooks)
                 if trace.follows_set_order and not findings:
                     self._try_other_orders(reordered(setup, setup.set_order, draws), draws)
         if hooks.only_first or not self._evidence.has_points_for(settings.rates):
@@ -137,13 +136,13 @@ class Search:
         if trace.uses_hashes:
             workers = None  # each has hashes of its own
         if workers is not None:
-            workers.prepare(terrain, settings.max_faults)
-        self._proof = Proof(
+            workers.prepare(baseline, settings.max_faults)
+        self._exhaustive = ExhaustiveProgress(
             Enumeration(trace, settings.rates, lambda draws: self._trace(draws, calm)), settings.max_faults
         )
-        strategy = Strategy(settings, setup.seed, trace, terrain, self._proof)
+        strategy = Strategy(settings, setup.seed, trace, baseline, self._exhaustive)
         while plans := self._next_batch(strategy, findings, auditor):
-            results = map(prober.probe, plans) if workers is None else workers.probe(plans)
+            results = map(runner.run, plans) if workers is None else workers.run(plans)
             if not self._absorb_batch(zip(plans, results, strict=True), strategy, auditor, calm, findings, hooks):
                 return  # the last failure has just been confirmed against the calm world
         check_again(setup, calm)
@@ -159,7 +158,7 @@ class Search:
         if size <= 0 or self._has_enough(findings):
             return []
         quiet = findings and worlds - findings.last_found_at >= max(_QUIET_WORLDS, findings.last_found_at)
-        if quiet and settings.strategy == "auto" and not strategy.is_proving_singles(worlds):
+        if quiet and settings.strategy == "auto" and not strategy.is_enumerating_singles(worlds):
             return []
         plans = strategy.batch(worlds, size, list(findings.known_steps), self._evidence.polling_ns)
         return [
@@ -172,7 +171,7 @@ class Search:
         batch: Iterable[tuple[Plan, Result]],
         strategy: Strategy,
         auditor: Auditor,
-        calm: Witnessed,
+        calm: RecordedRun,
         findings: Findings,
         hooks: Hooks,
     ) -> bool:
@@ -192,7 +191,7 @@ class Search:
         is_settled = findings.doubted is not None and self._calm is not None and trace_of(self._calm.run).has_escaped
         return is_settled or len(findings) >= self._settings.max_failures
 
-    def _absorb(self, result: Result, calm: Witnessed, findings: Findings, hooks: Hooks) -> None:
+    def _absorb(self, result: Result, calm: RecordedRun, findings: Findings, hooks: Hooks) -> None:
         self._worlds += 1
         self._undecided += result.undecided
         self._evidence.add(result.facts)
@@ -208,7 +207,7 @@ class Search:
         if hooks.progress is not None:
             hooks.progress(self._worlds, len(findings))
 
-    def _trace(self, draws: Draws, calm: Witnessed) -> Trace:
+    def _trace(self, draws: Draws, calm: RecordedRun) -> Trace:
         run = run_world(self._setup, Faults(draws))
         discard(run)
         if isinstance(run.error, BackendDown):
@@ -218,14 +217,14 @@ class Search:
         return trace_of(run)
 
     def _report(self) -> Report:
-        settings, proof = self._settings, self._proof
+        settings, progress = self._settings, self._exhaustive
         found = [] if self._findings is None else self._findings.failures()
         failures = (self._fatal + found)[: settings.max_failures]
         causes = [*self._escapes(), *self._causes]
         if not (failures or self._causes or (self._findings is not None and self._findings.doubted)):
             causes += self._doubts()
-        exhausted = (proof.exhausted or None) if proof and not self._setup.sightings.escapes() else None
-        sizes = tuple(sorted(proof.durations_ns)) if proof and exhausted else ()
+        exhausted = (progress.exhausted or None) if progress and not self._setup.sightings.escapes() else None
+        sizes = tuple(sorted(progress.durations_ns)) if progress and exhausted else ()
         return Report(
             Outcome.FAIL if failures else Outcome.UNKNOWN if causes else Outcome.PASS,
             self._worlds,

@@ -8,11 +8,10 @@ from typing import Any
 
 import attrs
 
-from elsewhen.failures import failure_in
 from elsewhen.report.highlights import Highlight, highlights, never_done, parting
 from elsewhen.report.story import Repeating
 from elsewhen.report.timeline import Moment, timeline_of
-from elsewhen.search.reports import Failure, Report
+from elsewhen.search.results.reports import Failure, Report, failure_in
 from elsewhen.world.run import Run
 from elsewhen.world.setup import Subject
 
@@ -32,7 +31,7 @@ class Origin:
 
 
 @attrs.frozen(eq=False, slots=False)
-class Telling:
+class Timeline:
     """A world as a list of moments."""
 
     run: Run
@@ -45,9 +44,9 @@ class Telling:
 @attrs.frozen(eq=False, slots=False)
 class Case:
     failure: Failure | None
-    world: Telling | None
+    world: Timeline | None
     """None if running it would kill this process, or no longer shows the failure."""
-    calm: Telling | None = None
+    calm: Timeline | None = None
     """The world to set beside it."""
 
     @cached_property
@@ -81,10 +80,10 @@ class Case:
 
 
 def cases_of(found: Report | Failure | Run, calm: Run | None) -> list[Case]:
-    beside = None if calm is None else Telling(calm)
+    beside = None if calm is None else Timeline(calm)
 
     def case(failure: Failure | None, run: Run | None) -> Case:
-        return Case(failure, None if run is None else Telling(run), beside if run is not None and run.draws else None)
+        return Case(failure, None if run is None else Timeline(run), beside if run is not None and run.draws else None)
 
     if isinstance(found, Run):
         return [case(failure_in(found), found)]

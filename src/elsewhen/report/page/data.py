@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from elsewhen.report.page.alignment import aligned
-from elsewhen.report.page.cases import Case, Telling
+from elsewhen.report.page.cases import Case, Timeline
 from elsewhen.report.page.markup import visible
 from elsewhen.report.sentences import source_words
 from elsewhen.report.timeline import Moment
@@ -30,7 +30,7 @@ class PageData:
     def __init__(self, cases: Sequence[Case]) -> None:
         self._lanes: dict[str, int] = {}
         self._worlds: list[dict[str, Any]] = []
-        self._calm_places: dict[Telling, int] = {}
+        self._calm_places: dict[Timeline, int] = {}
         self._cases = list(map(self._case, cases))
 
     def to_json(self) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class PageData:
         }
 
     def _add_world(
-        self, title: str, world: Telling, shown: Sequence[Moment], keys: dict[int, bool], lit: Collection[int]
+        self, title: str, world: Timeline, shown: Sequence[Moment], keys: dict[int, bool], lit: Collection[int]
     ) -> int:
         follows: dict[int, list[str]] = {}
         acknowledged = {(told.stream, told.version) for told in entries(world.run.store, Acknowledged)}

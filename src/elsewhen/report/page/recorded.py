@@ -7,10 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import attrs
 
-from elsewhen.failures import failure_in
 from elsewhen.postconditions import is_sealed
 from elsewhen.report.record import read_failures
-from elsewhen.search.reports import Bounds, Coverage, Failure, Report
+from elsewhen.search.results.reports import Bounds, Coverage, Failure, Report, failure_in
 from elsewhen.world.draw_files import read_draw
 from elsewhen.world.replay import replay, replay_calm
 from elsewhen.world.setup import Subject

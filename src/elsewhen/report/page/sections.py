@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from elsewhen.report.page import data, summary
 from elsewhen.report.page.cases import Case, Origin
-from elsewhen.report.page.genomes import genome_lines
 from elsewhen.report.page.markup import Content, Markup, joined, tag
+from elsewhen.report.page.summary import genome_lines
 from elsewhen.report.sentences import clipped
-from elsewhen.search.reports import Coverage, Failure, Report, counted
+from elsewhen.search.results.reports import Coverage, Failure, Report, counted
 from elsewhen.version import VERSION
 from elsewhen.world.run import Run
 from elsewhen_invariants import Outcome, Verdict

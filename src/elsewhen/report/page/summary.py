@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from elsewhen.failures import RAISED, first_line, raised_at
-from elsewhen.report.page.cases import Case
+from elsewhen.genome import Genome, extract, known_failures
+from elsewhen.report.muting import muted
+from elsewhen.report.page.cases import Case, Origin
 from elsewhen.report.page.markup import Markup, tag
 from elsewhen.report.sentences import clipped, fault_sentence, source_words
 from elsewhen.report.timeline import Moment
-from elsewhen.search.reports import Failure, Report, counted
+from elsewhen.search.results.reports import RAISED, Failure, Report, counted, first_line, raised_at
 from elsewhen.world.core.sites import Site
 from elsewhen.world.run import Run, trace_of
 from elsewhen_invariants import Outcome
 from elsewhen_invariants.integrity import INTEGRITY, SUBJECT
 
 _MOST_HEADLINE, _MOST_HEADLINE_FAULTS, _MOST_WITNESS = 160, 3, 12
+_KEYWORDS = ("invariants", "store", "max_steps")
 
 
 def headline(case: Case, found: Report | Failure | Run) -> Markup:
@@ -122,3 +124,21 @@ def _sentence(moment: Moment) -> str:
 
 def _source(site: Site | None) -> list[Markup]:
     return [] if site is None else [tag("code.source", source_words(site))]
+
+
+def genome_lines(failure: Failure, origin: Origin) -> Markup | None:
+    if origin.subject is None or failure.run is None or not failure.draws:
+        return None
+    keywords = {name: origin.keywords[name] for name in _KEYWORDS if name in origin.keywords}
+    try:
+        with muted():
+            return _described(extract(origin.subject, failure, **keywords))
+    except Exception as error:  # the failure itself matters more than its genome
+        return tag("p.genome.quiet", f"No genome could be extracted: {error}")
+
+
+def _described(genome: Genome) -> Markup:
+    known = next((entry for entry in known_failures() if entry.genome == genome), None)
+    name = f"genome {genome.id}" + ("" if known is None else f", known as {known.name}")
+    fix = None if known is None else tag("p", tag("b", "Usual fix:"), f" {known.fix}")
+    return tag("div.genome", tag("p", f"{genome} ", tag("code.quiet", name)), fix)

@@ -1,0 +1,1 @@
+"""What a failing world did, in the terms that genomes use."""

@@ -1,0 +1,1 @@
+"""Trying a genome on a subject."""

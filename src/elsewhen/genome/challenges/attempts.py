@@ -1,0 +1,172 @@
+"""One genome tried on one subject: every binding of its steps, the likeliest first."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple, TypeAlias
+
+import attrs
+
+from elsewhen.genome.analysis.fired_faults import FiredFault
+from elsewhen.genome.analysis.run_facts import RunFacts
+from elsewhen.genome.analysis.violations import Damage
+from elsewhen.genome.challenges.candidates import Candidate, Selector
+from elsewhen.genome.challenges.experiments import Experiments
+from elsewhen.genome.dependencies import Decisions
+from elsewhen.genome.model import Genome, Step, orders_of
+from elsewhen.search.mechanisms import Identity
+from elsewhen_invariants import Outcome
+from elsewhen_stores.faults.draws import Draws, FaultDraw
+
+Wanted: TypeAlias = Callable[[int, FaultDraw], bool]
+"""Whether to try a draw for the step with this index."""
+
+
+class _Branch(NamedTuple):
+    """The draws that are still to be tried after some earlier ones."""
+
+    order: Genome
+    cost: int
+    before: Draws
+    candidates: Iterator[Candidate]
+
+
+class Attempt:
+    def __init__(self, genome: Genome, experiments: Experiments, *, trusting: bool = False) -> None:
+        """If `trusting`, harm at a call with no key counts as work done twice, since the journal cannot tell."""
+        self._trusting = trusting
+        self.bindings = 0
+        self.worlds = 0
+        self.bounded = False
+        """Whether the budget ran out with bindings left."""
+        self.unjudged = 0
+        self.unchecked_decisions = 0
+        """Bindings that changed a decision, and yet broke no check."""
+        self.others: dict[Identity, RunFacts] = {}
+        """The first world to fail each check by some other mechanism."""
+        self._genome = genome
+        self._orders = orders_of(genome)
+        self._experiments = experiments
+        self._judged: set[str] = set()
+        self._unknown: dict[str, str] = {}
+        self._spoilers: dict[object, str] = {}
+
+    def run(self, budget: int, wanted: Wanted | None = None) -> tuple[RunFacts, Identity] | None:
+        """Return the first world that fails by the genome's mechanism. `wanted` narrows the draws to try."""
+        experiments, tickets = self._experiments, count()
+        queue: list[tuple[int, int, FaultDraw, _Branch]] = []
+
+        def offer(branch: _Branch) -> None:
+            allowed = (each for each in branch.candidates if wanted is None or wanted(len(branch.before), each.draw))
+            if (candidate := next(allowed, None)) is not None:
+                # Among equals the newest comes first, so that whole bindings come early.
+                heapq.heappush(queue, (branch.cost * candidate.cost, -next(tickets), candidate.draw, branch))
+
+        def grow(order: Genome, cost: int, facts: RunFacts, decisions: Decisions) -> None:
+            candidates = Selector(order, facts.trace, experiments.calm.trace, decisions).candidates()
+            offer(_Branch(order, cost, facts.run.draws, candidates))
+
+        self._note(experiments.calm)
+        for order in self._orders:
+            grow(order, 1, experiments.calm, experiments.decisions)
+        while queue and self.worlds < budget:
+            cost, _, draw, branch = heapq.heappop(queue)
+            offer(branch)
+            facts = experiments.run((*branch.before, draw))
+            self.worlds += 1
+            if identity := self._judge(facts):
+                return facts, identity
+            run = facts.run
+            if len(run.draws) < len(self._genome.mechanism) and run.error is None and not run.unapplied:
+                grow(branch.order, cost, facts, Decisions(facts.trace))
+        self.bounded = bool(queue)
+        return None
+
+    def is_mechanism(self, facts: RunFacts, identity: Identity) -> bool:
+        """Whether a world fails as the genome says: by its steps, all of them needed, and with its class of harm.
+
+        WORLDLINE asks only that the world fails, so some of the steps of its genomes are enough.
+        """
+        draws = facts.run.draws
+        if len(draws) != len(self._genome.mechanism) and not self._genome.has_literals:
+            return False
+        damage = self._experiments.damage(facts)
+        if not self._is_its_harm(damage, identity):
+            return False
+        faults = [FiredFault(damage, index) for index in range(len(draws))]
+        return any(
+            all(fired.fits(step) for fired, step in zip(faults, steps, strict=True))
+            and not any(self._experiments.breaks(miss, identity) for miss in _near_misses(steps, faults))
+            for steps in dict.fromkeys(order.mechanism[: len(draws)] for order in self._orders)
+        )
+
+    def doubts(self) -> list[str]:
+        """Return each reason why finding nothing would mean nothing."""
+        never = {name: why for name, why in self._unknown.items() if name not in self._judged}
+        doubts = [*self._spoilers.values(), *(f"{name} was UNKNOWN in every world: {never[name]}" for name in never)]
+        if self.bindings and self.unjudged >= self.bindings and not doubts:
+            doubts.append(f"no binding could be judged: {'; '.join(self._unknown.values())}")
+        return doubts
+
+    def _judge(self, facts: RunFacts) -> Identity | None:
+        calm, run = self._experiments.calm, facts.run
+        self._note(facts)
+        fresh = [identity for identity in facts.failures if identity not in calm.failures]
+        is_whole = len(run.draws) == len(self._genome.mechanism) or run.error is not None
+        if is_whole:
+            self.bindings += 1
+            self.unjudged += any(verdict.outcome is Outcome.UNKNOWN for verdict in run.verdicts)
+            if self._genome.violates == "wrong_decision" and not facts.failures:
+                self.unchecked_decisions += _options(facts) != _options(calm)
+        # A decision's own check names the cause better than an assertion about its consequences does.
+        for identity in sorted(fresh, key=lambda identity: not facts.failures[identity].witness):
+            if self.is_mechanism(facts, identity):
+                self.bindings += not is_whole
+                return identity
+        for identity in fresh:
+            self.others.setdefault(identity, facts)
+        return None
+
+    def _note(self, facts: RunFacts) -> None:
+        for verdict in facts.run.verdicts:
+            if verdict.error:
+                self._spoilers.setdefault(verdict.invariant, f"{verdict.invariant}: {verdict.explanation}")
+            elif verdict.outcome is Outcome.UNKNOWN:
+                self._unknown.setdefault(verdict.invariant, verdict.explanation)
+            else:
+                self._judged.add(verdict.invariant)
+        if facts.run.error is None:
+            self._judged.add("max_steps")
+        if facts.run.error is not None and facts.run.verdicts[0].invariant == "internal":
+            self._spoilers.setdefault("internal", facts.run.verdicts[0].explanation)
+        for draw in facts.run.unapplied:
+            cause = f"{draw!r} never fired, though an earlier run reached its point: the subject is not deterministic"
+            self._spoilers.setdefault(None, cause)
+
+    def _is_its_harm(self, damage: Damage, identity: Identity) -> bool:
+        genome, calm = self._genome, self._experiments.calm
+        if genome.invariant is not None:
+            declared = any(verdict.invariant == genome.invariant for verdict in calm.run.verdicts)
+            return identity.invariant == genome.invariant or not declared
+        classes = damage.classes(damage.failing.failures[identity])
+        return genome.violates in classes or (self._trusting and "wrong_outcome" in classes and damage.may_hide_repeat)
+
+
+def _near_misses(steps: Sequence[Step], faults: Sequence[FiredFault]) -> Iterator[Draws]:
+    """Yield lists that lack something which the steps call essential, and so must not fail."""
+    draws = tuple(fired.draw for fired in faults)
+    for at, (step, fired) in enumerate(zip(steps, faults, strict=True)):
+        before, after = draws[:at], draws[at + 1 :]
+        if len(draws) > 1:
+            yield (*before, *after)
+        if step.position is not None and (earlier := fired.earlier_message()) is not None:
+            yield (*before, earlier.draw(fired.draw.kind, fired.draw.params), *after)
+        if step.timing == "past_later_message":
+            yield (*before, attrs.evolve(fired.draw, params={"by_ns": fired.draw.by_ns - 1}), *after)
+
+
+def _options(facts: RunFacts) -> Counter[tuple[str, str, str]]:
+    return Counter((decision.process, decision.name, repr(decision.option)) for decision in facts.trace.decisions)

@@ -1,0 +1,340 @@
+"""Running a batch of plans on an executor, in order, whatever happens to its workers."""
+
+from __future__ import annotations
+
+import functools
+import io
+import marshal
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from importlib.machinery import PathFinder
+from multiprocessing.process import BaseProcess
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple, TypeVar
+
+import cloudpickle
+
+from elsewhen.search.planning.swarm import Baseline
+from elsewhen.search.plans import Plan, Result
+from elsewhen.search.runner import PlanRunner
+from elsewhen.search.shrinking.shrinker import delete_down
+from elsewhen.world.core.sites import is_users
+from elsewhen.world.run import discard
+from elsewhen.world.runner import run_world, session
+from elsewhen.world.setup import Setup
+from elsewhen_spi import InputError
+from elsewhen_stores.faults.draws import Draws, FaultDraw
+from elsewhen_stores.faults.injector import Faults
+from elsewhen_stores.faults.kinds import KINDS
+
+Value = TypeVar("Value")
+
+_CHUNKS_PER_WORKER = 8
+_CHUNKS_ON_A_CLUSTER = 32
+_LEAST_CHUNK = 4
+_TRIES = 3
+
+
+class WorkerKilled(Exception):
+    """These draws kill whichever worker runs them."""
+
+    def __init__(self, draws: Draws) -> None:
+        self.draws = draws
+
+
+class _Died(Exception):
+    pass
+
+
+class Workers:
+    def __init__(self, setup: Setup, count: int, executor: Executor | None) -> None:
+        self._setup = pack(setup)
+        self._state: Parcel | None = None
+        self._max_faults = 0
+        self._batch = 0
+        self._count = count
+        self._chunks = count * _CHUNKS_PER_WORKER if executor is None else _CHUNKS_ON_A_CLUSTER
+        self._given = executor
+        self._pool: ProcessPoolExecutor | None = None
+
+    def check_calm(self) -> None:
+        """Run the calm world out there first, in case it would kill this process."""
+        futures = [
+            self._submit(try_list, self._setup, self._state, ()) for _ in range(self._count)
+        ]  # this also starts them all
+        try:
+            for future in futures:
+                self._wait(future)
+        except _Died:
+            if self._kills(try_list, self._setup, self._state, ()):
+                raise WorkerKilled(()) from None
+
+    def prepare(self, baseline: Baseline, max_faults: int) -> None:
+        self._state, self._max_faults = pack(WorkerState(baseline, max_faults)), max_faults
+
+    def run(self, plans: Sequence[Plan]) -> Iterator[Result]:
+        self._batch += 1
+        size = max(-(-len(plans) // self._chunks), min(_LEAST_CHUNK, len(plans) // self._count), 1)
+        chunks = [plans[start : start + size] for start in range(0, len(plans), size)]
+        futures = [self._submit(run_plans, self._setup, self._state, self._batch, chunk) for chunk in chunks]
+        try:
+            for at, chunk in enumerate(chunks):
+                try:
+                    yield from self._wait(futures[at])
+                except _Died:
+                    yield from self._one_by_one(chunk)
+                    for later in range(at + 1, len(chunks)):
+                        if _was_lost(futures[later]):
+                            futures[later] = self._submit(
+                                run_plans, self._setup, self._state, self._batch, chunks[later]
+                            )
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def close(self) -> None:
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            # Shutting down would wait for worlds whose results nobody wants. Python 3.14 has a public way to do this.
+            for process in list(pool._processes.values()):
+                process.terminate()
+            pool.shutdown(cancel_futures=True)
+
+    def _one_by_one(self, plans: Sequence[Plan]) -> Iterator[Result]:
+        for plan in plans:
+            try:
+                yield from self._insist(run_plans, self._setup, self._state, self._batch, [plan])
+            except _Died:
+                raise WorkerKilled(self._fatal_draws(plan)) from None
+
+    def _fatal_draws(self, plan: Plan) -> Draws:
+        """Learn a dead world's draws by stopping it ever later, then delete those that it does not need."""
+        draws = plan.listed
+        try:
+            while plan.rest is not None and len(draws) < self._max_faults:
+                longer = self._wait(self._submit(first_draws, self._setup, self._state, plan, len(draws) + 1))
+                if len(longer) <= len(draws):
+                    break
+                draws = longer
+        except _Died:
+            pass
+        return delete_down(
+            draws, lambda some: some if self._kills(try_list, self._setup, self._state, some, tries=1) else None
+        )
+
+    def _kills(self, function: Callable[..., object], *args: Any, tries: int = _TRIES) -> bool:
+        try:
+            self._insist(function, *args, tries=tries)
+        except _Died:
+            return True
+        return False
+
+    def _insist(self, function: Callable[..., Value], *args: Any, tries: int = _TRIES) -> Value:
+        for _ in range(tries - 1):
+            try:
+                return self._wait(self._submit(function, *args))
+            except _Died:
+                continue
+        return self._wait(self._submit(function, *args))
+
+    def _submit(self, function: Callable[..., Value], *args: Any) -> Future[Value]:
+        try:
+            return self._given.submit(function, *args) if self._given else self._submit_to_own(function, *args)
+        except BrokenExecutor:
+            self._given = None  # a broken pool stays broken, so carry on in one of our own
+            self.close()
+            return self._submit_to_own(function, *args)
+
+    def _submit_to_own(self, function: Callable[..., Value], *args: Any) -> Future[Value]:
+        if self._pool is None:
+            spawn = multiprocessing.get_context("spawn")
+            self._pool = ProcessPoolExecutor(self._count, spawn, _start_worker)
+        # A spawned process runs the main script again unless there seems to be none. The subject is pickled anyway.
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            return self._pool.submit(function, *args)
+        finally:
+            sys.modules["__main__"] = main
+
+    def _wait(self, future: Future[Value]) -> Value:
+        try:
+            return future.result()
+        except Exception as error:
+            if _is_death(error):
+                raise _Died from None
+            raise
+
+
+def _start_worker() -> None:
+    """Leave Ctrl-C to the parent, and end when it does. The resource tracker ends once both have."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    if sys.platform == "linux":
+        import fcntl
+
+        # The kernel sends the signal when the parent's end of this pipe closes, so it needs no Python to be running.
+        # PR_SET_PDEATHSIG would not do: it fires when the thread that started the worker ends.
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, fcntl.fcntl(parent.sentinel, fcntl.F_GETFL) | os.O_ASYNC)
+        if not parent.is_alive():
+            os._exit(1)
+    else:
+        threading.Thread(target=_exit_after, args=(parent,), name="elsewhen-parent", daemon=True).start()
+
+
+def _exit_after(parent: BaseProcess) -> None:
+    parent.join()
+    os._exit(1)
+
+
+def _is_death(error: BaseException | None) -> bool:
+    return isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"  # the second is Dask's
+
+
+def _was_lost(future: Future[Any]) -> bool:
+    return future.done() and (future.cancelled() or _is_death(future.exception()))
+
+
+class Parcel(NamedTuple):
+    """A pickled value, with the import path that unpickling it needs."""
+
+    path: tuple[str, ...]
+    pickled: bytes
+
+
+class WorkerState:
+    """What each worker keeps for the length of one search."""
+
+    def __init__(self, baseline: Baseline, max_faults: int) -> None:
+        self._baseline = baseline
+        self._max_faults = max_faults
+        self._kinds = [KINDS[kind] for kind in baseline.rates]
+        self._search = os.urandom(16)  # two searches must not share a parcel, and so a memory
+        self._runners: list[tuple[int, PlanRunner]] = []
+
+    def declare_kinds(self) -> None:
+        """A worker may never import the file that declared a kind, such as the main script."""
+        for kind in self._kinds:
+            KINDS.setdefault(kind.name, kind)
+
+    def runner(self, setup: Setup, batch: int) -> PlanRunner:
+        """Return one that does not repeat earlier batches' facts. Its own batch's may be read in any order."""
+        self.declare_kinds()
+        runner, earlier = (PlanRunner(setup, self._baseline, self._max_faults) for _ in range(2))
+        runners = list(self._runners)
+        for number, other in runners:
+            if number < batch:
+                earlier.take_over(other)
+        runner.take_over(earlier)
+        self._runners = [(batch - 1, earlier), *(each for each in runners if each[0] >= batch), (batch, runner)]
+        return runner
+
+
+def pack(value: object) -> Parcel:
+    """Pickle closures too, and by value whatever lives in a module that a worker could not import."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    unimportable = [
+        module
+        for name, module in list(sys.modules.items())
+        if name not in registered and _is_unimportable(name, module)
+    ]
+    for module in unimportable:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return Parcel(tuple(sys.path), _dumps(value))
+    except Exception as error:
+        raise InputError(
+            f"the subject cannot be sent to a worker ({error}); build that inside it, or use one worker"
+        ) from error
+    finally:
+        for module in unimportable:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: object) -> Any:
+        # cloudpickle drops a code object's file name, which is part of a failure's identity.
+        return (marshal.loads, (marshal.dumps(obj),)) if isinstance(obj, CodeType) else super().reducer_override(obj)
+
+
+def _dumps(value: object) -> bytes:
+    buffer = io.BytesIO()
+    _Pickler(buffer).dump(value)
+    return buffer.getvalue()
+
+
+def _is_unimportable(name: str, module: object) -> bool:
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    if (
+        not isinstance(file, str)
+        or vars(module).get("__name__") != name
+        or not file.endswith(".py")
+        or not is_users(file)
+    ):
+        return False
+    spec = None
+    for part in name.split("."):
+        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or ()) if spec else None)
+        if spec is None:
+            return True
+    return spec is None or spec.origin != file
+
+
+@functools.lru_cache(maxsize=4)
+def _unpack(parcel: Parcel) -> Any:
+    sys.path.extend(entry for entry in parcel.path if entry not in sys.path)
+    try:
+        return pickle.loads(parcel.pickled)
+    except Exception as error:
+        raise InputError(f"a worker could not load the subject: {type(error).__name__}: {error}") from None
+
+
+# These three run in a worker.
+
+
+def try_list(setup: Parcel, state: Parcel | None, draws: Draws) -> None:
+    if state is not None:
+        _unpack(state).declare_kinds()
+    with session():
+        discard(run_world(_unpack(setup), Faults(draws)))
+
+
+def run_plans(setup: Parcel, state: Parcel, batch: int, plans: Sequence[Plan]) -> list[Result]:
+    runner = _unpack(state).runner(_unpack(setup), batch)
+    with session():
+        return [runner.run(plan) for plan in plans]
+
+
+def first_draws(setup: Parcel, state: Parcel, plan: Plan, count: int) -> Draws:
+    """Return a plan's first draws, stopping its world before the last of them takes effect."""
+    unpacked: Setup = _unpack(setup)
+    faults = _unpack(state).runner(unpacked, 0).faults_for(plan)
+    faults.draws = _Tripwire(count)
+    try:
+        with session():
+            discard(run_world(unpacked, faults))
+    except _Tripped:
+        pass
+    return tuple(faults.draws)
+
+
+class _Tripped(KeyboardInterrupt):
+    """An interrupt is the one thing that every world lets through."""
+
+
+class _Tripwire(list[FaultDraw]):
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def extend(self, draws: Any) -> None:
+        super().extend(draws)
+        if len(self) >= self._count:
+            raise _Tripped

@@ -1,0 +1,1 @@
+"""Choosing which worlds to run next."""

@@ -1,0 +1,131 @@
+"""Running one plan, and keeping the little of its world that the search needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from elsewhen.search.mechanisms import causes_of, failures_of, steps_of
+from elsewhen.search.planning.swarm import Baseline, SwarmChooser
+from elsewhen.search.plans import OPENING_DRAWS, Branch, Fact, Plan, Result, SwarmSpec, prefix_keys
+from elsewhen.search.shapes import shape_of
+from elsewhen.world.core.errors import BackendDown, WorldFailure
+from elsewhen.world.run import Run, discard, keep, trace_of
+from elsewhen.world.runner import run_world
+from elsewhen.world.set_orders import REVERSED, reordered
+from elsewhen.world.setup import Setup
+from elsewhen_invariants import Outcome
+from elsewhen_stores.faults.injector import Faults
+from elsewhen_stores.faults.points import name_of
+from elsewhen_stores.faults.rates import Odds, RateChooser
+
+KEYED_DRAWS = 12
+"""Lists up to this long are remembered whole, so that enumeration can skip them."""
+_BRANCH_POINTS = 100
+
+
+class PlanRunner:
+    """Runs plans. It reports each fact once, so a passing world leaves almost nothing behind."""
+
+    def __init__(self, setup: Setup, baseline: Baseline, max_faults: int, watch: Callable[[Run], object] | None = None):
+        self._setup = setup
+        self._baseline = baseline
+        self._max_faults = max_faults
+        self._watch = watch
+        self._odds = Odds(baseline.rates, baseline.sizes.pick)
+        self._told: set[Fact] = set()
+        self._names: set[tuple[Any, ...]] = set()
+        self._shapes = set(baseline.shapes)
+
+    def take_over(self, other: PlanRunner) -> None:
+        """Keep quiet about all that another has reported."""
+        self._told |= other._told
+        self._names |= other._names
+        self._shapes |= other._shapes
+
+    def run(self, plan: Plan) -> Result:
+        run = run_world(self._setup, self.faults_for(plan))
+        try:
+            if isinstance(run.error, BackendDown):
+                raise run.error
+            if self._watch is not None:
+                self._watch(run)
+            return self._with_sets_reversed(run, self.summarise(run, plan))
+        finally:
+            discard(run)
+
+    def faults_for(self, plan: Plan) -> Faults:
+        if isinstance(plan.rest, SwarmSpec):
+            return Faults(plan.listed, SwarmChooser(self._baseline, plan.rest, plan.listed), plan.rest.most)
+        return Faults(plan.listed, None if plan.rest is None else RateChooser(plan.rest, self._odds), self._max_faults)
+
+    def summarise(self, run: Run, plan: Plan) -> Result:
+        failures = tuple(failures_of(run)) if run.verdicts else ()
+        doubted = trace_of(run).doubted
+        facts = [fact for fact in self._facts(run) if fact not in self._told]
+        self._told.update(facts)
+        short = len(run.draws) <= KEYED_DRAWS
+        shapes = {fact[2] for fact in facts if fact[0] == "point"} - self._shapes
+        self._shapes |= shapes
+        keys = (
+            prefix_keys(run.draws if short else run.draws[:OPENING_DRAWS]) if isinstance(plan.rest, SwarmSpec) else []
+        )
+        return Result(
+            failures,
+            isinstance(run.error, WorldFailure) and not run.error.certain,
+            not run.unapplied,
+            keys[:OPENING_DRAWS],
+            keys[-1] if keys and short else None,
+            facts,
+            run.draws if failures or doubted or plan.audited or facts else (),
+            steps_of(run) if failures else (),
+            causes_of(run) if failures else (),
+            [*steps_of(run), *shapes] if facts else (),
+            keep(run).store.read_all()[:-1] if (plan.audited or shapes) and not failures else (),
+            list(_branches(run)) if plan.branches and not failures else (),
+            [each.invariant for each in run.verdicts[run.error is not None :] if each.outcome is Outcome.UNKNOWN],
+            doubted,
+        )
+
+    def _with_sets_reversed(self, run: Run, result: Result) -> Result:
+        """Between them, an order and its reverse put each element both before and after each other one."""
+        if self._setup.set_order or not trace_of(run).follows_set_order or run.error is not None or result.failures:
+            return result
+        other = reordered(self._setup, REVERSED, run.draws)
+        return result._replace(reordered=other.draws) if other.outcome is Outcome.FAIL else result
+
+    def _facts(self, run: Run) -> Iterator[Fact]:
+        trace, names = trace_of(run), self._names
+        if not names.issuperset(map(name_of, trace.trail.visits)):
+            for point in trace.points:
+                if point[:4] not in names:
+                    names.add(point[:4])
+                    yield "point", point[:4], shape_of(point), point.kinds
+        for firing in trace.firings:
+            yield "struck", firing.point[:4], firing.draw.kind
+        for verdict in run.verdicts[run.error is not None :]:
+            if verdict.outcome is not Outcome.UNKNOWN:
+                yield "judged", verdict.invariant
+            elif (heading := ("broke" if verdict.error else "unjudged", verdict.invariant)) not in self._told:
+                self._told.add(heading)  # explanations can differ in every world; the first will do
+                yield *heading, verdict.explanation or ", ".join(verdict.missing)
+        for label, held in trace.sometimes.items():
+            yield "sometimes", label, held
+        for what, site in trace.entropy.items():
+            yield "entropy", what, site
+        for sighting in trace.sightings.values():
+            yield "sighting", sighting
+        for process in sorted(trace.crashed) if trace.crashed else ():
+            yield "crashed", process
+        if isinstance(run.error, WorldFailure) and run.error.invariant == "internal":
+            yield "broke", run.error.invariant, str(run.error)
+        if period_ns := self._baseline.sizes.polling_period(trace):
+            yield "polls", 1 << period_ns.bit_length()
+
+
+def _branches(run: Run) -> Iterator[Branch]:
+    trace = trace_of(run)
+    places = [firing.place for firing in trace.firings[:OPENING_DRAWS]] + [len(trace.points)]
+    for count in range(1, min(len(places), OPENING_DRAWS)):
+        if points := trace.points[places[count - 1] + 1 : places[count] + 1][:_BRANCH_POINTS]:
+            yield Branch(run.draws[:count], points)
