@@ -114,8 +114,8 @@ def test_workers_outlive_the_thread_that_started_them():
     workers = Workers(None, 1, None)
     try:
         with ThreadPoolExecutor(1) as thread:
-            worker = thread.submit(lambda: workers._submit(os.getpid).result()).result()
-        assert workers._submit(os.getpid).result() == worker
+            worker = thread.submit(lambda: workers._submit_to_own(os.getpid).result()).result()
+        assert workers._submit_to_own(os.getpid).result() == worker
     finally:
         workers.close()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from typing import Any
 
 import attrs
 
@@ -12,9 +13,8 @@ from elsewhen.search.results.reports import NOT_DETERMINISTIC, Report
 from elsewhen.search.search import Hooks, Search
 from elsewhen.world.replay import replay
 from elsewhen.world.run import discard
-from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, check_integer, set_up
+from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, set_up
 from elsewhen_invariants import Invariant, Outcome
-from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.injector import check_draws
 from elsewhen_stores.faults.kinds import KINDS
@@ -40,52 +40,23 @@ def explore(
     `faults` names kinds, or maps kinds to rates. `strategy` is `auto`, `random` or `exhaustive`. `store` is a
     backend's name, or a function that returns an empty store. The report is the same for any `workers` or `executor`.
     """
-    return prepare(
-        subject,
-        faults,
-        invariants,
-        budget,
-        seed,
-        strategy,
-        max_faults,
-        max_failures,
-        max_steps,
-        store,
-        workers,
-        executor,
-    ).run()
+    return prepare(**locals()).run()
 
 
 def prepare(
     subject: Subject,
     faults: FaultChoice | None = None,
     invariants: Iterable[Invariant] | None = None,
-    budget: int = 1000,
     seed: int = 0,
-    strategy: str = "auto",
-    max_faults: int = 40,
-    max_failures: int = 5,
     max_steps: int = MAX_STEPS,
     store: StoreChoice = "memory",
-    workers: int = 1,
-    executor: Executor | None = None,
+    **settings: Any,
 ) -> Search:
     """Check the arguments of `explore`, and return the search for a caller that wants to run it with `Hooks`."""
     faults = list(faults) if isinstance(faults, Iterator) else faults
     rates = rates_for(subject, faults)
     setup = set_up(subject, seed=seed, invariants=invariants, store=store, max_steps=max_steps, kinds=rates)
-    check_integer("workers", workers, 1)
-    if executor is not None and not isinstance(executor, Executor):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-    settings = Settings(
-        rates=rates,
-        possible_rates=rates_for(subject, faults, KINDS),
-        budget=budget,
-        strategy=strategy,
-        max_faults=max_faults,
-        max_failures=max_failures,
-    )
-    return Search(setup, settings, workers, executor)
+    return Search(setup, Settings(rates=rates, possible_rates=rates_for(subject, faults, KINDS), **settings))
 
 
 def minimize(

@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from multiprocessing.process import BaseProcess
 from types import CodeType, ModuleType
@@ -65,14 +66,12 @@ class Workers:
 
     def check_calm(self) -> None:
         """Run the calm world out there first, in case it would kill this process."""
-        futures = [
-            self._submit(try_list, self._setup, self._state, ()) for _ in range(self._count)
-        ]  # this also starts them all
+        futures = [self._submit(try_list, ()) for _ in range(self._count)]  # this also starts them all
         try:
             for future in futures:
                 self._wait(future)
         except _Died:
-            if self._kills(try_list, self._setup, self._state, ()):
+            if self._kills(()):
                 raise WorkerKilled(()) from None
 
     def prepare(self, baseline: Baseline, max_faults: int) -> None:
@@ -82,7 +81,7 @@ class Workers:
         self._batch += 1
         size = max(-(-len(plans) // self._chunks), min(_LEAST_CHUNK, len(plans) // self._count), 1)
         chunks = [plans[start : start + size] for start in range(0, len(plans), size)]
-        futures = [self._submit(run_plans, self._setup, self._state, self._batch, chunk) for chunk in chunks]
+        futures = [self._submit(run_plans, self._batch, chunk) for chunk in chunks]
         try:
             for at, chunk in enumerate(chunks):
                 try:
@@ -91,9 +90,7 @@ class Workers:
                     yield from self._one_by_one(chunk)
                     for later in range(at + 1, len(chunks)):
                         if _was_lost(futures[later]):
-                            futures[later] = self._submit(
-                                run_plans, self._setup, self._state, self._batch, chunks[later]
-                            )
+                            futures[later] = self._submit(run_plans, self._batch, chunks[later])
         finally:
             for future in futures:
                 future.cancel()
@@ -109,41 +106,37 @@ class Workers:
     def _one_by_one(self, plans: Sequence[Plan]) -> Iterator[Result]:
         for plan in plans:
             try:
-                yield from self._insist(run_plans, self._setup, self._state, self._batch, [plan])
+                yield from self._retrying(run_plans, self._batch, [plan])
             except _Died:
                 raise WorkerKilled(self._fatal_draws(plan)) from None
 
     def _fatal_draws(self, plan: Plan) -> Draws:
         """Learn a dead world's draws by stopping it ever later, then delete those that it does not need."""
         draws = plan.listed
-        try:
+        with suppress(_Died):
             while plan.rest is not None and len(draws) < self._max_faults:
-                longer = self._wait(self._submit(first_draws, self._setup, self._state, plan, len(draws) + 1))
+                longer = self._wait(self._submit(first_draws, plan, len(draws) + 1))
                 if len(longer) <= len(draws):
                     break
                 draws = longer
-        except _Died:
-            pass
-        return delete_down(
-            draws, lambda some: some if self._kills(try_list, self._setup, self._state, some, tries=1) else None
-        )
+        return delete_down(draws, lambda some: some if self._kills(some, tries=1) else None)
 
-    def _kills(self, function: Callable[..., object], *args: Any, tries: int = _TRIES) -> bool:
+    def _kills(self, draws: Draws, tries: int = _TRIES) -> bool:
         try:
-            self._insist(function, *args, tries=tries)
+            self._retrying(try_list, draws, tries=tries)
         except _Died:
             return True
         return False
 
-    def _insist(self, function: Callable[..., Value], *args: Any, tries: int = _TRIES) -> Value:
+    def _retrying(self, function: Callable[..., Value], *args: Any, tries: int = _TRIES) -> Value:
         for _ in range(tries - 1):
-            try:
+            with suppress(_Died):
                 return self._wait(self._submit(function, *args))
-            except _Died:
-                continue
         return self._wait(self._submit(function, *args))
 
     def _submit(self, function: Callable[..., Value], *args: Any) -> Future[Value]:
+        """Call one of the functions that run in a worker. Each takes the setup and the state first."""
+        args = self._setup, self._state, *args
         try:
             return self._given.submit(function, *args) if self._given else self._submit_to_own(function, *args)
         except BrokenExecutor:
@@ -217,7 +210,7 @@ class WorkerState:
         self._baseline = baseline
         self._max_faults = max_faults
         self._kinds = [KINDS[kind] for kind in baseline.rates]
-        self._search = os.urandom(16)  # two searches must not share a parcel, and so a memory
+        self._search = os.urandom(16)  # workers cache by the pickled bytes, and two searches must not share state
         self._runners: list[tuple[int, PlanRunner]] = []
 
     def declare_kinds(self) -> None:
@@ -226,7 +219,7 @@ class WorkerState:
             KINDS.setdefault(kind.name, kind)
 
     def runner(self, setup: Setup, batch: int) -> PlanRunner:
-        """Return one that does not repeat earlier batches' facts. Its own batch's may be read in any order."""
+        """Return a runner that omits the facts of earlier batches only: this batch's chunks run in any order."""
         self.declare_kinds()
         runner, earlier = (PlanRunner(setup, self._baseline, self._max_faults) for _ in range(2))
         runners = list(self._runners)
@@ -318,16 +311,13 @@ def first_draws(setup: Parcel, state: Parcel, plan: Plan, count: int) -> Draws:
     unpacked: Setup = _unpack(setup)
     faults = _unpack(state).runner(unpacked, 0).faults_for(plan)
     faults.draws = _Tripwire(count)
-    try:
-        with session():
-            discard(run_world(unpacked, faults))
-    except _Tripped:
-        pass
+    with suppress(_Tripped), session():
+        discard(run_world(unpacked, faults))
     return tuple(faults.draws)
 
 
 class _Tripped(KeyboardInterrupt):
-    """An interrupt is the one thing that every world lets through."""
+    """It is a `KeyboardInterrupt` because no world catches one."""
 
 
 class _Tripwire(list[FaultDraw]):

@@ -1,4 +1,4 @@
-"""Remembering draw lists in eight bytes each."""
+"""A plan says which world to run, and a result what came of it. Both cross to workers, so both are small."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class SwarmSpec(NamedTuple):
 class Plan(NamedTuple):
     listed: Draws = ()
     rest: SwarmSpec | int | None = None
-    """What follows the listed draws: a storm, plain random faults from this seed, or nothing."""
+    """What follows the listed draws: swarm faults, plain random faults from this seed, or nothing."""
     audited: bool = False
     """Whether to keep the records, to compare with a second run."""
     branches: bool = False

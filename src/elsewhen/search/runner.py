@@ -8,10 +8,11 @@ from typing import Any
 from elsewhen.search.mechanisms import causes_of, failures_of, steps_of
 from elsewhen.search.planning.swarm import Baseline, SwarmChooser
 from elsewhen.search.plans import OPENING_DRAWS, Branch, Fact, Plan, Result, SwarmSpec, prefix_keys
+from elsewhen.search.results.determinism import running
+from elsewhen.search.results.evidence import verdict_facts
 from elsewhen.search.shapes import shape_of
-from elsewhen.world.core.errors import BackendDown, WorldFailure
-from elsewhen.world.run import Run, discard, keep, trace_of
-from elsewhen.world.runner import run_world
+from elsewhen.world.core.errors import WorldFailure
+from elsewhen.world.run import Run, keep, trace_of
 from elsewhen.world.set_orders import REVERSED, reordered
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
@@ -38,21 +39,16 @@ class PlanRunner:
         self._shapes = set(baseline.shapes)
 
     def take_over(self, other: PlanRunner) -> None:
-        """Keep quiet about all that another has reported."""
+        """Do not report again what another runner has reported."""
         self._told |= other._told
         self._names |= other._names
         self._shapes |= other._shapes
 
     def run(self, plan: Plan) -> Result:
-        run = run_world(self._setup, self.faults_for(plan))
-        try:
-            if isinstance(run.error, BackendDown):
-                raise run.error
+        with running(self._setup, self.faults_for(plan)) as run:
             if self._watch is not None:
                 self._watch(run)
             return self._with_sets_reversed(run, self.summarise(run, plan))
-        finally:
-            discard(run)
 
     def faults_for(self, plan: Plan) -> Faults:
         if isinstance(plan.rest, SwarmSpec):
@@ -61,7 +57,7 @@ class PlanRunner:
 
     def summarise(self, run: Run, plan: Plan) -> Result:
         failures = tuple(failures_of(run)) if run.verdicts else ()
-        doubted = trace_of(run).doubted
+        doubted, checks = trace_of(run).doubted, run.verdicts[run.error is not None :]
         facts = [fact for fact in self._facts(run) if fact not in self._told]
         self._told.update(facts)
         short = len(run.draws) <= KEYED_DRAWS
@@ -71,24 +67,24 @@ class PlanRunner:
             prefix_keys(run.draws if short else run.draws[:OPENING_DRAWS]) if isinstance(plan.rest, SwarmSpec) else []
         )
         return Result(
-            failures,
-            isinstance(run.error, WorldFailure) and not run.error.certain,
-            not run.unapplied,
-            keys[:OPENING_DRAWS],
-            keys[-1] if keys and short else None,
-            facts,
-            run.draws if failures or doubted or plan.audited or facts else (),
-            steps_of(run) if failures else (),
-            causes_of(run) if failures else (),
-            [*steps_of(run), *shapes] if facts else (),
-            keep(run).store.read_all()[:-1] if (plan.audited or shapes) and not failures else (),
-            list(_branches(run)) if plan.branches and not failures else (),
-            [each.invariant for each in run.verdicts[run.error is not None :] if each.outcome is Outcome.UNKNOWN],
-            doubted,
+            failures=failures,
+            undecided=isinstance(run.error, WorldFailure) and not run.error.certain,
+            applied=not run.unapplied,
+            openings=keys[:OPENING_DRAWS],
+            key=keys[-1] if keys and short else None,
+            facts=facts,
+            draws=run.draws if failures or doubted or plan.audited or facts else (),
+            steps=steps_of(run) if failures else (),
+            causes=causes_of(run) if failures else (),
+            firsts=[*steps_of(run), *shapes] if facts else (),
+            records=keep(run).store.read_all()[:-1] if (plan.audited or shapes) and not failures else (),
+            branches=list(_branches(run)) if plan.branches and not failures else (),
+            unjudged=[each.invariant for each in checks if each.outcome is Outcome.UNKNOWN],
+            doubted=doubted,
         )
 
     def _with_sets_reversed(self, run: Run, result: Result) -> Result:
-        """Between them, an order and its reverse put each element both before and after each other one."""
+        """Run a passing world again with its sets reversed, so that each pair of elements is tried in both orders."""
         if self._setup.set_order or not trace_of(run).follows_set_order or run.error is not None or result.failures:
             return result
         other = reordered(self._setup, REVERSED, run.draws)
@@ -98,17 +94,15 @@ class PlanRunner:
         trace, names = trace_of(run), self._names
         if not names.issuperset(map(name_of, trace.trail.visits)):
             for point in trace.points:
-                if point[:4] not in names:
-                    names.add(point[:4])
-                    yield "point", point[:4], shape_of(point), point.kinds
+                if point.name not in names:
+                    names.add(point.name)
+                    yield "point", point.name, shape_of(point), point.kinds
         for firing in trace.firings:
-            yield "struck", firing.point[:4], firing.draw.kind
-        for verdict in run.verdicts[run.error is not None :]:
-            if verdict.outcome is not Outcome.UNKNOWN:
-                yield "judged", verdict.invariant
-            elif (heading := ("broke" if verdict.error else "unjudged", verdict.invariant)) not in self._told:
-                self._told.add(heading)  # explanations can differ in every world; the first will do
-                yield *heading, verdict.explanation or ", ".join(verdict.missing)
+            yield "struck", firing.point.name, firing.draw.kind
+        for fact in verdict_facts(run):
+            if fact[:2] not in self._told:  # explanations can differ in every world; the first will do
+                yield fact
+                self._told.add(fact[:2])
         for label, held in trace.sometimes.items():
             yield "sometimes", label, held
         for what, site in trace.entropy.items():
@@ -117,8 +111,6 @@ class PlanRunner:
             yield "sighting", sighting
         for process in sorted(trace.crashed) if trace.crashed else ():
             yield "crashed", process
-        if isinstance(run.error, WorldFailure) and run.error.invariant == "internal":
-            yield "broke", run.error.invariant, str(run.error)
         if period_ns := self._baseline.sizes.polling_period(trace):
             yield "polls", 1 << period_ns.bit_length()
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -14,7 +13,15 @@ from elsewhen.search.planning.sizes import Sizes
 from elsewhen.search.planning.strategies import Strategy
 from elsewhen.search.planning.swarm import Baseline
 from elsewhen.search.plans import Plan, Result
-from elsewhen.search.results.determinism import Auditor, NotDeterministic, RecordedRun, check_again, explain, record_run
+from elsewhen.search.results.determinism import (
+    Auditor,
+    NotDeterministic,
+    RecordedRun,
+    check_again,
+    explain,
+    record_run,
+    running,
+)
 from elsewhen.search.results.evidence import Evidence
 from elsewhen.search.results.findings import Findings
 from elsewhen.search.results.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
@@ -22,8 +29,8 @@ from elsewhen.search.runner import PlanRunner
 from elsewhen.search.shapes import shape_of
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.trace import Trace
-from elsewhen.world.run import Run, discard, trace_of
-from elsewhen.world.runner import run_world, session
+from elsewhen.world.run import Run, trace_of
+from elsewhen.world.runner import session
 from elsewhen.world.set_orders import REVERSED, failing_order, reordered
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Setup, skips_asserts
 from elsewhen_invariants import Outcome
@@ -33,6 +40,7 @@ from elsewhen_stores.faults.injector import Faults
 if TYPE_CHECKING:
     from elsewhen.search.parallel import Workers
 
+_POINT_MISSING = "a point that one run reached was missing from the next"
 _LARGEST_BATCH = 512
 _QUIET_WORLDS = 200
 """Once it has a failure, `auto` stops after this many worlds with no new one."""
@@ -52,10 +60,10 @@ class Hooks:
 
 
 class Search:
-    def __init__(self, setup: Setup, settings: Settings, workers: int = 1, executor: Executor | None = None) -> None:
+    def __init__(self, setup: Setup, settings: Settings) -> None:
         self._setup = setup
         self._settings = settings
-        self._parallel = (workers, executor) if workers > 1 or executor is not None else None
+        self._hooks = Hooks()
         self._evidence = Evidence(setup.sightings)
         self._worlds = 0
         self._undecided = 0
@@ -73,37 +81,35 @@ class Search:
         if report.failures or self._causes or self._reordered is None or self._setup.sightings.escapes():
             return report
         order, draws = self._reordered
-        again = Search(attrs.evolve(self._setup, set_order=order), self._settings, *self._parallel or ())
+        again = Search(attrs.evolve(self._setup, set_order=order), self._settings)
         return again._run(attrs.evolve(hooks, first=[draws] if draws else []))
 
     def _run(self, hooks: Hooks) -> Report:
+        self._hooks = hooks
         try:
             with session():
-                if self._parallel is None or hooks.watch is not None:
-                    self._search(hooks, None)
+                if (self._settings.workers > 1 or self._settings.executor is not None) and hooks.watch is None:
+                    self._search_on_workers()
                 else:
-                    self._search_on_workers(hooks, *self._parallel)
+                    self._search(None)
         except NotDeterministic as error:
             self._causes.append(str(error))
             self._exhaustive = None
-        except BackendDown as down:
-            self._causes.append(str(down))
+        except (BackendDown, KeyboardInterrupt) as stop:
+            self._causes.append(str(stop) if isinstance(stop, BackendDown) else INTERRUPTED)
             if self._findings is not None:
                 self._findings.keep_unfinished()
-        except KeyboardInterrupt:
-            self._causes.append(INTERRUPTED)
-            if self._findings is not None:
-                self._findings.keep_unfinished()
-            raise Interrupted(self._report()) from None
+            if isinstance(stop, KeyboardInterrupt):
+                raise Interrupted(self._report()) from None
         return self._report()
 
-    def _search_on_workers(self, hooks: Hooks, count: int, executor: Executor | None) -> None:
+    def _search_on_workers(self) -> None:
         from elsewhen.search.parallel import WorkerKilled, Workers
 
-        workers = Workers(self._setup, count, executor)
+        workers = Workers(self._setup, self._settings.workers, self._settings.executor)
         try:
             workers.check_calm()
-            self._search(hooks, workers)
+            self._search(workers)
         except WorkerKilled as killed:
             self._worlds += self._calm is not None
             explanation = "this world kills the worker process that runs it"
@@ -111,8 +117,8 @@ class Search:
         finally:
             workers.close()
 
-    def _search(self, hooks: Hooks, workers: Workers | None) -> None:
-        setup = self._setup
+    def _search(self, workers: Workers | None) -> None:
+        setup, hooks = self._setup, self._hooks
         calm = self._calm = record_run(setup, (), memory=True)
         trace = trace_of(calm.run)
         settings = self._settings = self._settings.fitted(trace.points)
@@ -128,7 +134,7 @@ class Search:
         self._try_other_orders(calm.run, ())
         for draws in hooks.first[: settings.budget]:
             if hooks.only_first or settings.allows(draws):
-                self._absorb(runner.run(Plan(draws)), calm, findings, hooks)
+                self._absorb(runner.run(Plan(draws)), findings)
                 if trace.follows_set_order and not findings:
                     self._try_other_orders(reordered(setup, setup.set_order, draws), draws)
         if hooks.only_first or not self._evidence.has_points_for(settings.rates):
@@ -143,8 +149,15 @@ class Search:
         strategy = Strategy(settings, setup.seed, trace, baseline, self._exhaustive)
         while plans := self._next_batch(strategy, findings, auditor):
             results = map(runner.run, plans) if workers is None else workers.run(plans)
-            if not self._absorb_batch(zip(plans, results, strict=True), strategy, auditor, calm, findings, hooks):
-                return  # the last failure has just been confirmed against the calm world
+            for plan, result in zip(plans, results, strict=True):
+                if not result.applied:
+                    raise explain(setup, calm, plan.listed, _POINT_MISSING)
+                auditor.audit(plan, result)
+                strategy.learn(plan, result)
+                self._absorb(result, findings)
+                if self._has_enough(findings):
+                    return  # the last failure has just been confirmed against the calm world
+            strategy.end_batch()
         check_again(setup, calm)
 
     def _try_other_orders(self, run: Run, draws: Draws) -> None:
@@ -166,37 +179,17 @@ class Search:
             for number, plan in enumerate(plans, worlds + 1)
         ]
 
-    def _absorb_batch(
-        self,
-        batch: Iterable[tuple[Plan, Result]],
-        strategy: Strategy,
-        auditor: Auditor,
-        calm: RecordedRun,
-        findings: Findings,
-        hooks: Hooks,
-    ) -> bool:
-        for plan, result in batch:
-            if not result.applied:
-                raise explain(self._setup, calm, plan.listed, "a point that one run reached was missing from the next")
-            auditor.audit(plan, result)
-            strategy.learn(plan, result)
-            self._absorb(result, calm, findings, hooks)
-            if self._has_enough(findings):
-                return False
-        strategy.end_batch()
-        return True
-
     def _has_enough(self, findings: Findings) -> bool:
-        """Once the calm world has escaped, no later world can change the verdict. One error is enough to show."""
+        """If the calm world escaped control, the verdict is UNKNOWN whatever follows, so one example is enough."""
         is_settled = findings.doubted is not None and self._calm is not None and trace_of(self._calm.run).has_escaped
         return is_settled or len(findings) >= self._settings.max_failures
 
-    def _absorb(self, result: Result, calm: RecordedRun, findings: Findings, hooks: Hooks) -> None:
+    def _absorb(self, result: Result, findings: Findings) -> None:
         self._worlds += 1
         self._undecided += result.undecided
         self._evidence.add(result.facts)
-        for invariant in result.unjudged:
-            self._evidence.unjudged_worlds[invariant] += 1
+        if result.unjudged:
+            self._evidence.unjudged_worlds.update(result.unjudged)
         if result.reordered is not None and self._reordered is None:
             self._reordered = REVERSED, result.reordered
         if result.doubted is not None:
@@ -204,17 +197,15 @@ class Search:
         for identity in result.failures:
             if len(findings) < self._settings.max_failures:
                 findings.consider(identity, result, self._worlds)
-        if hooks.progress is not None:
-            hooks.progress(self._worlds, len(findings))
+        if self._hooks.progress is not None:
+            self._hooks.progress(self._worlds, len(findings))
 
     def _trace(self, draws: Draws, calm: RecordedRun) -> Trace:
-        run = run_world(self._setup, Faults(draws))
-        discard(run)
-        if isinstance(run.error, BackendDown):
-            raise run.error
+        with running(self._setup, Faults(draws)) as run:
+            trace = trace_of(run)
         if run.unapplied:
-            raise explain(self._setup, calm, draws, "a point that one run reached was missing from the next")
-        return trace_of(run)
+            raise explain(self._setup, calm, draws, _POINT_MISSING)
+        return trace
 
     def _report(self) -> Report:
         settings, progress = self._settings, self._exhaustive
@@ -226,16 +217,16 @@ class Search:
         exhausted = (progress.exhausted or None) if progress and not self._setup.sightings.escapes() else None
         sizes = tuple(sorted(progress.durations_ns)) if progress and exhausted else ()
         return Report(
-            Outcome.FAIL if failures else Outcome.UNKNOWN if causes else Outcome.PASS,
-            self._worlds,
-            tuple(failures),
-            exhausted,
-            Bounds(tuple(settings.rates), sizes, self._setup.seed, settings.max_faults, self._setup.max_steps),
-            tuple(causes),
-            self._undecided,
-            self._evidence.coverage(settings.rates),
-            tuple(self._evidence.notes()),
-            self._calm.run if self._calm else None,
+            outcome=Outcome.FAIL if failures else Outcome.UNKNOWN if causes else Outcome.PASS,
+            worlds=self._worlds,
+            failures=tuple(failures),
+            exhausted=exhausted,
+            bounds=Bounds(tuple(settings.rates), sizes, self._setup.seed, settings.max_faults, self._setup.max_steps),
+            causes=tuple(causes),
+            unknown_worlds=self._undecided,
+            coverage=self._evidence.coverage(settings.rates),
+            notes=tuple(self._evidence.notes()),
+            calm=self._calm.run if self._calm else None,
         )
 
     def _escapes(self) -> Iterator[str]:

@@ -18,6 +18,10 @@ from elsewhen.genome.challenges.experiments import Experiments
 from elsewhen.genome.dependencies import Decisions
 from elsewhen.genome.model import Genome, Step, orders_of
 from elsewhen.search.mechanisms import Identity
+from elsewhen.search.results.evidence import Evidence, verdict_facts
+from elsewhen.search.results.reports import NOT_DETERMINISTIC
+from elsewhen.world.core.sightings import Sightings
+from elsewhen.world.run import Run
 from elsewhen_invariants import Outcome
 from elsewhen_stores.faults.draws import Draws, FaultDraw
 
@@ -50,9 +54,8 @@ class Attempt:
         self._genome = genome
         self._orders = orders_of(genome)
         self._experiments = experiments
-        self._judged: set[str] = set()
-        self._unknown: dict[str, str] = {}
-        self._spoilers: dict[object, str] = {}
+        self._evidence = Evidence(Sightings())
+        self._unfired: FaultDraw | None = None
 
     def run(self, budget: int, wanted: Wanted | None = None) -> tuple[RunFacts, Identity] | None:
         """Return the first world that fails by the genome's mechanism. `wanted` narrows the draws to try."""
@@ -69,7 +72,7 @@ class Attempt:
             candidates = Selector(order, facts.trace, experiments.calm.trace, decisions).candidates()
             offer(_Branch(order, cost, facts.run.draws, candidates))
 
-        self._note(experiments.calm)
+        self._observe(experiments.calm.run)
         for order in self._orders:
             grow(order, 1, experiments.calm, experiments.decisions)
         while queue and self.worlds < budget:
@@ -105,15 +108,18 @@ class Attempt:
 
     def doubts(self) -> list[str]:
         """Return each reason why finding nothing would mean nothing."""
-        never = {name: why for name, why in self._unknown.items() if name not in self._judged}
-        doubts = [*self._spoilers.values(), *(f"{name} was UNKNOWN in every world: {never[name]}" for name in never)]
+        doubts = list(self._evidence.doubts())
+        if self._unfired is not None:
+            doubts.append(
+                f"{self._unfired!r} never fired, though an earlier run reached its point: {NOT_DETERMINISTIC}"
+            )
         if self.bindings and self.unjudged >= self.bindings and not doubts:
-            doubts.append(f"no binding could be judged: {'; '.join(self._unknown.values())}")
+            doubts.append(f"no binding could be judged: {'; '.join(self._evidence.unjudged.values())}")
         return doubts
 
     def _judge(self, facts: RunFacts) -> Identity | None:
         calm, run = self._experiments.calm, facts.run
-        self._note(facts)
+        self._observe(run)
         fresh = [identity for identity in facts.failures if identity not in calm.failures]
         is_whole = len(run.draws) == len(self._genome.mechanism) or run.error is not None
         if is_whole:
@@ -130,21 +136,13 @@ class Attempt:
             self.others.setdefault(identity, facts)
         return None
 
-    def _note(self, facts: RunFacts) -> None:
-        for verdict in facts.run.verdicts:
-            if verdict.error:
-                self._spoilers.setdefault(verdict.invariant, f"{verdict.invariant}: {verdict.explanation}")
-            elif verdict.outcome is Outcome.UNKNOWN:
-                self._unknown.setdefault(verdict.invariant, verdict.explanation)
-            else:
-                self._judged.add(verdict.invariant)
-        if facts.run.error is None:
-            self._judged.add("max_steps")
-        if facts.run.error is not None and facts.run.verdicts[0].invariant == "internal":
-            self._spoilers.setdefault("internal", facts.run.verdicts[0].explanation)
-        for draw in facts.run.unapplied:
-            cause = f"{draw!r} never fired, though an earlier run reached its point: the subject is not deterministic"
-            self._spoilers.setdefault(None, cause)
+    def _observe(self, run: Run) -> None:
+        self._evidence.add(verdict_facts(run))
+        self._unfired = self._unfired or next(iter(run.unapplied), None)
+        if run.error is None:
+            self._evidence.add([("judged", "max_steps")])
+        elif (ending := run.verdicts[0]).outcome is Outcome.UNKNOWN:
+            self._evidence.add([("unjudged", ending.invariant, ending.explanation)])
 
     def _is_its_harm(self, damage: Damage, identity: Identity) -> bool:
         genome, calm = self._genome, self._experiments.calm

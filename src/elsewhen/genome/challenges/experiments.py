@@ -8,13 +8,11 @@ from elsewhen.genome.analysis.run_facts import RunFacts
 from elsewhen.genome.analysis.violations import Damage, Repeats
 from elsewhen.genome.dependencies import Decisions
 from elsewhen.search.mechanisms import Identity, failures_of
-from elsewhen.search.results.determinism import check_again, explain, record_run
-from elsewhen.search.results.reports import Failure
+from elsewhen.search.results.determinism import check_again, confirm, record_run, running
+from elsewhen.search.results.reports import Failure, failure_of
 from elsewhen.search.shrinking.alternatives import Trials
 from elsewhen.search.shrinking.shrinker import Shrinker
-from elsewhen.world.core.errors import BackendDown
-from elsewhen.world.run import Run, discard, trace_of
-from elsewhen.world.runner import run_world
+from elsewhen.world.run import Run, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.injector import Faults
@@ -35,14 +33,9 @@ class Experiments:
         check_again(self.setup, self._recorded)
 
     def run(self, draws: Draws, *, fully: bool = False) -> RunFacts:
-        run = run_world(self.setup, Faults(draws))
-        try:
-            if isinstance(run.error, BackendDown):
-                raise run.error
+        with running(self.setup, Faults(draws)) as run:
             self.setup.sightings.add(trace_of(run).sightings.values(), trace_of(run).crashed)
             return RunFacts(run, fully=fully)
-        finally:
-            discard(run)
 
     def damage(self, failing: RunFacts) -> Damage:
         return Damage(self.calm, failing, self._repeats.suspects(failing))
@@ -57,15 +50,8 @@ class Experiments:
         return Shrinker(trials, identity, failing.run, effort=0).shrink().draws
 
     def failure(self, draws: Draws, identity: Identity, found_at: int) -> Failure:
-        """Make sure that the draws are to blame, and not state left over from earlier worlds."""
-        self.check_calm()
-        again = record_run(self.setup, draws)
-        verdict = failures_of(again.run).get(identity)
-        if verdict is None or not draws:
-            raise explain(self.setup, self._recorded, draws, f"a world fails {identity.invariant} only at times")
-        check_again(self.setup, again)
-        run = again.run
-        return Failure(run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, found_at, run)
+        run = confirm(self.setup, self._recorded, identity, draws)
+        return failure_of(run, failures_of(run)[identity], found_at)
 
 
 class _SameMechanismTrials(Trials):

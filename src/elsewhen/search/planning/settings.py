@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import Executor
 
 import attrs
 
 from elsewhen.world.setup import Subject, check_integer
+from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw, check_choice
 from elsewhen_stores.faults.kinds import DEFAULT, DEFAULT_KINDS, KINDS
 from elsewhen_stores.faults.points import Point
@@ -31,12 +33,17 @@ class Settings:
     rates: Rates
     possible_rates: Rates
     """The same with every declared default kind. The calm world shows which of those the subject has points for."""
-    budget: int
-    strategy: str
-    max_faults: int
-    max_failures: int
+    budget: int = 1000
+    strategy: str = "auto"
+    max_faults: int = 40
+    max_failures: int = 5
+    workers: int = 1
+    executor: Executor | None = None
 
     def __attrs_post_init__(self) -> None:
+        check_integer("workers", self.workers, 1)
+        if not isinstance(self.executor, Executor | None):
+            raise InputError(f"executor must be a concurrent.futures.Executor, not {self.executor!r}")
         check_integer("budget", self.budget, 1)
         check_choice("strategy", self.strategy, STRATEGIES)
         check_integer("max_faults", self.max_faults, 1)

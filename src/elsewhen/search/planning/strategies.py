@@ -39,7 +39,7 @@ class Strategy:
         return self._exhaustive.length == 1 and self._slack(worlds) >= 0
 
     def _slack(self, worlds: int) -> float:
-        """Return the budget that would be left after the present length. Below 0, swarm is the better buy."""
+        """Return the budget that would be left after the present length. Below 0, swarm worlds use it better."""
         progress, left = self._exhaustive, self._settings.budget - worlds
         if progress.finished:
             return -1

@@ -1,4 +1,4 @@
-"""The dense, random rest of a swarm world."""
+"""Swarm testing: each world opens with draws that are certain to be new, and goes on with dense random faults."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _LIGHT_WORLDS, _LIGHT_SHARE, _LIGHT_DRAWS = 2, 0.4, (2, 4, 6, 10)
 
 
 class Baseline(NamedTuple):
-    """What every storm of one search knows of the calm world."""
+    """What every swarm world of one search knows of the calm world."""
 
     rates: Mapping[str, float | None]
     sizes: Sizes
@@ -41,7 +41,7 @@ class Baseline(NamedTuple):
 
 
 class SwarmChooser:
-    """One world's weather. Leaving out some kinds and some shapes keeps faults from masking one another."""
+    """Chooses one world's random faults. It omits some kinds and shapes, so that faults do not mask one another."""
 
     def __init__(self, baseline: Baseline, spec: SwarmSpec, opening: Sequence[FaultDraw]) -> None:
         self._baseline = baseline
@@ -182,7 +182,7 @@ class Swarm:
     def _calm_candidate(self, steps: Sequence[Step]) -> _Candidate:
         step = min((self._any(steps) for _ in range(_RIVALS)), key=self._staleness)
         points = self._points[step]
-        # Mostly early, which leaves the storm room; but the last one is special too, with nothing after it to heal it.
+        # Mostly early, to leave room for more faults; sometimes the last point, since nothing after it repairs harm.
         return (), step, points[-1] if self._chance() < 0.15 else points[int(len(points) * self._chance() ** 2)]
 
     def _deep_candidate(self) -> _Candidate | None:

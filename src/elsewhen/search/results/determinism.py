@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from elsewhen.search.plans import Plan, Result
 from elsewhen.search.results.reports import NOT_DETERMINISTIC
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.sites import Site, raising_site
-from elsewhen.world.run import Run, keep, trace_of
+from elsewhen.world.run import Run, discard, keep, trace_of
 from elsewhen.world.runner import Looking, new_journal, run_world
 from elsewhen.world.setup import Setup
 from elsewhen_spi import Record
@@ -40,6 +41,18 @@ class RecordedRun(NamedTuple):
     sites: list[Site | None]
 
 
+@contextmanager
+def running(setup: Setup, faults: Faults) -> Iterator[Run]:
+    """Run a world, and yield it with its store open. A backend's outage is raised, since it is no verdict."""
+    run = run_world(setup, faults)
+    try:
+        if isinstance(run.error, BackendDown):
+            raise run.error
+        yield run
+    finally:
+        discard(run)
+
+
 def record_run(setup: Setup, draws: Draws, *, locate: bool = True, memory: bool = False) -> RecordedRun:
     """Run a world, look closely at what it does not control, and keep it with its store closed."""
     journal = new_journal(setup)
@@ -52,7 +65,7 @@ def record_run(setup: Setup, draws: Draws, *, locate: bool = True, memory: bool 
 
 
 def check_again(setup: Setup, first: RecordedRun, times: int = 1, *, locate: bool = False) -> None:
-    """Run a witnessed world again, and raise `NotDeterministic` at the first difference."""
+    """Run a recorded world again, and raise `NotDeterministic` at the first difference."""
     for _ in range(times):
         second = record_run(setup, first.run.draws, locate=locate)
         if difference := _difference(first, second):
@@ -60,15 +73,30 @@ def check_again(setup: Setup, first: RecordedRun, times: int = 1, *, locate: boo
 
 
 def check_against(setup: Setup, draws: Draws, records: Sequence[Record], *, memory: bool) -> None:
-    """Run a world again of which only this is left: it passed, perhaps in another process, and wrote these records."""
+    """Run again a world that passed, perhaps in another process, and compare it with the records that it wrote."""
     again = record_run(setup, draws, memory=memory)
     if difference := _record_difference(records, again.records, again) or _verdict_difference((), again.run):
         causes = _entropy_of(again.run) or f"{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
         raise NotDeterministic(f"{_two_runs(draws)} {difference}. {causes}")
 
 
+def confirm(setup: Setup, calm: RecordedRun, identity: Identity, draws: Draws, *, closely: bool = False) -> Run:
+    """Return the draws' world, after checking that they cause its failure, and state from earlier worlds does not.
+
+    `closely` looks at memory too, and returns a world unchecked if something that escaped it may be the cause.
+    """
+    check_again(setup, calm)
+    again = record_run(setup, draws, memory=closely)
+    if closely and trace_of(again.run).doubted is not None:
+        return again.run
+    if not draws or identity not in failures_of(again.run):
+        raise explain(setup, calm, draws, f"a world fails {identity} only at times")
+    check_again(setup, again)
+    return again.run
+
+
 def explain(setup: Setup, calm: RecordedRun, draws: Draws, symptom: str) -> NotDeterministic:
-    """Look for the place behind a sign that two runs differed."""
+    """Two runs have differed, as `symptom` says. Run more, to name the record and the source line where they part."""
     try:
         check_again(setup, calm)
         first = record_run(setup, draws)
@@ -133,7 +161,10 @@ def _shown(record: Record | None) -> str:
 
 
 class Auditor:
-    """A leak on a recovery path shows when that path first runs, and may never show again."""
+    """Runs some passing worlds twice, including the first to take each new path.
+
+    State that leaks between worlds, such as a cache filled on a recovery path, may differ only that first time.
+    """
 
     def __init__(self, setup: Setup, calm: RecordedRun) -> None:
         self._setup = setup
@@ -149,7 +180,7 @@ class Auditor:
 
     def audit(self, plan: Plan, result: Result) -> None:
         if result.failures or result.doubted or not (plan.audited or (result.facts and not result.undecided)):
-            return  # a failure is run again anyway, and a world that ran out of steps is dear and proves nothing
+            return  # a failure is run again anyway, and a world that ran out of steps is slow and proves nothing
         entropy = {fact[1:] for fact in result.facts if fact[0] == "entropy"} - self._entropy
         is_first = self._firsts_left > 0 and not self._seen.issuperset(result.firsts)
         if not (plan.audited or entropy or is_first):

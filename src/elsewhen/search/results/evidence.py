@@ -9,20 +9,36 @@ from typing import Any
 from elsewhen.search.plans import Fact
 from elsewhen.search.results.reports import Coverage, counted
 from elsewhen.search.shapes import Shape
+from elsewhen.world.core.errors import WorldFailure
 from elsewhen.world.core.sightings import Sightings
+from elsewhen.world.run import Run
+from elsewhen_invariants import Outcome
+
+
+def verdict_facts(run: Run) -> Iterator[Fact]:
+    """Yield whether each invariant was judged, was UNKNOWN or broke, and whether elsewhen itself broke."""
+    for verdict in run.verdicts[run.error is not None :]:
+        if verdict.outcome is not Outcome.UNKNOWN:
+            yield "judged", verdict.invariant
+        else:
+            why = verdict.explanation or ", ".join(verdict.missing)
+            yield "broke" if verdict.error else "unjudged", verdict.invariant, why
+    if isinstance(run.error, WorldFailure) and run.error.invariant == "internal":
+        yield "broke", run.error.invariant, str(run.error)
 
 
 class Evidence:
     def __init__(self, sightings: Sightings) -> None:
         self.polling_ns: int | None = None
         self.unjudged_worlds: Counter[str] = Counter()
+        self.unjudged: dict[str, str] = {}
+        """For each invariant that was UNKNOWN in some world, the first explanation."""
         self._sightings = sightings
         self._points: dict[tuple[Any, ...], tuple[Shape, frozenset[str]]] = {}
         self._struck: dict[tuple[Any, ...], set[str]] = {}
         self._judged: set[str] = set()
-        self._unjudged: dict[str, str] = {}
         self._sometimes: dict[str, bool] = {}
-        self._spoilers: dict[object, str] = {}
+        self._broken: dict[str, str] = {}
 
     def add(self, facts: Iterable[Fact]) -> None:
         for fact in facts:
@@ -34,9 +50,9 @@ class Evidence:
                 case "judged", invariant:
                     self._judged.add(invariant)
                 case "unjudged", invariant, explanation:
-                    self._unjudged.setdefault(invariant, explanation)
+                    self.unjudged.setdefault(invariant, explanation)
                 case "broke", invariant, explanation:
-                    self._spoilers.setdefault(invariant, f"{invariant}: {explanation}")
+                    self._broken.setdefault(invariant, f"{invariant}: {explanation}")
                 case "sometimes", label, held:
                     self._sometimes[label] = held or self._sometimes.get(label, False)
                 case "sighting", sighting:
@@ -49,9 +65,19 @@ class Evidence:
     def has_points_for(self, asked: Collection[str]) -> bool:
         return any(kind in kinds for _, kinds in self._points.values() for kind in asked)
 
-    def doubts(self, asked: Collection[str]) -> Iterator[str]:
-        """Yield each reason why finding no failure would not be a pass."""
-        yield from self._spoilers.values()
+    def doubts(self, asked: Collection[str] | None = None) -> Iterator[str]:
+        """Yield each reason why finding no failure would not be a pass. `asked` are the kinds that had to strike."""
+        yield from self._broken.values()
+        if asked is not None:
+            yield from self._unstruck(asked)
+        for invariant, explanation in self.unjudged.items():
+            if invariant not in self._judged:
+                yield f"{invariant} was UNKNOWN in every world: {explanation}"
+        for label, held in self._sometimes.items():
+            if not held:
+                yield f"sometimes({label!r}) was never true, so the search was vacuous"
+
+    def _unstruck(self, asked: Collection[str]) -> Iterator[str]:
         if not asked:
             yield "no fault point, because no kind of fault is turned on"
         elif not self.has_points_for(asked):
@@ -63,12 +89,6 @@ class Evidence:
             )
         elif not self._struck:
             yield "no fault was injected in any world; raise the budget or the rates"
-        for invariant, explanation in self._unjudged.items():
-            if invariant not in self._judged:
-                yield f"{invariant} was UNKNOWN in every world: {explanation}"
-        for label, held in self._sometimes.items():
-            if not held:
-                yield f"sometimes({label!r}) was never true, so the search was vacuous"
 
     def notes(self) -> Iterator[str]:
         yield from self._sightings.notes()

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 
 from elsewhen.search.mechanisms import Cause, Identity, Mechanism, failures_of, is_same_race, mechanism_of
 from elsewhen.search.plans import Result
-from elsewhen.search.results.determinism import RecordedRun, check_again, explain, record_run
-from elsewhen.search.results.reports import Failure
+from elsewhen.search.results.determinism import RecordedRun, confirm, explain, record_run
+from elsewhen.search.results.reports import Failure, failure_of
 from elsewhen.search.shapes import Step
 from elsewhen.search.shrinking.alternatives import Trials
 from elsewhen.search.shrinking.shrinker import Shrinker
-from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.run import Run, breakage, trace_of
 from elsewhen.world.set_orders import note_order
 from elsewhen.world.setup import Setup
@@ -38,7 +37,7 @@ class Findings:
         """The steps of lists that fail in a known way, for the swarm to avoid."""
         self._known: dict[Identity, dict[Mechanism, Counter[Cause]]] = {}
         self._fruitless: Counter[Identity] = Counter()
-        self._in_hand: tuple[Identity, Shrinker, int] | None = None
+        self._shrinking: tuple[Identity, Shrinker, int] | None = None
         if (doubted := trace_of(calm.run).doubted) is not None:
             self.doubt((), doubted)
         for identity in failures_of(calm.run):
@@ -75,20 +74,13 @@ class Findings:
             self.doubt(draws, breakage(verdict))
             return
         shrinker = Shrinker(self._trials, identity, failing, _LATER_EFFORT if known else _FIRST_EFFORT)
-        self._in_hand = identity, shrinker, world
-        try:
-            shrunk = self._confirmed(identity, shrinker.shrink().draws)
-        except BackendDown:
-            raise  # what is in hand is kept, as after an interrupt
-        except Exception:
-            self._in_hand = None
-            raise
-        self._in_hand = None
+        self._shrinking = identity, shrinker, world
+        shrunk = confirm(self._setup, self._calm, identity, shrinker.shrink().draws, closely=True)
+        self._shrinking = None
+        self._known[identity] = known | {alias: Counter(alias) for _, alias in shrinker.aliases}
         if (doubted := trace_of(shrunk).doubted) is not None:  # only a close look showed its escape
             self.doubt(shrunk.draws, doubted)
-            self._known[identity] = known | {alias: Counter(alias) for _, alias in shrinker.aliases}
             return
-        self._known[identity] = known | {alias: Counter(alias) for _, alias in shrinker.aliases}
         self.known_steps |= dict.fromkeys(sorted(steps for steps, _ in shrinker.aliases))
         if not self._keep(identity, shrunk, world):
             self._fruitless[identity] += 1
@@ -100,8 +92,8 @@ class Findings:
 
     def keep_unfinished(self) -> None:
         """After an interrupt, keep the failure that was being shrunk, as far as it got."""
-        if self._in_hand is not None:
-            identity, shrinker, world = self._in_hand
+        if self._shrinking is not None:
+            identity, shrinker, world = self._shrinking
             self._keep(identity, shrinker.best, world)
 
     def failures(self) -> list[Failure]:
@@ -109,17 +101,6 @@ class Findings:
             return len(failure.draws), sorted(list(KINDS).index(draw.kind) for draw in failure.draws), failure.found_at
 
         return sorted(self._failures.values(), key=rank)
-
-    def _confirmed(self, identity: Identity, draws: Draws) -> Run:
-        """Make sure that the draws are to blame, and not state left over from earlier worlds."""
-        check_again(self._setup, self._calm)
-        shrunk = record_run(self._setup, draws, memory=True)
-        if trace_of(shrunk.run).doubted is not None:
-            return shrunk.run
-        if not draws or identity not in failures_of(shrunk.run):
-            raise explain(self._setup, self._calm, draws, f"a world fails {identity} only at times")
-        check_again(self._setup, shrunk)
-        return shrunk.run
 
     def _keep(self, identity: Identity, run: Run, world: int) -> bool:
         mechanism = mechanism_of(run)
@@ -129,10 +110,7 @@ class Findings:
             return False
         # An earlier, longer list with these same faults in it was this failure, shrunk less well.
         first_seen = [self._failures.pop(key).found_at for key, other in rivals if causes <= other]
-        verdict = failures_of(run)[identity]
         note_order(self._setup, run)
-        self._failures[identity, mechanism] = Failure(
-            run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, min([world, *first_seen]), run
-        )
+        self._failures[identity, mechanism] = failure_of(run, failures_of(run)[identity], min([world, *first_seen]))
         self.last_found_at = world
         return True

@@ -151,16 +151,20 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def failure_of(run: Run, verdict: Verdict, found_at: int = 0) -> Failure:
+    return Failure(run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, found_at, run)
+
+
 def failure_in(run: Run, invariant: str | None = None) -> Failure | None:
     """Return a run's first failing verdict, or that of one invariant, as a failure."""
     for verdict in run.verdicts:
         if verdict.outcome is Outcome.FAIL and invariant in (None, verdict.invariant):
-            return Failure(run.draws, run.seed, verdict.invariant, verdict.witness, verdict.explanation, 0, run)
+            return failure_of(run, verdict)
     return None
 
 
 def first_line(failure: Failure | Verdict) -> str:
-    """An assertion's later lines are pytest's own detail."""
+    """Return the explanation's first line. In an assertion's, the others are detail that pytest added."""
     return failure.explanation.strip().split("\n")[0]
 
 

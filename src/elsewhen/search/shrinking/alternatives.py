@@ -1,4 +1,4 @@
-"""Running lists for the shrinkers of one search."""
+"""Other lists that may fail in the same way, for when deleting draws gets no further, and the runner of them."""
 
 from __future__ import annotations
 
@@ -12,11 +12,10 @@ from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.planning.enumeration import draws_at, extensions
 from elsewhen.search.planning.sizes import Sizes
 from elsewhen.search.plans import list_key
+from elsewhen.search.results.determinism import running
 from elsewhen.search.shapes import shape_of
-from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.trace import Firing, Trace
-from elsewhen.world.run import Run, discard, trace_of
-from elsewhen.world.runner import run_world
+from elsewhen.world.run import Run, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_stores.faults.draws import MAX_DURATION_NS, Draws
 from elsewhen_stores.faults.injector import Chooser, Faults
@@ -41,11 +40,8 @@ class Trials:
 
     def run(self, draws: Draws, chooser: Chooser | None = None) -> Run:
         self.runs += 1
-        run = run_world(self._setup, Faults(draws, chooser))
-        discard(run)
-        if isinstance(run.error, BackendDown):
-            raise run.error
-        self._broke[list_key(draws if chooser is None else run.draws)] = tuple(failures_of(run))
+        with running(self._setup, Faults(draws, chooser)) as run:
+            self._broke[list_key(draws if chooser is None else run.draws)] = tuple(failures_of(run))
         return run
 
     def failing(self, draws: Draws, identity: Identity) -> Run | None:
@@ -72,19 +68,19 @@ def shorter_lists(trials: Trials, trace: Trace) -> Iterator[Draws]:
     clusters = _clusters(firings)
     for process, rest in clusters:
         yield from islice(_with_one_more(trials, rest, _in_process(process)), _SINGLES)
-        yield from islice(_with_one_more(trials, rest, _anywhere), _SINGLES)
+        yield from islice(_with_one_more(trials, rest), _SINGLES)
     for length in range(2, min(len(draws), 5)):
         for chosen in islice(combinations(firings, length), _SUBSETS):
             yield from _rebound(trials, (), trials.calm, chosen, _WIDTH)
     for process, rest in clusters:
         if len(rest) + 2 < len(draws):
             yield from islice(_with_two_more(trials, rest, process), _PAIRS)
-    yield from _with_one_more(trials, (), _anywhere)
+    yield from _with_one_more(trials, ())
     subsets = [kept for length in range(1, len(draws) - 1) for kept in islice(combinations(draws, length), _SUBSETS)]
     for kept in subsets:
         yield from _with_one_more(trials, kept, is_alike)
     for kept in [rest for _, rest in clusters] + subsets:
-        yield from _with_one_more(trials, kept, _anywhere)
+        yield from _with_one_more(trials, kept)
 
 
 def earlier_lists(trials: Trials, firings: Sequence[Firing]) -> Iterator[Draws]:
@@ -139,15 +135,11 @@ def _clusters(firings: Sequence[Firing]) -> list[tuple[str | None, Draws]]:
     return list(dict.fromkeys(clusters))
 
 
-def _anywhere(kind: str, point: Point) -> bool:
-    return True
-
-
 def _in_process(process: str | None) -> Callable[[str, Point], bool]:
     return lambda kind, point: point.process == process
 
 
-def _with_one_more(trials: Trials, kept: Draws, wanted: Callable[[str, Point], bool]) -> Iterator[Draws]:
+def _with_one_more(trials: Trials, kept: Draws, wanted: Callable[[str, Point], bool] | None = None) -> Iterator[Draws]:
     trace = trace_of(trials.run(kept)) if kept else trials.calm
     return ((*kept, draw) for draw in draws_at(trace.points, trials.kinds, Sizes(trace), wanted))
 

@@ -21,7 +21,7 @@ _MOST_ROUNDS = 20
 
 
 class Shrinker:
-    """Deleting and cutting always run to their end. Each look further afield gets `effort` runs."""
+    """Deletes draws and cuts their sizes as far as it can. Each search among other lists may take `effort` runs."""
 
     def __init__(self, trials: Trials, identity: Identity, failing: Run, effort: int) -> None:
         self.best = failing
@@ -150,6 +150,8 @@ def delete_down(draws: Draws, still_fails: Callable[[Draws], Draws | None]) -> D
 
 
 class SequenceChooser:
+    """Fires the kept draws in order, each counted from the fault before it, since a deletion shifts later `nth`s."""
+
     def __init__(self, trace: Trace, kept: Collection[FaultDraw]) -> None:
         self._stops: deque[tuple[Point, list[FaultDraw], int]] = deque()
         """A point, the draws there, and how many of its visits came between the previous fault and them."""
@@ -168,7 +170,7 @@ class SequenceChooser:
         return 0
 
     def choose(self, point: Point) -> Sequence[FaultDraw]:
-        if not self._stops or self._stops[0][0][:4] != point.name:
+        if not self._stops or self._stops[0][0].name != point.name:
             return ()
         if self._passed < self._stops[0][2]:
             self._passed += 1
