@@ -1,4 +1,4 @@
-"""Everything that `import elsewhen as ew` offers, as a type checker sees it."""
+"""Everything that `import elsewhen as ew` offers. Type checkers read it, and the package loads each name lazily."""
 
 import elsewhen_invariants as invariants
 from elsewhen.adapters.services.recordings import load_recording

@@ -9,7 +9,7 @@ import yaml
 
 import elsewhen as ew
 from elsewhen.genome import model
-from elsewhen.genome.analysis.fired_faults import FiredFault
+from elsewhen.genome.analysis.violations import FiredFault
 from elsewhen.genome.formats import genome_json
 from elsewhen.scenario.samples import sample_path
 from tests.genome.systems import known

@@ -14,8 +14,7 @@ from elsewhen.cli.targets import declared_in, file_of
 from elsewhen.report.muting import muted
 from elsewhen.report.page.api import write_from
 from elsewhen.report.page.cases import Origin
-from elsewhen.report.page.recorded import SearchRecord, read_record, replayed
-from elsewhen.report.page.saved import saved_run
+from elsewhen.report.page.saved import SearchRecord, read_record, replayed, saved_run
 from elsewhen.report.record import is_record
 from elsewhen.search.results.reports import Report
 from elsewhen.world.replay import replay

@@ -1,4 +1,7 @@
-"""The known failures that ship with elsewhen. `python -m bench.genome_catalogue` writes their files."""
+"""The known failures that ship with elsewhen, and `scan`, which tries them all on a subject.
+
+`python -m bench.genome_catalogue` writes their files.
+"""
 
 from __future__ import annotations
 

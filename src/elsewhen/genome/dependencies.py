@@ -1,4 +1,4 @@
-"""The decisions of one world, seen from the messages that lead to them."""
+"""Which messages a decision depends on, and which correct others, found by calling its rule on altered views."""
 
 from __future__ import annotations
 

@@ -7,12 +7,12 @@ import os
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
+from operator import attrgetter
 
 import attrs
 
-from elsewhen.genome.analysis.fired_faults import FiredFault
-from elsewhen.genome.analysis.run_facts import RunFacts, name_of
-from elsewhen.genome.analysis.violations import Damage
+from elsewhen.genome.analysis.run_facts import RunFacts
+from elsewhen.genome.analysis.violations import Damage, FiredFault
 from elsewhen.genome.challenges.api import BUDGET, unmet_preconditions
 from elsewhen.genome.challenges.attempts import Attempt
 from elsewhen.genome.challenges.experiments import Experiments
@@ -41,6 +41,7 @@ from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import KINDS, Action, Duration, Phase
 
 _GIT_SECONDS = 5
+_point_of = attrgetter("process", "op", "target", "event", "nth")
 
 
 def extract(
@@ -78,10 +79,10 @@ def _reproduce(setup: Setup, failure: Failure) -> tuple[Experiments, RunFacts, I
     experiments = Experiments(setup)
     facts = experiments.run(failure.draws)
     judged = any(verdict.invariant == failure.invariant for verdict in facts.run.verdicts)
-    if not judged and failure.run is not None and (verdict := _verdict_in(failure)) is not None:
-        experiments = Experiments(
-            attrs.evolve(setup, invariants=(*setup.invariants, _remembered(verdict, failure.run.digest)))
-        )
+    if not judged and failure.run is not None and Identity(failure.invariant) in failures_of(failure.run):
+        verdict = failures_of(failure.run)[Identity(failure.invariant)]
+        invariants = *setup.invariants, _remembered(verdict, failure.run.digest)
+        experiments = Experiments(attrs.evolve(setup, invariants=invariants))
         facts = experiments.run(failure.draws)
     identity = next((each for each in facts.failures if each.invariant == failure.invariant), None)
     if identity is None:
@@ -92,11 +93,6 @@ def _reproduce(setup: Setup, failure: Failure) -> tuple[Experiments, RunFacts, I
     if identity in experiments.calm.failures:
         raise InputError(f"the calm world fails {failure.invariant} too, so the faults are not its cause")
     return experiments, experiments.run(experiments.shrunk(facts, identity)), identity
-
-
-def _verdict_in(failure: Failure) -> Verdict | None:
-    failures = {} if failure.run is None else failures_of(failure.run)
-    return failures.get(Identity(failure.invariant))
 
 
 def _remembered(verdict: Verdict, failing_digest: str) -> Invariant:
@@ -120,7 +116,7 @@ def _extract(experiments: Experiments, failing: RunFacts, identity: Identity, co
         return draw == run.draws[index]
 
     def is_at_its_point(index: int, draw: FaultDraw) -> bool:
-        return name_of(draw) == name_of(run.draws[index])
+        return _point_of(draw) == _point_of(run.draws[index])
 
     for said in _with_fewer_claims(describe(experiments.damage(failing), verdict)):
         genome = attrs.evolve(said, witness_shape=shape, origin=origin)
@@ -153,7 +149,7 @@ def _commit_of(subject: Subject) -> str | None:
 
 
 def describe(damage: Damage, verdict: Verdict) -> Genome:
-    """Say only what tells this mechanism from others: whatever more is said would split it from its own kind."""
+    """Return a failing world's genome. It omits incidental detail, so one bug has one id in different systems."""
     harm = damage.classes(verdict)[0]
     faults = [FiredFault(damage, index) for index in range(len(damage.failing.trace.firings))]
     steps: list[Step] = []
@@ -181,7 +177,7 @@ def genome_of(steps: Sequence[Step], harm: str) -> Genome:
 
 
 def _point(fired: FiredFault, relation: str | None) -> str:
-    """Where a process dies or stalls, or which part of its recovery is refused, is an accident of its code."""
+    """A crash, a pause or a refusal during recovery gets "any", since its exact place differs between systems."""
     kind = KINDS[fired.draw.kind]
     is_refusal = kind.action is Action.RAISE and kind.phase is Phase.BEFORE
     if kind.action in (Action.KILL, Action.HOLD) or (is_refusal and relation == "on_recovery_path"):
@@ -204,7 +200,7 @@ def _relation(fired: FiredFault, fault: str, harm: str) -> str | None:
 
 
 def _timing(fired: FiredFault, harm: str, is_alone: bool) -> str | None:
-    """What a pause or a delay waits for, in a longer mechanism, is the next step."""
+    """A pause or delay among several steps usually gets no timing, since it just waits for the next step."""
     kind = KINDS[fired.draw.kind]
     if TIMINGS["past_decision"].goes_with(kind.name) and harm == "wrong_decision":
         return "past_decision" if fired.past_decision() else None

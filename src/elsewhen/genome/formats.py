@@ -1,4 +1,4 @@
-"""Genomes as files."""
+"""Genomes as files: elsewhen's own format, and WORLDLINE's, which is only read."""
 
 from __future__ import annotations
 

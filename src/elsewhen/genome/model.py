@@ -1,4 +1,4 @@
-"""The closed set of terms that a genome is written in, each with its plain words."""
+"""A genome, its steps, and the closed set of terms that they are written in, each with its plain words."""
 
 from __future__ import annotations
 

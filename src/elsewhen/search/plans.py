@@ -8,8 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple, TypeAlias
 
-from elsewhen.search.mechanisms import Cause, Identity
-from elsewhen.search.shapes import Step
+from elsewhen.search.mechanisms import Cause, Identity, Step
 from elsewhen_spi import Record
 from elsewhen_stores.faults.draws import Draws, FaultDraw
 from elsewhen_stores.faults.points import Point

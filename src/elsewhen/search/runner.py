@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from elsewhen.search.mechanisms import causes_of, failures_of, steps_of
+from elsewhen.search.mechanisms import causes_of, failures_of, shape_of, steps_of
 from elsewhen.search.planning.swarm import Baseline, SwarmChooser
 from elsewhen.search.plans import OPENING_DRAWS, Branch, Fact, Plan, Result, SwarmSpec, prefix_keys
 from elsewhen.search.results.determinism import running
 from elsewhen.search.results.evidence import verdict_facts
-from elsewhen.search.shapes import shape_of
 from elsewhen.world.core.errors import WorldFailure
 from elsewhen.world.run import Run, keep, trace_of
 from elsewhen.world.set_orders import REVERSED, reordered

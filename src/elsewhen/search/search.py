@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from elsewhen.search.mechanisms import shape_of
 from elsewhen.search.planning.enumeration import Enumeration, ExhaustiveProgress
 from elsewhen.search.planning.settings import Settings
 from elsewhen.search.planning.sizes import Sizes
@@ -26,7 +27,6 @@ from elsewhen.search.results.evidence import Evidence
 from elsewhen.search.results.findings import Findings
 from elsewhen.search.results.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
 from elsewhen.search.runner import PlanRunner
-from elsewhen.search.shapes import shape_of
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.trace import Trace
 from elsewhen.world.run import Run, trace_of

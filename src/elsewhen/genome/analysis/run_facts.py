@@ -14,7 +14,6 @@ from elsewhen_invariants.reading.journal import Crashed, Decided, Effect, entrie
 from elsewhen_invariants.reading.rows import truth
 from elsewhen_spi import Record
 from elsewhen_stores import MemoryStore
-from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import KINDS, Access, Duration, Phase, Sort
 from elsewhen_stores.faults.points import Point
 
@@ -117,11 +116,6 @@ def names_in(trace: Trace) -> set[tuple[object, ...]]:
     return {point.address for point in trace.points}
 
 
-def name_of(draw: FaultDraw) -> tuple[object, ...]:
-    """Return the name of the point at which a draw is aimed."""
-    return draw.process, draw.op, draw.target, draw.event, draw.nth
-
-
 def writes_before(points: Sequence[Point], place: int, kind: str) -> Iterator[Point]:
     """Yield, the latest first, the writes that a process has made when such a fault strikes it."""
     process = points[place].process
@@ -138,7 +132,3 @@ def follows_from(earlier: Firing, point: Point, calm_names: Container[tuple[obje
     """Whether a later point is in a process that the fault set back, or is one that the calm world never reaches."""
     set_back = KINDS[earlier.draw.kind].interrupts and earlier.point.process == point.process
     return set_back or point.address not in calm_names
-
-
-def is_last_of_stream(points: Sequence[Point], place: int) -> bool:
-    return all(points[at].channel != points[place].channel for at in range(place + 1, len(points)))

@@ -10,9 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 import attrs
 
-from elsewhen.genome.analysis.fired_faults import FiredFault
 from elsewhen.genome.analysis.run_facts import RunFacts
-from elsewhen.genome.analysis.violations import Damage
+from elsewhen.genome.analysis.violations import Damage, FiredFault
 from elsewhen.genome.challenges.candidates import Candidate, Selector
 from elsewhen.genome.challenges.experiments import Experiments
 from elsewhen.genome.dependencies import Decisions

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from elsewhen.genome.analysis.run_facts import follows_from, is_during, names_in
 from elsewhen.genome.dependencies import Decisions
 from elsewhen.genome.model import POINTS, Genome, Step
+from elsewhen.search.mechanisms import shape_of
 from elsewhen.search.planning.enumeration import partners
 from elsewhen.search.planning.sizes import Sizes
-from elsewhen.search.shapes import shape_of
 from elsewhen.world.core.trace import Trace
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import KINDS, Duration, Params, Phase, Sort

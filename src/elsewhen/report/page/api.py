@@ -1,4 +1,4 @@
-"""`write_page`."""
+"""`write_page`, which joins the sections, the data, the styles and the scripts into one file."""
 
 from __future__ import annotations
 

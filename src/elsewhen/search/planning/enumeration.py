@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 
+from elsewhen.search.mechanisms import Shape, in_turns, shape_of
 from elsewhen.search.planning.sizes import Sizes
 from elsewhen.search.plans import KeySet, Plan, list_key
-from elsewhen.search.shapes import Shape, in_turns, shape_of
 from elsewhen.world.core.trace import Firing, Trace
 from elsewhen_stores.faults.draws import Draws, FaultDraw
 from elsewhen_stores.faults.kinds import KINDS

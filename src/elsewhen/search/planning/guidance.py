@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-from elsewhen.search.shapes import Shape, in_turns, shape_of
+from elsewhen.search.mechanisms import Shape, in_turns, shape_of
 from elsewhen.world.core.trace import Decision, Trace
 from elsewhen.world.events.decisions import plain, stamped
 from elsewhen_spi import Record

@@ -10,12 +10,12 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from elsewhen.search.mechanisms import Step
 from elsewhen.search.planning.enumeration import ExhaustiveProgress
 from elsewhen.search.planning.guidance import decision_hints
 from elsewhen.search.planning.settings import Settings
 from elsewhen.search.planning.swarm import Baseline, Swarm
 from elsewhen.search.plans import Plan, Result, SwarmSpec, list_key, prefix_keys
-from elsewhen.search.shapes import Step
 from elsewhen.world.core.trace import Trace
 
 _FIRST_SWARM = 30

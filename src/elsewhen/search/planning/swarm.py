@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from elsewhen.search.mechanisms import Shape, Step, shape_of
 from elsewhen.search.planning.guidance import around_effects
 from elsewhen.search.planning.sizes import Sizes
 from elsewhen.search.plans import OPENING_DRAWS, Branch, KeySet, Plan, SwarmSpec, list_key
-from elsewhen.search.shapes import Shape, Step, shape_of
 from elsewhen.world.core.trace import Trace
 from elsewhen_stores.faults.draws import Draws, FaultDraw
 from elsewhen_stores.faults.kinds import KINDS, Action

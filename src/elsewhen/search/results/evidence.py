@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from elsewhen.search.mechanisms import Shape
 from elsewhen.search.plans import Fact
 from elsewhen.search.results.reports import Coverage, counted
-from elsewhen.search.shapes import Shape
 from elsewhen.world.core.errors import WorldFailure
 from elsewhen.world.core.sightings import Sightings
 from elsewhen.world.run import Run

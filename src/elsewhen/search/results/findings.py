@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from elsewhen.search.mechanisms import Cause, Identity, Mechanism, failures_of, is_same_race, mechanism_of
+from elsewhen.search.mechanisms import Cause, Identity, Mechanism, Step, failures_of, is_same_race, mechanism_of
 from elsewhen.search.plans import Result
 from elsewhen.search.results.determinism import RecordedRun, confirm, explain, record_run
 from elsewhen.search.results.reports import Failure, failure_of
-from elsewhen.search.shapes import Step
 from elsewhen.search.shrinking.alternatives import Trials
 from elsewhen.search.shrinking.shrinker import Shrinker
 from elsewhen.world.run import Run, breakage, trace_of

@@ -8,12 +8,11 @@ from itertools import combinations, islice
 
 import attrs
 
-from elsewhen.search.mechanisms import Identity, failures_of
+from elsewhen.search.mechanisms import Identity, failures_of, shape_of
 from elsewhen.search.planning.enumeration import draws_at, extensions
 from elsewhen.search.planning.sizes import Sizes
 from elsewhen.search.plans import list_key
 from elsewhen.search.results.determinism import running
-from elsewhen.search.shapes import shape_of
 from elsewhen.world.core.trace import Firing, Trace
 from elsewhen.world.run import Run, trace_of
 from elsewhen.world.setup import Setup

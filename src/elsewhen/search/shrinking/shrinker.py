@@ -7,9 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import attrs
 
-from elsewhen.search.mechanisms import Identity, Mechanism, failures_of, mechanism_of, steps_of
+from elsewhen.search.mechanisms import Identity, Mechanism, Step, failures_of, mechanism_of, steps_of
 from elsewhen.search.planning.sizes import Sizes
-from elsewhen.search.shapes import Step
 from elsewhen.search.shrinking.alternatives import Trials, earlier_lists, earlier_namesakes, shorter_lists
 from elsewhen.world.core.trace import Trace
 from elsewhen.world.run import Run, trace_of
