@@ -5,7 +5,12 @@ from elsewhen.adapters.services.recordings import load_recording
 from elsewhen.adapters.services.roles import with_services
 from elsewhen.adapters.services.service import Service
 from elsewhen.adapters.sql.databases import fresh_database, sql
-from elsewhen.genome import Challenge, Genome, Scan, challenge, extract, known_failures, load_genome, save_genome, scan
+from elsewhen.genome.catalogue import Scan, known_failures, scan
+from elsewhen.genome.challenges.api import challenge
+from elsewhen.genome.challenges.results import Challenge
+from elsewhen.genome.extraction import extract
+from elsewhen.genome.formats import load_genome, save_genome
+from elsewhen.genome.model import Genome
 from elsewhen.postconditions import Spec, Verification, fresh_root, load_spec
 from elsewhen.postconditions.verifying import verify
 from elsewhen.pytest_plugin.decorators import pin, test
@@ -13,7 +18,8 @@ from elsewhen.report.page.api import write_page
 from elsewhen.report.story import explain
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.schedules import load_draws
-from elsewhen.search import Failure, Report, explore, minimize
+from elsewhen.search.api import explore, minimize
+from elsewhen.search.results.reports import Failure, Report
 from elsewhen.world import Run, World, replay
 from elsewhen.world.draw_files import save_draws
 from elsewhen_invariants import Invariant, Outcome, Verdict, invariant, load_invariants

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import elsewhen as ew
 from elsewhen import Event, FaultDraw
-from elsewhen.search import Hooks, prepare
+from elsewhen.search.api import prepare
+from elsewhen.search.search import Hooks
 from elsewhen.world.run import trace_of
 from tests.subjects import SECOND, charging
 

@@ -4,7 +4,9 @@ import pytest
 
 import elsewhen as ew
 from elsewhen import Event, FaultDraw
-from elsewhen.search import Hooks, Interrupted, prepare
+from elsewhen.search.api import prepare
+from elsewhen.search.results.reports import Interrupted
+from elsewhen.search.search import Hooks
 from tests.subjects import SECOND, charging
 
 

@@ -10,7 +10,8 @@ import attrs
 from elsewhen.cli import postcondition_forms
 from elsewhen.cli.console import say
 from elsewhen.cli.running import search
-from elsewhen.genome import challenge, extract
+from elsewhen.genome.challenges.api import challenge
+from elsewhen.genome.extraction import extract
 from elsewhen.report.sentences import duration_words
 from elsewhen.report.story import Repeating, tell
 from elsewhen.scenario.loading import load_scenario

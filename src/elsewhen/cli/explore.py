@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 
 from elsewhen.cli import options, output, running
-from elsewhen.cli.console import refuse_to_overwrite
-from elsewhen.cli.targets import load_target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,9 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with output.subject_speaking(arguments):
-        target = load_target(arguments.target, arguments.invariants)
-        outputs = [arguments.out, arguments.report, arguments.html]
-        refuse_to_overwrite(outputs, [target.file, *arguments.invariants])
+        target = options.target_of(arguments, arguments.out, arguments.report, arguments.html)
         report = running.search_target(arguments, target)
         running.hear_shrunk_world(report, target, options.world_keywords(arguments, target))
     return output.conclude(report, arguments, target)

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Mapping
 from typing import Any
 
-from elsewhen.cli import options, running, sources
+from elsewhen.cli import options, running
 from elsewhen.cli.targets import declared_in
 from elsewhen.report.export import Export, exporting
 from elsewhen.report.muting import muted
@@ -22,12 +22,12 @@ from elsewhen_stores import SqliteStore
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    sources.add_source(parser, "a saved store, a scenario file, or file.py:function")
+    options.add_source(parser, "a saved store, a scenario file, or file.py:function")
     parser.add_argument("--out", required=True, metavar="FILE", help="the database to write")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    add = {"saved": _saved, "world": _world, "search": _search}[sources.form_of(arguments)]
+    add = {"saved": _saved, "world": _world, "search": _search}[options.form_of(arguments)]
     with exporting(arguments.out) as export:
         summary = add(arguments, export)
     print(printable(summary))
@@ -44,7 +44,7 @@ def _saved(arguments: argparse.Namespace, export: Export) -> str:
 
 
 def _world(arguments: argparse.Namespace, export: Export) -> str:
-    target = sources.target_of(arguments)
+    target = options.target_of(arguments, arguments.out)
     draws, keywords = options.draws_and_keywords(arguments, target)
     world = replay(target.subject, draws, **keywords)
     export.add_run(0, "replay", world)
@@ -52,12 +52,12 @@ def _world(arguments: argparse.Namespace, export: Export) -> str:
 
 
 def _search(arguments: argparse.Namespace, export: Export) -> str:
-    sources.refuse_options(arguments, ("workers", "scheduler"), "an export, which searches in this process")
+    options.refuse_options(arguments, ("workers", "scheduler"), "an export, which searches in this process")
 
     def explore(subject: Subject, keywords: Mapping[str, Any]) -> Report:
         with muted():
             return prepare(subject, **keywords).run(Hooks(watch=export.add_searched))
 
-    report = running.search_target(arguments, sources.target_of(arguments), explore)
+    report = running.search_target(arguments, options.target_of(arguments, arguments.out), explore)
     export.add_report(report)
     return report.summary

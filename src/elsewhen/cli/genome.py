@@ -12,21 +12,12 @@ import attrs
 from elsewhen.cli import options, output, running
 from elsewhen.cli.console import EXIT_CODES, refuse_to_overwrite, say
 from elsewhen.cli.targets import Target, load_target
-from elsewhen.genome import (
-    Challenge,
-    Genome,
-    Reproduction,
-    challenge,
-    extract,
-    known_failures,
-    load_genome,
-    save_genome,
-    scan,
-)
-from elsewhen.genome.catalogue import SCAN_BUDGET, entry_json, scan_json
-from elsewhen.genome.challenges.api import BUDGET
-from elsewhen.genome.challenges.results import challenge_json
-from elsewhen.genome.formats import as_text, genome_json
+from elsewhen.genome.catalogue import SCAN_BUDGET, entry_json, known_failures, scan, scan_json
+from elsewhen.genome.challenges.api import BUDGET, challenge
+from elsewhen.genome.challenges.results import Challenge, Reproduction, challenge_json
+from elsewhen.genome.extraction import extract
+from elsewhen.genome.formats import as_text, genome_json, load_genome, save_genome
+from elsewhen.genome.model import Genome
 from elsewhen.report.muting import muted
 from elsewhen.search.results.reports import Failure
 from elsewhen.world.draw_files import save_draws
@@ -84,9 +75,7 @@ def _add_trying(parser: argparse.ArgumentParser, budget: int, each: str) -> None
 
 def _extract(arguments: argparse.Namespace) -> int:
     with output.subject_speaking(arguments):
-        target = load_target(arguments.target, arguments.invariants)
-        inputs = [target.file, *options.given_draws(arguments), *arguments.invariants]
-        refuse_to_overwrite([arguments.out], inputs)
+        target = options.target_of(arguments, arguments.out)
         failure, keywords = _failure(arguments, target)
         with muted():
             genome = extract(target.subject, failure, **{key: keywords[key] for key in keywords.keys() - {"seed"}})

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
-from elsewhen.cli.targets import Target
+from elsewhen.cli.console import refuse_to_overwrite
+from elsewhen.cli.targets import Target, load_target
 from elsewhen.report.record import read_draw_source
 from elsewhen.search.planning.settings import STRATEGIES
 from elsewhen_spi import InputError
@@ -18,6 +20,10 @@ from elsewhen_stores.faults.rates import PLAIN_RATE, FaultChoice
 _WORLD_KEYWORDS = ("seed", "invariants", "store", "max_steps")
 SEARCH_KEYWORDS = ("budget", "strategy", "max_faults", "max_failures", "workers")
 _CONNECT_SECONDS = 10
+SEARCH_OPTIONS = ("faults", *SEARCH_KEYWORDS, "scheduler")
+
+# Told by name, since peeking into a live store with Python would drop SQLite's locks on it.
+_NOT_A_STORE = re.compile(r"\.(py(::?[^/\\]*)?|ya?ml|json)\Z", re.IGNORECASE)
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -56,6 +62,13 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="search on the Dask cluster at this address")
 
 
+def target_of(arguments: argparse.Namespace, *outputs: str | None) -> Target:
+    """Load the target, and refuse an output that would overwrite it, its draws or its invariants."""
+    target = load_target(arguments.target, arguments.invariants)
+    refuse_to_overwrite(outputs, [target.file, *given_draws(arguments), *arguments.invariants])
+    return target
+
+
 def world_keywords(arguments: argparse.Namespace, target: Target) -> dict[str, Any]:
     """Return the keywords for `replay` or `minimize`: the options that were given, over the target's own."""
     own = {name: target.keywords[name] for name in _WORLD_KEYWORDS if name in target.keywords}
@@ -77,7 +90,7 @@ def search_keywords(arguments: argparse.Namespace, target: Target) -> Iterator[d
 
 def given_draws(arguments: argparse.Namespace) -> list[str]:
     """Return the operand and the option, as far as they were given."""
-    return [source for source in (arguments.draws, arguments.named_draws) if source is not None]
+    return [source for name in ("draws", "named_draws") if (source := getattr(arguments, name, None)) is not None]
 
 
 def draws_and_keywords(arguments: argparse.Namespace, target: Target) -> tuple[tuple[FaultDraw, ...], dict[str, Any]]:
@@ -130,3 +143,30 @@ def _cluster(address: str) -> Iterator[Executor]:
         except TimeoutError:
             raise InputError(f"the Dask scheduler at {address} has no workers") from None
         yield client.get_executor(pure=False)
+
+
+def add_source(parser: argparse.ArgumentParser, meaning: str) -> None:
+    """Add the SOURCE of `report` and `export`: a saved run, a target with draws, or a target to search."""
+    parser.add_argument("target", metavar="SOURCE", help=meaning)
+    add_draws(parser)
+    add_search_options(parser)
+
+
+def form_of(arguments: argparse.Namespace) -> Literal["saved", "world", "search"]:
+    """Say what was asked for, and refuse an option that does not go with it."""
+    draws = given_draws(arguments)
+    refuse_to_overwrite([arguments.out], [arguments.target, *draws, *arguments.invariants])
+    if not _NOT_A_STORE.search(arguments.target):
+        if draws:
+            raise InputError("only a scenario file or file.py:function takes draws; name the output with --out")
+        refuse_options(arguments, ("seed", "store", "max_steps", *SEARCH_OPTIONS), "a saved run")
+        return "saved"
+    if draws:
+        refuse_options(arguments, SEARCH_OPTIONS, "one list of draws")
+    return "world" if draws else "search"
+
+
+def refuse_options(arguments: argparse.Namespace, names: Sequence[str], what: str) -> None:
+    for name in names:
+        if getattr(arguments, name) is not None:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {what}")

@@ -6,8 +6,7 @@ import argparse
 import sys
 
 from elsewhen.cli import options, output
-from elsewhen.cli.console import EXIT_CODES, refuse_to_overwrite, say
-from elsewhen.cli.targets import load_target
+from elsewhen.cli.console import EXIT_CODES, say
 from elsewhen.postconditions import report_text
 from elsewhen.report.record import run_fields
 from elsewhen.report.story import Repeating, calm_beside, tell
@@ -25,9 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with output.subject_speaking(arguments):
-        target = load_target(arguments.target, arguments.invariants)
-        inputs = [target.file, *options.given_draws(arguments), *arguments.invariants]
-        refuse_to_overwrite([arguments.save, arguments.html], inputs)
+        target = options.target_of(arguments, arguments.save, arguments.html)
         draws, keywords = options.draws_and_keywords(arguments, target)
         world = replay(target.subject, draws, **keywords)
         calm = None if arguments.json else calm_beside(world, target.subject, keywords)

@@ -8,8 +8,8 @@ import re
 
 import attrs
 
-from elsewhen.cli import options, output, running, sources
-from elsewhen.cli.console import EXIT_CODES, say
+from elsewhen.cli import options, output, running
+from elsewhen.cli.console import EXIT_CODES, refuse_to_overwrite, say
 from elsewhen.cli.targets import declared_in, file_of
 from elsewhen.report.muting import muted
 from elsewhen.report.page.api import write_from
@@ -30,12 +30,12 @@ _MOST_FILE_NAME = 60
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     meaning = "a scenario file, file.py:function, a search record from --report, or a store from --save"
-    sources.add_source(parser, meaning)
+    options.add_source(parser, meaning)
     parser.add_argument("--out", "--html", metavar="FILE", help="the page to write (default: the subject's name.html)")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    form = sources.form_of(arguments)
+    form = options.form_of(arguments)
     found: Report | Run
     if form != "saved" and (record := _record(arguments)) is not None:
         found, origin = _recorded(arguments, record)
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         found, origin = {"saved": _saved, "world": _world, "search": _search}[form](arguments)
     stem = re.sub(r"[^\w.-]+", "_", origin.name)[:_MOST_FILE_NAME].strip("._-") or "report"
     out = f"{stem}.html" if arguments.out is None else arguments.out
-    sources.guard_inputs(arguments, out)
+    refuse_to_overwrite([out], [arguments.target, *options.given_draws(arguments), *arguments.invariants])
     write_from(origin, found, out)
     for line in (*origin.notices, f"{found.outcome}: wrote {out}"):
         say(printable(line))
@@ -59,26 +59,26 @@ def _saved(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
 
 
 def _world(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
-    target = sources.target_of(arguments)
+    target = options.target_of(arguments, arguments.out)
     draws, keywords = options.draws_and_keywords(arguments, target)
     with muted():
         return replay(target.subject, draws, **keywords), output.origin(arguments, target, keywords)
 
 
 def _search(arguments: argparse.Namespace) -> tuple[Report | Run, Origin]:
-    target = sources.target_of(arguments)
+    target = options.target_of(arguments, arguments.out)
     report = running.search_target(arguments, target)
     return report, output.origin(arguments, target, options.world_keywords(arguments, target))
 
 
 def _recorded(arguments: argparse.Namespace, record: SearchRecord) -> tuple[Report, Origin]:
-    sources.refuse_options(arguments, ("seed", "max_steps", *sources.SEARCH_OPTIONS), "a search record")
+    options.refuse_options(arguments, ("seed", "max_steps", *options.SEARCH_OPTIONS), "a search record")
     if not options.given_draws(arguments):
         if not os.path.isfile(file_of(record.target)):
             advice = "run this where the search ran, or name it, as in: elsewhen report TARGET RECORD"
             raise InputError(f"its target, {record.target}, is not found from here; {advice}", arguments.target)
         arguments.target = record.target
-    target = sources.target_of(arguments)
+    target = options.target_of(arguments, arguments.out)
     if (name := subject_name(target.subject)) != record.subject:
         raise InputError(f"the record is of a search of {record.subject}, not of {name}", target.file)
     keywords = options.world_keywords(arguments, target) | {"max_steps": record.bounds.max_steps}

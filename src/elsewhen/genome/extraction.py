@@ -14,8 +14,7 @@ import attrs
 from elsewhen.genome.analysis.run_facts import RunFacts
 from elsewhen.genome.analysis.violations import Damage, FiredFault
 from elsewhen.genome.challenges.api import BUDGET, unmet_preconditions
-from elsewhen.genome.challenges.attempts import Attempt
-from elsewhen.genome.challenges.experiments import Experiments
+from elsewhen.genome.challenges.attempts import Attempt, Experiments
 from elsewhen.genome.model import (
     POINTS,
     RELATIONS,

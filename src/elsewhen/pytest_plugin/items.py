@@ -1,4 +1,4 @@
-"""The `--elsewhen-*` options, checked before any test runs."""
+"""A test that pytest is running: its options, its cache, its captured output, and its line in the summary."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import pytest
 
 from elsewhen.marks import Pin, marks_of
 from elsewhen.pytest_plugin.failure_cache import FailureCache
-from elsewhen.pytest_plugin.harness import ATTACHED, Harness
+from elsewhen.pytest_plugin.trials import ATTACHED, Harness
 from elsewhen.report.muting import muted
 from elsewhen.report.progress import showing_progress
 from elsewhen.report.record import read_draw_source
@@ -139,14 +139,12 @@ class ItemHarness(Harness):
 
         return afresh if resets else subject
 
-    @contextmanager
-    def quiet(self) -> Iterator[Callable[[], None]]:
+    def quiet(self) -> AbstractContextManager[Callable[[], None]]:
         fixtures = self._item.funcargs
         heard = ["prints"] * any(name in fixtures for name in _CAPTURES) + ["warnings"] * ("recwarn" in fixtures)
         listening = getattr(fixtures.get("caplog"), "handler", None)
         pytests = [each for each in logging.root.handlers if type(each).__module__ == "_pytest.logging"]
-        with muted(heard=heard, handlers=[each for each in pytests if each is not listening]) as repeat_warnings:
-            yield repeat_warnings
+        return muted(heard=heard, handlers=[each for each in pytests if each is not listening])
 
     @contextmanager
     def progress(self, budget: int | None) -> Iterator[Callable[[int, int], None] | None]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 from elsewhen.marks import Marks, Pin
-from elsewhen.pytest_plugin.harness import ATTACHED, Harness
 from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
-from elsewhen.report.story import tell
+from elsewhen.report.muting import muted
+from elsewhen.report.story import Repeating, tell
 from elsewhen.search.api import prepare
 from elsewhen.search.planning.settings import rates_for
 from elsewhen.search.results.reports import NOT_DETERMINISTIC, Interrupted, Report
@@ -18,18 +18,58 @@ from elsewhen.search.search import Hooks
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.replay import replay, replay_calm
 from elsewhen.world.run import Run, keep
-from elsewhen.world.setup import ASSERTS_ARE_OFF, skips_asserts
+from elsewhen.world.setup import ASSERTS_ARE_OFF, Subject, skips_asserts
 from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import KINDS
 
+ATTACHED: dict[Marks, Harness] = {}
+"""The tests that pytest is running now."""
 _OF_ONE_WORLD = ("invariants", "store", "max_steps")
 _FIXTURE_ADVICE = (
     "All the worlds of a test share its fixtures ({names}). Make whatever a world changes inside the test,"
     " as in world.enter(tempfile.TemporaryDirectory())."
 )
 _STALE_ADVICE = "This pin no longer fits the code. Delete it, or replace it with one that the search finds."
+
+
+class Harness:
+    """What a test's runner adds to a search. This plain one is for a test that is called without pytest."""
+
+    keywords: Mapping[str, Any] = {}
+    """They outrank those of `@ew.test`."""
+    draws: tuple[FaultDraw, ...] | None = None
+    """Run these in place of pins and search."""
+    remembered: Sequence[Pin] = ()
+    """The failures of an earlier run."""
+    repeating = Repeating()
+
+    def around(self, subject: Subject) -> Subject:
+        """Add whatever must happen before each world."""
+        return subject
+
+    def quiet(self) -> AbstractContextManager[Callable[[], None]]:
+        return muted()
+
+    def progress(self, budget: int | None) -> AbstractContextManager[Callable[[int, int], None] | None]:
+        return nullcontext()
+
+    def excuses(self, pin: Pin, run: Run) -> bool:
+        """Take note of a pin's world or a replayed one, and say if it may be let off for being stale."""
+        return False
+
+    def searched(self, report: Report, tried: Sequence[Pin]) -> None:
+        """Take note of a search, and of which remembered failures it tried."""
+
+    def told(self, error: BaseException, story: str) -> BaseException:
+        """Attach a story to the error that ends the test."""
+        vars(error).setdefault("__notes__", []).append(story)  # `add_note` fails on a frozen error
+        return error
+
+    def undecided(self, message: str) -> BaseException:
+        """Return the error for a test that has nothing to show but this message."""
+        return AssertionError(message)
 
 
 class Trial:

@@ -8,18 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from elsewhen.report.sentences import call_words, clipped, event_words, fault_phrase, value_words
 from elsewhen.world.core.trace import Firing
 from elsewhen.world.run import Run, trace_of
-from elsewhen_invariants.reading.journal import (
-    Acknowledged,
-    Crashed,
-    Decided,
-    Delivery,
-    Effect,
-    Exchange,
-    Fault,
-    Restarted,
-    Statement,
-    entry_of,
-)
+from elsewhen_invariants.reading import journal
 from elsewhen_spi import Record
 from elsewhen_spi.journal import FAULTS, is_journal
 from elsewhen_stores.faults.kinds import APPEND, KINDS, Phase
@@ -63,33 +52,33 @@ def timeline_of(run: Run) -> list[Moment]:
 
 def answered(moment: Moment) -> str | None:
     """Return the id of the event whose delivery a service answers in this moment, if it does."""
-    return Exchange(moment.record).event if moment.sort == "exchange" else None
+    return journal.Exchange(moment.record).event if moment.sort == "exchange" else None
 
 
 def _journalled(record: Record) -> Moment | None:
-    match entry := entry_of(record):
-        case Delivery():
+    match entry := journal.entry_of(record):
+        case journal.Delivery():
             words = "receives " + event_words(record, f"{entry.stream}:{entry.version}")
             deed = entry.process, entry.stream, record.id, record.payload_json
             return Moment("receive", entry.process, words, deed, record)
-        case Effect() if entry.ran:
+        case journal.Effect() if entry.ran:
             call = entry.name, entry.key
             return Moment("call", entry.process, f"calls {call_words(*call)}", call, record)
-        case Statement():
+        case journal.Statement():
             call = entry.database, entry.statement
             return Moment("statement", entry.process, f"calls {call_words(*call)}", (entry.process, call), record)
-        case Decided():
+        case journal.Decided():
             words = f"decides {entry.rule}: {value_words(entry.option)}"
             if entry.is_wrong:
                 words += f", where the whole truth gives {value_words(entry.truth_option)}"
             return Moment("decide", entry.process, words, (record.id, repr(entry.option)), record)
-        case Exchange():
+        case journal.Exchange():
             words = f"answers {entry.method} {clipped(entry.target, _MOST_SHOWN)}"
             words += f" with {entry.status or entry.error} {clipped(entry.response, _MOST_SHOWN)}".rstrip()
             return Moment("exchange", entry.service, words, record.payload_json, record)
-        case Restarted():
+        case journal.Restarted():
             return Moment("life", entry.process, "restarts", record.position, record)
-        case Crashed() if entry.cause == "error":
+        case journal.Crashed() if entry.cause == "error":
             return Moment("life", entry.process, "dies of that error", record.position, record)
     return None
 
@@ -105,10 +94,10 @@ def _writers(records: Sequence[Record]) -> dict[tuple[str, int], str]:
                 writers[record.stream, record.version] = last
             continue
         last = None
-        match entry := entry_of(record):
-            case Acknowledged():
+        match entry := journal.entry_of(record):
+            case journal.Acknowledged():
                 writers[entry.stream, entry.version] = entry.process
-            case Fault(op=APPEND.name) if KINDS[record.kind].phase is Phase.AFTER:
+            case journal.Fault(op=APPEND.name) if KINDS[record.kind].phase is Phase.AFTER:
                 untold[entry.target] = entry.process
     return writers
 

@@ -109,19 +109,3 @@ def _literal(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) and value.isprintable() else repr(value)
-
-
-def unchecked_draw(
-    kind: str, process: str | None, op: str, target: str | None, event: str | None, nth: int, params: Mapping[str, Any]
-) -> FaultDraw:
-    """Build a draw from fields that are known to be sound; a search makes dozens for every world."""
-    draw = object.__new__(FaultDraw)
-    put = object.__setattr__
-    put(draw, "kind", kind)
-    put(draw, "process", process)
-    put(draw, "op", op)
-    put(draw, "target", target)
-    put(draw, "event", event)
-    put(draw, "nth", nth)
-    put(draw, "params", params)
-    return draw

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from elsewhen_spi import Row
-from elsewhen_stores.faults.draws import FaultDraw, unchecked_draw
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import Operation
 
 Name: TypeAlias = tuple[str | None, str, str | None, str | None]
@@ -52,8 +52,16 @@ class Point(NamedTuple):
         return self[:3]
 
     def draw(self, kind: str, params: Mapping[str, Any]) -> FaultDraw:
-        """Return the draw that strikes here and nowhere else."""
-        return unchecked_draw(kind, self.process, self.op, self.target, self.event, self.nth, params)
+        """Return the draw that strikes here and nowhere else. It skips the checks, since a search makes so many."""
+        draw, put = object.__new__(FaultDraw), object.__setattr__
+        put(draw, "kind", kind)
+        put(draw, "process", self.process)
+        put(draw, "op", self.op)
+        put(draw, "target", self.target)
+        put(draw, "event", self.event)
+        put(draw, "nth", self.nth)
+        put(draw, "params", params)
+        return draw
 
 
 class Trail:

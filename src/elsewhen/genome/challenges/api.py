@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from elsewhen.genome.analysis.run_facts import RunFacts
-from elsewhen.genome.challenges.attempts import Attempt
-from elsewhen.genome.challenges.experiments import Experiments
+from elsewhen.genome.challenges.attempts import Attempt, Experiments
 from elsewhen.genome.challenges.results import Challenge
 from elsewhen.genome.dependencies import Decisions
 from elsewhen.genome.model import DEPENDS_ON_KIND, EXISTS_KIND, POINTS, PRECONDITIONS, Genome

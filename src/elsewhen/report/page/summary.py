@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from elsewhen.genome import Genome, extract, known_failures
+from elsewhen.genome.catalogue import known_failures
+from elsewhen.genome.extraction import extract
+from elsewhen.genome.model import Genome
 from elsewhen.report.muting import muted
 from elsewhen.report.page.cases import Case, Origin
 from elsewhen.report.page.markup import Markup, tag

@@ -49,17 +49,17 @@ def partners(trace: Trace, last: Firing, kinds: Collection[str]) -> list[str]:
 
 
 class Enumeration:
-    """Keeps no traces: it runs a parent again to extend it, which costs little beside its many children."""
+    """Lists draws in order. To extend a list it runs that list again, which saves keeping its trace."""
 
     def __init__(self, calm: Trace, kinds: Collection[str], trace_after: Callable[[Draws], Trace]) -> None:
         self._calm = calm
         self._kinds = kinds
         self._trace_after = trace_after
         self._roots: list[Draws] = [()]
-        """All the lists of the greatest length that has few, which spares their ancestors a run at every length."""
+        """Where to start from: all the lists of the latest length that had few, so their prefixes are not rerun."""
 
-    def singles(self) -> Iterator[Draws]:
-        return self._below((), self._calm, 1)
+    def count_singles(self, limit: int) -> int:
+        return sum(1 for _ in islice(extensions(self._calm, self._kinds, None), limit))
 
     def lists(self, length: int) -> Iterator[Draws]:
         """Yield the lists of one length. Ask for the lengths in order."""
@@ -95,7 +95,7 @@ class ExhaustiveProgress:
         self.length = 1
         self.counts = [1, 0]
         """How many lists there are of each length; the last figure is the count so far."""
-        self._enumeration = enumeration
+        self.enumeration = enumeration
         self._max_faults = max_faults
         self._lists = enumeration.lists(1)
         self._next: Draws | None = None
@@ -121,16 +121,13 @@ class ExhaustiveProgress:
             self._done = self.length if self.counts[-1] else self._max_faults
             self.length = self._done + 1
             self.counts.append(0)
-            self._lists = self._enumeration.lists(self.length)
+            self._lists = self.enumeration.lists(self.length)
         self.exhausted = self._done if self._spoilt_at is None else min(self._done, self._spoilt_at - 1)
 
     def spoil(self, length: int) -> None:
         """A list of this length ended with no verdict."""
         self._spoilt_at = min(length, self._spoilt_at or length)
         self.exhausted = min(self.exhausted, length - 1)
-
-    def count_singles(self, limit: int) -> int:
-        return sum(1 for _ in islice(self._enumeration.singles(), limit))
 
     def _peek(self) -> Draws | None:
         """Return the next list that has not been run, without taking it."""

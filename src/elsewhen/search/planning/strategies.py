@@ -44,7 +44,7 @@ class Strategy:
         if progress.finished:
             return -1
         if progress.length == 1:
-            self._singles = self._singles or progress.count_singles(self._settings.budget + 1)
+            self._singles = self._singles or progress.enumeration.count_singles(self._settings.budget + 1)
             return left - (self._singles - progress.counts[1])
         # Recovery paths add points, so leave room for this estimate to be low.
         estimate = _CAUTION * progress.counts[-2] * progress.counts[1] / progress.length
