@@ -4,25 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, get_args
 
+from elsewhen_invariants.reading import journal
 from elsewhen_invariants.reading.fields import listed
-from elsewhen_invariants.reading.journal import (
-    Crashed,
-    Restarted,
-    Role,
-    Started,
-    Stopped,
-    Subscribed,
-    Unsubscribed,
-    entries,
-)
 from elsewhen_invariants.reading.rows import pages
 from elsewhen_invariants.verdicts import Verdict, unknown
 from elsewhen_spi import EventStore, Record
 from elsewhen_spi.journal import VIEW_PREFIX
 
-_Change: TypeAlias = Subscribed | Unsubscribed | Crashed | Restarted
+_Change: TypeAlias = journal.Subscribed | journal.Unsubscribed | journal.Crashed | journal.Restarted
 
 
 class Ending(NamedTuple):
@@ -33,8 +24,10 @@ class Ending(NamedTuple):
 
 def ending(store: EventStore) -> Ending:
     """Say how the run ended. A store with no journal is taken as complete."""
-    last = max(entries(store, Started, Stopped), key=lambda entry: entry.record.version, default=None)
-    if not isinstance(last, Stopped):
+    last = max(
+        journal.entries(store, journal.Started, journal.Stopped), key=lambda entry: entry.record.version, default=None
+    )
+    if not isinstance(last, journal.Stopped):
         time_ns = max((row[3] for rows in pages(store) for row in rows), default=0)
         return Ending(time_ns, "" if last is None else "the run is incomplete")
     if last.failure:
@@ -45,7 +38,7 @@ def ending(store: EventStore) -> Ending:
 
 def roles(store: EventStore) -> dict[str, frozenset[str]]:
     """Return the labels that each declared role may see."""
-    return {role.process: frozenset(role.visibility) for role in entries(store, Role)}
+    return {role.process: frozenset(role.visibility) for role in journal.entries(store, journal.Role)}
 
 
 def may_see(visibility: Collection[str] | None, event: Record) -> bool:
@@ -57,7 +50,7 @@ def may_see(visibility: Collection[str] | None, event: Record) -> bool:
 
 def has_view(store: EventStore, process: str) -> bool:
     """Tell whether a process could receive anything, even if it did not."""
-    declared: Iterator[Role | Subscribed] = entries(store, Role, Subscribed)
+    declared: Iterator[journal.Role | journal.Subscribed] = journal.entries(store, journal.Role, journal.Subscribed)
     return bool(store.select(VIEW_PREFIX + process, 0, 1)) or any(entry.process == process for entry in declared)
 
 
@@ -78,27 +71,27 @@ class Audience:
         self._owed_after: dict[str, dict[str, int]] = {}  # by stream, then by process
         self._streams: dict[str, dict[int, str]] = {}  # of the live subscriptions, by process, then by number
         self._open: dict[str, Counter[str]] = {}  # how many are live, by process, then by stream
-        changes: Iterator[_Change] = entries(store, Subscribed, Unsubscribed, Crashed, Restarted)
+        changes: Iterator[_Change] = journal.entries(store, *get_args(_Change))
         for entry in changes:
             self._follow(entry)
 
     def _follow(self, entry: _Change) -> None:
         process = entry.process
         streams, live = self._streams.setdefault(process, {}), self._open.setdefault(process, Counter())
-        if isinstance(entry, Subscribed):
+        if isinstance(entry, journal.Subscribed):
             stream = streams[entry.subscription] = entry.stream
             live[stream] += 1
             owed = self._owed_after.setdefault(stream, {})
             owed[process] = min(entry.after, owed.get(process, entry.after))
-        elif isinstance(entry, Unsubscribed) and (stream := streams.pop(entry.subscription, "")):
+        elif isinstance(entry, journal.Unsubscribed) and (stream := streams.pop(entry.subscription, "")):
             live[stream] -= 1
             if entry.cause == "cancelled" and not live[stream]:
                 del self._owed_after[stream][process]
-        elif isinstance(entry, Crashed):
+        elif isinstance(entry, journal.Crashed):
             streams.clear()
             live.clear()
             self.dead.add(process)
-        elif isinstance(entry, Restarted):
+        elif isinstance(entry, journal.Restarted):
             self.dead.discard(process)
 
     def skipped(self, process: str, stream: str, version: int) -> bool:

@@ -43,7 +43,7 @@ def step_faults() -> list[str]:
 
 
 def fault_of(kind: str) -> str:
-    """Return the name that a step has for a kind of draw."""
+    """Return the name that a step has for a kind of draw. In the file format, `crash` covers `crash_after`."""
     return "crash" if kind == "crash_after" else kind
 
 

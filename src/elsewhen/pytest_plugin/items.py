@@ -35,10 +35,10 @@ _HYPOTHESIS_SETTINGS = "_hypothesis_internal_use_settings"
 
 
 class Options(NamedTuple):
+    """The `--elsewhen-*` options, as the fields of a `Harness`."""
+
     keywords: Mapping[str, Any]
-    """They outrank those of `@ew.test`."""
     draws: tuple[FaultDraw, ...] | None
-    """Run these in place of pins and search."""
 
 
 def read_options(given: Mapping[str, Any]) -> Options:

@@ -118,9 +118,8 @@ def _transaction(moments: Sequence[Moment], at: int, step: int) -> Iterator[int]
     """A moment and, if it is a statement, the nearest ones of the same transaction."""
     yield at
     for other in islice(_by(moments, at, step), _MOST_STATEMENTS - 1):
-        if {moments[at].sort, moments[other].sort} != {"statement"} or Statement(
-            moments[min(at, other)].record
-        ).commits:
+        are_statements = moments[at].sort == moments[other].sort == "statement"
+        if not are_statements or Statement(moments[min(at, other)].record).commits:
             return
         yield (at := other)
 

@@ -162,12 +162,8 @@ def _faults(failure: Failure, *, with_sizes: bool) -> Iterator[str]:
     last_site, has_source = None, not _is_scenario(failure.run)
     for number, firing in enumerate(trace_of(failure.run).firings[:_MOST_FAULTS], 1):
         label = "" if count == 1 else f"{number}. "
-        size = (
-            f" (by_ns={firing.draw.by_ns})"
-            if with_sizes and KINDS[firing.draw.kind].duration and firing.draw.by_ns
-            else ""
-        )
-        yield f"  {label}{fault_sentence(firing)}{size}"
+        has_size = with_sizes and KINDS[firing.draw.kind].duration and firing.draw.by_ns
+        yield f"  {label}{fault_sentence(firing)}" + (f" (by_ns={firing.draw.by_ns})" if has_size else "")
         if has_source and firing.site is not None and firing.site != last_site:
             yield f"    {' ' * len(label)}{source_words(firing.site)}"
         last_site = firing.site

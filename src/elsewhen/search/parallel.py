@@ -242,7 +242,8 @@ def pack(value: object) -> Parcel:
     for module in unimportable:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return Parcel(tuple(sys.path), _dumps(value))
+        _Pickler(buffer := io.BytesIO()).dump(value)
+        return Parcel(tuple(sys.path), buffer.getvalue())
     except Exception as error:
         raise InputError(
             f"the subject cannot be sent to a worker ({error}); build that inside it, or use one worker"
@@ -256,12 +257,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: object) -> Any:
         # cloudpickle drops a code object's file name, which is part of a failure's identity.
         return (marshal.loads, (marshal.dumps(obj),)) if isinstance(obj, CodeType) else super().reducer_override(obj)
-
-
-def _dumps(value: object) -> bytes:
-    buffer = io.BytesIO()
-    _Pickler(buffer).dump(value)
-    return buffer.getvalue()
 
 
 def _is_unimportable(name: str, module: object) -> bool:

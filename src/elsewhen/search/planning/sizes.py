@@ -98,9 +98,8 @@ class Sizes:
         """
         capped = polling_ns is None and self._long_ns * _MUCH_SHORTER < self._uncapped_ns
         if capped and KINDS[kind].postpones and chance() < _BOLD_SHARE:
-            return _lasting(
-                _between(self._uncapped_ns, max(_FAR_NS, self._uncapped_ns), chance), KINDS[kind], point, chance
-            )
+            by_ns = _between(self._uncapped_ns, max(_FAR_NS, self._uncapped_ns), chance)
+            return _lasting(by_ns, KINDS[kind], point, chance)
         return self.pick(kind, point, chance, polling_ns)
 
     def _durations(self, point: Point) -> list[int]:

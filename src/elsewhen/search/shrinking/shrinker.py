@@ -159,9 +159,8 @@ class SequenceChooser:
             if draw in kept and self._stops and self._stops[-1][0] == point:
                 self._stops[-1][1].append(draw)
             elif draw in kept:
-                self._stops.append(
-                    (point, [draw], sum(other.name == point.name for other in trace.points[since:place]))
-                )
+                passed = sum(other.name == point.name for other in trace.points[since:place])
+                self._stops.append((point, [draw], passed))
             since = place + 1
         self._passed = 0
 

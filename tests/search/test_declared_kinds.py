@@ -1,0 +1,78 @@
+"""A fault kind and an operation that are declared outside the package need no other change."""
+
+import pytest
+
+import elsewhen as ew
+from elsewhen.world.world import kernel_of
+from elsewhen_stores.faults import kinds
+from elsewhen_stores.faults.kinds import Access, Duration, FaultKind, Operation, Wording, declare
+from tests.subjects import charging
+
+SHORT = FaultKind(
+    "short_write",
+    default=True,
+    counts=("missing",),
+    sizes=({"missing": 1}, {"missing": 512}),
+    wording=Wording("{process} loses {missing:byte} when {doing}", in_genome="{thing} is cut short"),
+)
+SLOW = FaultKind("slow_link", duration=Duration.HOLD)
+
+
+@pytest.fixture
+def uploading():
+    """Declare the kinds for one test, and return a subject that survives the loss of 36 bytes, or 3 slow seconds."""
+    tables = [(table, dict(table)) for table in (kinds.KINDS, kinds.KINDS_AT, kinds.OPERATIONS)]
+    names = [declare(kind).name for kind in (SHORT, SLOW)]
+    send = Operation("send", kinds=names, access=Access.COMMIT, doing="sending to {target}")
+
+    def subject(world):
+        def upload():
+            for draw in kernel_of(world).visit(send, "archive", None):
+                if draw.kind == "slow_link":
+                    assert draw.by_ns <= 3 * 10**9, "timed out"
+                else:
+                    assert draw.params.get("missing", 1) <= 36, "beyond repair"
+
+        world.spawn("uploader", upload)
+        world.run()
+
+    yield subject
+    for table, before in tables:
+        table.clear()
+        table.update(before)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_it_is_found_shrunk_worded_and_replayed(uploading, workers):
+    (failure,) = ew.explore(uploading, budget=50, workers=workers).failures
+    draw = ew.FaultDraw("short_write", process="uploader", op="send", target="archive", params={"missing": 37})
+    assert failure.draws == (draw,)
+    assert "uploader loses 37 bytes when sending to archive" in ew.explain(failure)
+    again = ew.replay(uploading, [ew.FaultDraw.from_json(draw.to_json())])
+    assert (again.outcome, again.digest) == (ew.Outcome.FAIL, failure.run.digest)
+
+
+def test_a_duration_is_sized_and_cut_and_has_default_words(uploading):
+    (failure,) = ew.explore(uploading, faults=["slow_link"], budget=50).failures
+    assert failure.draws[0].by_ns == 3 * 10**9 + 1
+    assert "uploader suffers slow_link for 3.000000001s when sending to archive" in ew.explain(failure)
+
+
+def test_it_has_a_genome_and_a_page(uploading, tmp_path):
+    report = ew.explore(uploading, budget=50)
+    ew.save_genome(tmp_path / "genome.json", ew.extract(uploading, report.failures[0]))
+    genome = ew.load_genome(tmp_path / "genome.json")
+    assert str(genome).startswith("A write is cut short")
+    assert ew.challenge(genome, uploading).ok
+    ew.write_page(report, tmp_path / "page.html", subject=uploading)
+    assert "loses 37 bytes" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_default_kind_is_on_only_where_it_has_a_point(uploading):
+    assert "short_write" not in ew.explore(charging(keyed=True), budget=5).bounds.kinds
+    assert ew.explore(uploading, budget=5).bounds.kinds == (*kinds.DEFAULT_KINDS, "short_write")
+
+
+def test_the_word_default_stands_for_the_default_kinds():
+    report = ew.explore(charging(keyed=True), faults=["default", "drop"], budget=5)
+    assert report.bounds.kinds == (*kinds.DEFAULT_KINDS, "drop")
