@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection
 from itertools import pairwise
 from typing import Any
 
 from elsewhen_files.hints import lookalike, shown, unknown
+from elsewhen_spi.canonical import MAX_DEPTH
 from elsewhen_spi.errors import InputError
+
+MAX_NUMBER_LENGTH = 600
+TOO_DEEP = f"values are nested deeper than the limit of {MAX_DEPTH}"
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Node:
@@ -64,6 +71,10 @@ class Node:
                 break
             node = child
         return node
+
+    def item_name(self) -> str:
+        """Name the next item of this list, for a parser."""
+        return f"{self.name or ''}[{len(self.content)}]"[-60:]
 
     def as_text(self) -> str:
         """Return a scalar as it was typed, so that `no`, `007` and `1.10` stay what they look like."""
@@ -128,6 +139,22 @@ class Node:
         if isinstance(content, float) and not math.isfinite(content):
             raise self.error(f"{self.describe()} is not a finite number; put it in quotes if it is text")
         return content
+
+
+def check_text(text: str, path: str | None, line: int) -> None:
+    """Refuse a lone surrogate, which an escape can spell but UTF-8 cannot hold."""
+    if not text.isascii() and _SURROGATE.search(text):
+        raise InputError("a string holds half of a surrogate pair, which is not text", path, line)
+
+
+def check_number_length(text: str, path: str | None, line: int) -> None:
+    """Refuse a number so long that converting it would be slow."""
+    if len(text) > MAX_NUMBER_LENGTH:
+        raise InputError(f"a number is longer than the limit of {MAX_NUMBER_LENGTH} characters", path, line)
+
+
+def repeated(key: str, first: Node, line: int) -> InputError:
+    return InputError(f"the key {shown(key)} is repeated; it is first on line {first.line}", first.path, line)
 
 
 def _refuse_split_numbers(mapping: dict[str, Node]) -> None:

@@ -22,8 +22,8 @@ class FaultyStore(InjectingStore):
         if not isinstance(inner, EventStore):
             raise InputError(f"FaultyStore wraps a store, such as MemoryStore(), not {inner!r}")
         self.inner = inner
-        self._lone = StandaloneHost(inner)
-        super().__init__(self._lone, self._lone, inner.capabilities)
+        self._standalone = StandaloneHost(inner)
+        super().__init__(self._standalone, self._standalone, inner.capabilities)
         self._use(faults)
         if faults.calm and type(self) is FaultyStore:  # with nothing to inject, there is nothing to go through
             vars(self).update({name: getattr(inner, name) for name in _SHORTCUTS})
@@ -42,17 +42,17 @@ class FaultyStore(InjectingStore):
     def _use(self, faults: Faults) -> None:
         if not isinstance(faults, Faults):
             raise InputError(f"faults must be Faults.explore(...) or Faults.replay(...), not {faults!r}")
-        self._lone.use(faults)
+        self._standalone.use(faults)
         self._faults = faults
 
     def restore(self) -> None:
         """Start the crashed process again. Its subscriptions are gone."""
-        self._lone.crashed = False
+        self._standalone.crashed = False
 
     def settle(self) -> None:
         """Inject no more faults, and let everything that is late arrive."""
-        self._lone.settle()
+        self._standalone.settle()
 
     def commit(self, *writes: Write) -> list[Record]:
-        self._lone.check_alive()  # an empty commit passes no fault point
+        self._standalone.check_alive()  # an empty commit passes no fault point
         return super().commit(*writes)

@@ -8,7 +8,7 @@ from elsewhen_spi import EventStore, Record, Row, Subscription, Write
 from elsewhen_spi.store import check_subscription
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import Host, StoreBacking
-from elsewhen_stores.faults.kinds import APPEND, READ
+from elsewhen_stores.faults.kinds import APPEND, LATE_COMMIT, READ
 
 ALL = "$all"
 
@@ -29,7 +29,7 @@ class InjectingStore(EventStore):
         """Commit, once the point has been visited."""
         if draws:
             draw = self._host.before(draws)
-            late = draw if draw is not None and draw.kind == "late_commit" else None
+            late = draw if draw is not None and draw.kind == LATE_COMMIT.name else None
             rows = self._host.perform(draw, lambda: self._backing.insert(writes, late))
         else:
             rows = self._backing.insert(writes, None)

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from elsewhen_spi import EventStore, Record, Row, Subscription, Write
 from elsewhen_spi.values import as_record
-from elsewhen_stores.faults.corruption import corrupted
+from elsewhen_stores.faults.deliveries import fate_of
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import Crashed, Host, StoreBacking
 from elsewhen_stores.faults.injector import Faults
@@ -58,7 +58,7 @@ class StandaloneHost(Host, StoreBacking):
     def pause(self, duration_ns: int) -> None:
         """Nothing else runs, so nothing comes of it."""
 
-    def crash(self) -> NoReturn:
+    def crash(self, draw: FaultDraw) -> NoReturn:
         self.crashed = True
         while self._feeds:
             self._feeds[-1].cancel()
@@ -154,17 +154,16 @@ class _Feed(Subscription):
     def _strike(self, record: Record) -> None:
         if not self._live:
             return
-        draws = {draw.kind: draw for draw in self._host.visit(DELIVER, record.stream, record.id, record)}
-        if "crash" in draws:
-            self._host.crash()
-        elif "revoke" in draws:
+        fate = fate_of(record, self._host.visit(DELIVER, record.stream, record.id, record))
+        twice = fate.copy_after_ns is not None
+        if fate.crash is not None:
+            self._host.crash(fate.crash)
+        elif fate.revoked:
             self.cancel()
-        elif "delay" in draws:
-            self._held.append((record, "duplicate" in draws))
-        elif "corrupt" in draws:
-            self._handler(as_record(corrupted(record, draws["corrupt"].params)))
-        elif "drop" not in draws:
-            self._hand_over(record, "duplicate" in draws)
+        elif fate.delay_ns is not None:
+            self._held.append((record, twice))
+        elif fate.received is not None:
+            self._hand_over(as_record(fate.received), twice)
 
     def _hand_over(self, record: Record, twice: bool) -> None:
         if self._live:

@@ -2,21 +2,19 @@ import asyncio
 import base64
 import json
 import re
-import socket
 import subprocess
 import sys
-import threading
 import time
 
 import httpx
 import pytest
-import uvicorn
 from fastapi import FastAPI, Response
 
 import elsewhen as ew
 from elsewhen.adapters.recorder import Recorder
 from elsewhen.samples.service import approvals_service
 from elsewhen.samples.service_app import create_app
+from tests.adapters.servers import under_uvicorn
 
 SECRET = "s3cr3t-value"
 JWT = "eyJhbGciOiJub25lIn0.eyJzdWIiOiJzM2NyM3QifQ.c2ln"
@@ -61,19 +59,34 @@ def approvals_traffic(traffic=TRAFFIC):
     return recorded(*({"method": method, "url": url, "json": body} for method, url, body in traffic), app=create_app())
 
 
-def test_traffic_recorded_under_uvicorn_gives_the_same_failure(tmp_path):
+@pytest.mark.parametrize(
+    ("root_path", "url", "target"),
+    [
+        ("/api", "/api", "/"),
+        ("/api", "/api/api/a%2Fb?q=1", "/api/a%2Fb?q=1"),
+        ("/api", "/apiary", "/apiary"),
+        ("/a b", "/a%20b/c", "/c"),
+    ],
+)
+def test_a_target_is_recorded_without_the_root_path(root_path, url, target):
+    store = ew.MemoryStore()
+    recorder = Recorder(echo, store)
+
+    async def get():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(recorder, root_path=root_path)) as client:
+            await client.get(f"http://localhost{url}")
+
+    asyncio.run(get())
+    recorder.close()
+    assert [record.payload["target"] for record in store.read("requests")] == [target]
+
+
+@pytest.mark.parametrize("root_path", ["", "/api/v1"])
+def test_traffic_recorded_under_uvicorn_gives_the_same_failure(tmp_path, root_path):
     path = tmp_path / "traffic.db"
-    server = uvicorn.Server(uvicorn.Config(Recorder(create_app(), path), log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            base_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            with httpx.Client(base_url=base_url, headers={"X-Api-Key": SECRET}, trust_env=False, timeout=30) as client:
-                answers = [client.request(method, url, json=body) for method, url, body in TRAFFIC]
-        finally:
-            server.should_exit = True
-            thread.join()
+    with under_uvicorn(Recorder(create_app(), path), root_path=root_path) as client:
+        client.headers["X-Api-Key"] = SECRET
+        answers = [client.request(method, url, json=body) for method, url, body in TRAFFIC]
     assert answers[-1].json()["option"] == "monitor"
     assert not any(SECRET.encode() in file.read_bytes() for file in tmp_path.iterdir())
 

@@ -2,6 +2,7 @@ import asyncio
 import sqlite3
 import time
 from contextlib import asynccontextmanager
+from functools import partial
 
 import flask
 import httpx
@@ -373,6 +374,67 @@ def test_raise_for_status_counts_as_injected_only_for_a_servers_error_after_a_fa
 
     run, raised = called(lambda world: tally(world.effect("hook", lambda: status)), add, draws)
     assert (run.ok, type(raised)) == (ok, httpx.HTTPStatusError)
+
+
+def chain(symptom, hops, draws, *, always=False):
+    """A caller reaches `till` through `hops` relays, a minute after a fault may have spoilt the till's start."""
+
+    def till(world):
+        try:
+            world.effect("load", int)()
+            spoilt = always
+        except ew.Unavailable:
+            spoilt = True
+        hook = world.effect("hook", int)
+        return wsgi_tally(lambda: hook() or (spoilt and (500 if symptom is httpx.HTTPStatusError else time.sleep(9))))
+
+    def relay(behind):
+        return wsgi_tally(lambda: behind.client(timeout=None).post("/add", json={"amount": 1}).status_code)
+
+    def subject(world):
+        service = ew.Service(till).start(world, "till")
+        for hop in range(hops):
+            service = ew.Service(partial(relay, service)).start(world, f"relay-{hop}")
+
+        def caller():
+            world.sleep(60)
+            try:
+                service.client().post("/add", json={"amount": 1}).raise_for_status()
+            except httpx.HTTPError as error:
+                raised.append(type(error))
+                raise
+
+        world.spawn("bystander", world.effect("chore", int))
+        world.spawn("caller", caller, restart=False)
+        world.run()
+
+    raised = []
+    run = ew.replay(subject, draws)
+    assert (raised, len(trace_of(run).firings)) == ([symptom], len(draws))
+    return run
+
+
+@pytest.mark.parametrize("hops", [0, 1])
+@pytest.mark.parametrize("symptom", [httpx.HTTPStatusError, httpx.ReadTimeout])
+@pytest.mark.parametrize(("kind", "params"), [("reject", {}), ("crash", {}), ("pause", {"by_ns": SECOND})])
+def test_a_fault_that_ended_long_ago_elsewhere_excuses_no_bad_answer(kind, params, symptom, hops):
+    run = chain(symptom, hops, [ew.FaultDraw(kind, target="chore", params=params)], always=True)
+    assert (run.outcome, type(run.error)) == ("FAIL", symptom)
+
+
+@pytest.mark.parametrize("hops", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("symptom", "draw"),
+    [
+        (httpx.HTTPStatusError, ew.FaultDraw("reject", target="hook")),
+        (httpx.HTTPStatusError, ew.FaultDraw("reject", target="load")),
+        (httpx.ReadTimeout, ew.FaultDraw("pause", target="hook", params={"by_ns": 9 * SECOND})),
+        (httpx.ReadTimeout, ew.FaultDraw("pause", target="load", params={"by_ns": 90 * SECOND})),
+        (httpx.ReadTimeout, ew.FaultDraw("reject", target="load")),
+    ],
+)
+def test_a_fault_in_the_service_or_behind_it_excuses_a_bad_answer(symptom, draw, hops):
+    assert chain(symptom, hops, [draw]).ok
 
 
 def test_a_service_that_is_down_refuses_connections():

@@ -8,7 +8,7 @@ import time
 import pytest
 
 import elsewhen as ew
-from elsewhen.world.aio import dispatch, loop
+from elsewhen.world.aio import dispatch, runtime, strands, work
 from tests.aio.runs import passes
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -36,12 +36,12 @@ async def busy(world):
 @pytest.mark.parametrize(
     ("owner", "name"),
     [
-        (dispatch, "_enter_task"),
-        (dispatch, "_leave_task"),
+        (strands, "enter_task"),
+        (strands, "leave_task"),
         (dispatch.Dispatcher, "_retire"),
-        (dispatch.Dispatcher, "_review"),
-        (dispatch.Dispatcher, "end"),
-        (loop, "bury"),
+        (work.AsyncWork, "review"),
+        (strands.TaskSet, "add"),
+        (runtime, "bury"),
     ],
 )
 def test_no_subject_can_hide_it_and_none_is_blamed(monkeypatch, owner, name, fails):
@@ -59,8 +59,8 @@ def test_no_subject_can_hide_it_and_none_is_blamed(monkeypatch, owner, name, fai
 
 
 def test_it_is_no_fault_of_the_subjects_when_it_comes_as_the_world_closes(monkeypatch):
-    real = loop.unwind
-    monkeypatch.setattr(loop, "unwind", lambda dispatcher: (real(dispatcher), broken()))
+    real = runtime.unwind
+    monkeypatch.setattr(runtime, "unwind", lambda *args: (real(*args), broken()))
     assert is_breakdown(ew.replay(busy))
 
 
@@ -76,8 +76,8 @@ def test_a_task_that_cannot_be_resumed_does_not_pass_for_idle():
             await asyncio.sleep(2)
             raise AssertionError
 
-        for work in (nap, doomed):
-            world.spawn(work.__name__, lambda work=work: asyncio.Runner().run(work(), context=shared))
+        for each in (nap, doomed):
+            world.spawn(each.__name__, lambda each=each: asyncio.Runner().run(each(), context=shared))
         world.run()
 
     assert is_breakdown(ew.replay(subject))

@@ -52,21 +52,30 @@ def test_threading_locks_name_their_holders(new_lock):
         world.spawn("two", transfer, b, a)
         world.run()
 
-    assert "Lock.acquire(), held by process two, at " in deadlock_of(subject)
+    assert "for a lock, held by process two, at " in deadlock_of(subject)
 
 
-def test_tasks_that_each_wait_for_the_others_event():
+@pytest.mark.parametrize("fire", [asyncio.Event.set, lambda event: event.set()], ids=["direct", "indirect"])
+def test_a_wait_that_may_be_idle_or_stuck_is_noted_until_it_is_allowed(fire):
     def subject(world):
         async def polite(mine, theirs):
             await theirs.wait()
-            mine.set()
+            fire(mine)
 
         a, b = asyncio.Event(), asyncio.Event()
         world.spawn("one", polite, a, b)
-        world.spawn("two", polite, b, a)
         world.run()
 
-    assert "waits in Event.wait()" in deadlock_of(subject)
+    (note,) = passes(subject).notes
+    assert "polite#0 of process one was still waiting in Event.wait() at tests/aio/test_deadlocks.py:" in note
+    assert passes(lambda world: (world.allow("wait"), subject(world))).notes == ()
+
+
+def test_an_event_that_nobody_could_set_is_a_wait_for_good():
+    async def serve():
+        await asyncio.Event().wait()
+
+    assert passes(lambda world: (world.spawn("p", serve), world.run())).notes == ()
 
 
 def test_tasks_that_await_each_other():
@@ -146,7 +155,7 @@ def test_waiting_for_a_lock_whose_holder_will_move_is_no_deadlock():
 
 
 @pytest.mark.parametrize("semaphore", [asyncio.Semaphore, anyio.Semaphore])
-def test_a_leaked_permit_is_a_deadlock_but_a_signal_that_never_comes_is_not(semaphore):
+def test_a_leaked_permit_is_noted(semaphore):
     def leaky(world):
         async def main():
             permits = semaphore(1)
@@ -161,16 +170,5 @@ def test_a_leaked_permit_is_a_deadlock_but_a_signal_that_never_comes_is_not(sema
         world.spawn("p", main)
         world.run()
 
-    def consumer(world):
-        async def main():
-            items, spaces = semaphore(1), semaphore(0)
-            while True:
-                await items.acquire()
-                spaces.release()
-
-        world.spawn("p", main)
-        world.run()
-
-    passes(leaky)
-    assert ew.replay(leaky, [ew.FaultDraw("reject")]).verdicts[0].invariant == "deadlock"
-    passes(consumer)
+    assert passes(leaky).notes == ()
+    assert "still waiting in Semaphore.acquire()" in passes(leaky, ew.FaultDraw("reject")).notes[0]

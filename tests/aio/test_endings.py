@@ -67,8 +67,8 @@ def test_a_crash_inside_anyio_leaves_no_noise_and_no_world_behind():
     worlds = []
     passes(subject, CRASH)
     passes(subject)
-    gc.collect()
-    gc.collect()
+    for _ in range(10):  # each finaliser in a ring puts its end off by a pass
+        gc.collect()
     assert worlds[0]() is None
 
 

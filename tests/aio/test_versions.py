@@ -176,13 +176,7 @@ def test_a_runner_takes_what_the_real_one_takes():
 
 def test_every_method_of_the_real_loop_has_been_thought_about():
     inherited = {name for name in dir(asyncio.SelectorEventLoop) if name[0] != "_" and name not in vars(WorldLoop)}
-    assert inherited == {
-        "default_exception_handler",
-        "get_debug",
-        "get_exception_handler",
-        "is_closed",
-        "set_exception_handler",
-    }
+    assert inherited == {"get_debug", "is_closed"}
 
 
 @pytest.mark.parametrize("kind", [threading.Lock, pytest.param(threading.RLock, marks=since(14))])

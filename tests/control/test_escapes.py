@@ -207,9 +207,9 @@ def test_a_subject_that_touches_nothing_else_gets_no_note(caplog):
 
 
 def test_an_error_in_the_engine_is_not_the_users_bug(monkeypatch):
-    from elsewhen.world.core.supervisor import Lives
+    from elsewhen.world.core.supervisor import Supervisor
 
-    monkeypatch.delattr(Lives, "_new_life")
+    monkeypatch.delattr(Supervisor, "_new_life")
     report = search(doing(int))
     assert (report.outcome, report.failures) == ("UNKNOWN", ())
     assert "an error inside elsewhen" in report.summary

@@ -4,8 +4,7 @@ import pytest
 
 import elsewhen as ew
 from elsewhen.scenario.delivery import roll
-from elsewhen.world import kernel_of
-from elsewhen.world.events.decisions import decide
+from elsewhen.seam import seam_of
 from tests.scenario.building import SECOND, failures, inject, load, options, rule, strike, view
 
 
@@ -136,14 +135,14 @@ def test_a_player_can_take_a_role(tmp_path):
 
     class Picky:
         def __init__(self, world):
-            self.kernel, self.taken = kernel_of(world), []
+            self.seam, self.taken = seam_of(world), []
 
         def receive(self, record):
             self.taken += [record.id] if record.id != "bad" else []
             return record.id != "bad"
 
-        def decide(self, turn):
-            decide(self.kernel, turn.rule.id, turn.choose, actor=turn.actor, option="+".join(self.taken))
+        def decide(self, name, rule, actor):
+            self.seam.decide(name, rule, actor=actor, option="+".join(self.taken))
 
     run = ew.replay(lambda world: scenario.play(world, {"desk": lambda: Picky(world)}), [])
     assert ids(run) == ["good", "just"]

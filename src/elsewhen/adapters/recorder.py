@@ -12,7 +12,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from contextlib import ExitStack
 from typing import Any, TypeAlias
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import attrs
 
@@ -165,7 +165,7 @@ class Recorder:
         scope, scrubber, selection = seen.scope, self._scrubber, self._selection
         headers = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in scope["headers"]]
         body = self._stored_body(seen.body, headers)
-        path = (scope.get("raw_path") or quote(scope["path"]).encode()).partition(b"?")[0].decode("latin-1")
+        path = _path_in_app(scope)
         query = scrubber.query(scope.get("query_string", b"").decode("latin-1"))
         if selection is not None:
             headers, query = selection.headers(headers), selection.query(query)
@@ -189,6 +189,13 @@ class Recorder:
         # Scrubbing comes first, because a field that is dropped may be what marks its neighbour as a credential.
         clean = self._scrubber.body(bytes(body), content_type)
         return clean if clean is None or self._selection is None else self._selection.body(clean, content_type)
+
+
+def _path_in_app(scope: Message) -> str:
+    """Return the path, percent-encoded, without the prefix under which a proxy or a router serves the application."""
+    path: str = (scope.get("raw_path") or quote(scope["path"]).encode()).partition(b"?")[0].decode("latin-1")
+    root, segments = (scope.get("root_path") or "").split("/"), path.split("/")
+    return "/" + "/".join(segments[len(root) :]) if list(map(unquote, segments[: len(root)])) == root else path
 
 
 def _body_fields(body: bytes | None) -> dict[str, Any]:

@@ -10,12 +10,13 @@ import attrs
 from elsewhen.cli import postcondition_forms
 from elsewhen.cli.console import say
 from elsewhen.cli.running import search
-from elsewhen.genome import challenge, extract
+from elsewhen.genome.challenges.api import challenge
+from elsewhen.genome.extraction import extract
 from elsewhen.report.sentences import duration_words
 from elsewhen.report.story import Repeating, tell
 from elsewhen.scenario.loading import load_scenario
 from elsewhen.scenario.samples import sample_path
-from elsewhen.search.reports import INTERRUPTED, Failure, Report
+from elsewhen.search.results.reports import INTERRUPTED, Failure, Report
 from elsewhen.world.replay import replay
 from elsewhen.world.setup import Subject
 from elsewhen_invariants import Outcome

@@ -9,28 +9,17 @@ from typing import Any
 
 import attrs
 
-from elsewhen.cli import options, running
-from elsewhen.cli import output as telling
-from elsewhen.cli.console import EXIT_CODES, say
-from elsewhen.cli.outputs import refuse_to_overwrite
+from elsewhen.cli import options, output, running
+from elsewhen.cli.console import EXIT_CODES, refuse_to_overwrite, say
 from elsewhen.cli.targets import Target, load_target
-from elsewhen.genome import (
-    Challenge,
-    Genome,
-    Reproduction,
-    challenge,
-    extract,
-    known_failures,
-    load_genome,
-    save_genome,
-    scan,
-)
-from elsewhen.genome.challenges import BUDGET
-from elsewhen.genome.files import as_text, genome_json
-from elsewhen.genome.records import challenge_json, entry_json, scan_json
-from elsewhen.genome.scanning import SCAN_BUDGET
+from elsewhen.genome.catalogue import SCAN_BUDGET, entry_json, known_failures, scan, scan_json
+from elsewhen.genome.challenges.api import BUDGET, challenge
+from elsewhen.genome.challenges.results import Challenge, Reproduction, challenge_json
+from elsewhen.genome.extraction import extract
+from elsewhen.genome.formats import as_text, genome_json, load_genome, save_genome
+from elsewhen.genome.model import Genome
 from elsewhen.report.muting import muted
-from elsewhen.search.reports import Failure
+from elsewhen.search.results.reports import Failure
 from elsewhen.world.draw_files import save_draws
 from elsewhen_files.hints import nearest, printable
 from elsewhen_spi import InputError
@@ -85,10 +74,8 @@ def _add_trying(parser: argparse.ArgumentParser, budget: int, each: str) -> None
 
 
 def _extract(arguments: argparse.Namespace) -> int:
-    with telling.subject_speaking(arguments):
-        target = load_target(arguments.target, arguments.invariants)
-        inputs = [target.file, *options.given_draws(arguments), *arguments.invariants]
-        refuse_to_overwrite([arguments.out], inputs)
+    with output.subject_speaking(arguments):
+        target = options.target_of(arguments, arguments.out)
         failure, keywords = _failure(arguments, target)
         with muted():
             genome = extract(target.subject, failure, **{key: keywords[key] for key in keywords.keys() - {"seed"}})
@@ -117,7 +104,7 @@ def _failure(arguments: argparse.Namespace, target: Target) -> tuple[Failure, di
 
 def _challenge(arguments: argparse.Namespace) -> int:
     genome = _genome(arguments.genome)
-    with telling.subject_speaking(arguments):
+    with output.subject_speaking(arguments):
         names = [arguments.target, *arguments.immune]
         targets = [load_target(name, arguments.invariants) for name in names]
         inputs = [arguments.genome, *(target.file for target in targets), *arguments.invariants]
@@ -153,7 +140,7 @@ def _genome(name: str) -> Genome:
 
 
 def _scan(arguments: argparse.Namespace) -> int:
-    with telling.subject_speaking(arguments):
+    with output.subject_speaking(arguments):
         target = load_target(arguments.target, arguments.invariants)
         faults = target.keywords.get("faults") if arguments.faults is None else options.parse_faults(arguments.faults)
         with muted():

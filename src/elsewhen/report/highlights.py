@@ -8,6 +8,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from elsewhen.report.timeline import Moment, answered
+from elsewhen_invariants.reading.journal import Decided, Statement
+from elsewhen_stores.faults.kinds import KINDS, Action, Duration, Phase, Sort
 
 MOST_MOMENTS = 12
 
@@ -85,7 +87,7 @@ def _witnessed(moments: Sequence[Moment], witness: Collection[str]) -> Iterator[
     for at, moment in enumerate(moments):
         if moment.sort == "fault":
             concerned.add(moment.process)
-        elif moment.sort == "decide" and any(each in witness for each in moment.record.payload["witness"]):
+        elif moment.sort == "decide" and any(each in witness for each in Decided(moment.record).witness):
             concerned.add(moment.process)
             yield at
     named = [at for at, moment in enumerate(moments) if moment.record.id in witness]
@@ -98,7 +100,7 @@ def _around(moments: Sequence[Moment], at: int) -> Iterator[int]:
     fault = moments[at]
     assert fault.firing is not None
     point = fault.firing.point
-    if point.op == "deliver" and fault.firing.draw.kind not in ("crash", "pause"):
+    if point.operation.sort is Sort.MESSAGE and KINDS[fault.firing.draw.kind].phase is not Phase.BEFORE:
         yield from _fate(moments, at, point.event)
         return
     for earlier in islice((i for i in _by(moments, at, -1) if moments[i].sort in _ACTS), 1):
@@ -116,14 +118,10 @@ def _transaction(moments: Sequence[Moment], at: int, step: int) -> Iterator[int]
     """A moment and, if it is a statement, the nearest ones of the same transaction."""
     yield at
     for other in islice(_by(moments, at, step), _MOST_STATEMENTS - 1):
-        if {moments[at].sort, moments[other].sort} != {"statement"} or _commits(moments[min(at, other)]):
+        are_statements = moments[at].sort == moments[other].sort == "statement"
+        if not are_statements or Statement(moments[min(at, other)].record).commits:
             return
         yield (at := other)
-
-
-def _commits(statement: Moment) -> bool:
-    text: str = statement.record.payload["statement"]
-    return text.startswith("COMMIT") or text.endswith("(autocommit)")
 
 
 def _fate(moments: Sequence[Moment], at: int, event: str | None) -> Iterator[int]:
@@ -151,13 +149,14 @@ def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
     fault = moments[at]
     assert fault.firing is not None
     draw = fault.firing.draw
-    if draw.kind not in ("delay", "pause", "late_commit"):
+    if KINDS[draw.kind].duration is not Duration.HOLD:
         return
+    awaits_receipt = KINDS[draw.kind].action is Action.DELAY
     end_ns, between = fault.record.time_ns + draw.by_ns, []
     for later in range(at + 1, len(moments)):
         moment = moments[later]
         is_victim = moment.process == fault.process
-        is_over = is_victim and moment.record.time_ns >= end_ns and (draw.kind != "delay" or moment.sort == "receive")
+        is_over = is_victim and moment.record.time_ns >= end_ns and (not awaits_receipt or moment.sort == "receive")
         if is_over or moment.record.time_ns > end_ns:
             break
         if moment.process is not None and (moment.sort in _ACTS or (is_victim and moment.sort == "receive")):
@@ -168,7 +167,7 @@ def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
 def _cause(moments: Sequence[Moment], at: int) -> Iterator[int]:
     """The delivery that a process was handling."""
     firing = moments[at].firing
-    if firing is None or firing.point.op != "deliver":
+    if firing is None or firing.point.operation.sort is not Sort.MESSAGE:
         earlier = (i for i in _by(moments, at, -1) if moments[i].sort in ("receive", "life"))
         yield from (i for i in islice(earlier, 1) if moments[i].record.time_ns == moments[at].record.time_ns)
 

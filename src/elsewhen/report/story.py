@@ -7,22 +7,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from elsewhen.failures import failure_in, headline, raised_at
 from elsewhen.genome.catalogue import recognise
 from elsewhen.report.highlights import highlights, never_done, parting
 from elsewhen.report.muting import muted
 from elsewhen.report.sentences import clipped, fault_sentence, source_words, time_words
+from elsewhen.report.task_order import Turn, differing_task_order
 from elsewhen.report.timeline import Moment, timeline_of
-from elsewhen.report.turns import Turn, reordered_turns
-from elsewhen.search.reports import Failure, Report, counted
+from elsewhen.search.results.reports import Failure, Report, counted, failure_in, headline, raised_at
 from elsewhen.world.replay import replay_calm
 from elsewhen.world.run import Run, trace_of
 from elsewhen.world.setup import Subject
 from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
+from elsewhen_invariants.reading.journal import Role, entries, failing_process
 from elsewhen_spi import InputError
-from elsewhen_spi.journal import WORLD
 from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Action, Sort
 
 _MOST_FAULTS, _MOST_WITNESS, _MOST_NEVER_DONE, _MOST_TURNS = 6, 6, 2, 4
 _MOST_HEADLINE, _MOST_PROCESS = 300, 24
@@ -162,8 +162,8 @@ def _faults(failure: Failure, *, with_sizes: bool) -> Iterator[str]:
     last_site, has_source = None, not _is_scenario(failure.run)
     for number, firing in enumerate(trace_of(failure.run).firings[:_MOST_FAULTS], 1):
         label = "" if count == 1 else f"{number}. "
-        size = f" (by_ns={firing.draw.by_ns})" if with_sizes and firing.draw.by_ns else ""
-        yield f"  {label}{fault_sentence(firing)}{size}"
+        has_size = with_sizes and KINDS[firing.draw.kind].duration and firing.draw.by_ns
+        yield f"  {label}{fault_sentence(firing)}" + (f" (by_ns={firing.draw.by_ns})" if has_size else "")
         if has_source and firing.site is not None and firing.site != last_site:
             yield f"    {' ' * len(label)}{source_words(firing.site)}"
         last_site = firing.site
@@ -192,8 +192,8 @@ def _races(run: Run, calm: Run) -> Iterator[str]:
         shown = [f"{clipped(task, _MOST_PROCESS)} at {time_words(time_ns)}" for time_ns, task in turns[:_MOST_TURNS]]
         return ", ".join(shown + ["..."] * (len(turns) > _MOST_TURNS))
 
-    paused = [firing.point.process for firing in trace_of(run).firings if firing.point.op == "resume"]
-    if paused and (orders := reordered_turns(run, calm, paused[0])):
+    paused = [firing.point.process for firing in trace_of(run).firings if firing.point.operation.sort is Sort.TASK]
+    if paused and (orders := differing_task_order(run, calm, paused[0])):
         yield from ("", f"The tasks of {paused[0]} run in another order:")
         yield from (f"  here:          {words(orders[0])}", f"  with no fault: {words(orders[1])}")
 
@@ -232,24 +232,19 @@ def _ended_too_soon(failure: Failure, run: Run) -> bool:
     """More time could not mend a wrong decision, or an error inside a process."""
     if not trace_of(run).pending or failure.invariant.startswith("decision.") or _is_scenario(run):
         return False
-    return _failing_process(run) is None
+    return failing_process(run.store) is None
 
 
 def _gave_up(failure: Failure, run: Run) -> bool:
     """Whether a process raised an error of its own after one operation had failed again and again."""
-    errors = all(draw.kind in ("reject", "lost_ack") for draw in run.draws)
+    errors = all(KINDS[draw.kind].action is Action.RAISE for draw in run.draws)
     if failure.invariant != "exception" or len(run.draws) < 2 or not errors:
         return False
-    return {(draw.process, draw.target) for draw in run.draws} == {(_failing_process(run), run.draws[0].target)}
-
-
-def _failing_process(run: Run) -> str | None:
-    stopped = run.store.read(WORLD)[-1].payload["failure"]
-    return None if stopped is None else stopped["process"]
+    return {(draw.process, draw.target) for draw in run.draws} == {(failing_process(run.store), run.draws[0].target)}
 
 
 def _is_scenario(run: Run) -> bool:
-    return any(record.kind == "Role" for record in run.store.read(WORLD, limit=2))
+    return any(entries(run.store, Role))
 
 
 def _some(names: Sequence[str], most: int) -> str:

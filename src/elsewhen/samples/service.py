@@ -5,9 +5,9 @@ from __future__ import annotations
 from importlib.util import find_spec
 from pathlib import Path
 
-from elsewhen.adapters.services.roles import with_services
 from elsewhen.adapters.services.service import Service
 from elsewhen.scenario.loading import load_scenario
+from elsewhen.scenario.served import with_services
 from elsewhen.world import Subject
 from elsewhen_spi import InputError
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Mapping
+from contextvars import copy_context
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple, Protocol
@@ -13,11 +14,7 @@ from elsewhen.scenario.facts import fact_of
 from elsewhen.scenario.rules import compile_rule
 from elsewhen.scenario.spec import Inject, Rule, Spec
 from elsewhen.scenario.typos import misspelt_kinds
-from elsewhen.world import World, kernel_of, subscriptions_of
-from elsewhen.world.core.kernel import Kernel
-from elsewhen.world.core.processes import Incarnation
-from elsewhen.world.core.scheduler import TIMER
-from elsewhen.world.events.decisions import decide
+from elsewhen.seam import Seam, World, seam_of
 from elsewhen_files.hints import unknown
 from elsewhen_invariants import Invariant
 from elsewhen_spi import Event, InputError, Record, Write
@@ -40,7 +37,7 @@ class Player(Protocol):
     def receive(self, record: Record) -> bool:
         """Take a delivery, and say whether it enters the role's view."""
 
-    def decide(self, turn: Turn) -> None:
+    def decide(self, name: str, rule: Callable[[list[Record]], str], actor: str) -> None:
         """Make and journal a decision. All deliveries of this instant have arrived."""
 
 
@@ -89,49 +86,44 @@ class Scenario:
                 raise InputError(f"scenario {self.name} has an {unknown('role', name, self.arrivals)}")
         for label in self._never_met:
             world.sometimes(label, False)
-        kernel = kernel_of(world)
+        seam = seam_of(world)
         # max_steps is there to stop endless loops, which a long file is not.
-        kernel.scheduler.steps_left += self._calm_steps
+        seam.allow_steps(self._calm_steps)
         for role in self.spec.roles:
-            kernel.note("Role", {"process": role.id, "visibility": list(role.visibility)})
+            seam.note("Role", {"process": role.id, "visibility": list(role.visibility)})
             world.spawn(role.id, self._start_role, world, role.id, cast.get(role.id), dict(self._turns[role.id]))
-        if kernel.scheduler.now_ns or kernel.journal.truth.select(TRUTH, 0, 1):
+        if seam.now_ns or seam.truth.read(TRUTH, limit=1):
             raise InputError(f"scenario {self.name} must start at time 0, with the stream {TRUTH!r} empty")
         for time_ns, writes in self._writes:
-            kernel.at(time_ns, partial(world.store.insert, writes, time_ns))
-        kernel.run(self.spec.clock.horizon_ns)
+            seam.at(time_ns, partial(world.store.insert, writes, time_ns))
+        seam.sleep(self.spec.clock.horizon_ns)
 
     def _start_role(
         self, world: World, role: str, new_player: Callable[[], Player] | None, waiting: dict[int, Turn]
     ) -> None:
         """`waiting` outlives a crash, so each rule fires once, and late if the role was down when it fell due."""
-        kernel, arrivals = kernel_of(world), self.arrivals[role]
-        life, player = kernel.current, None if new_player is None else new_player()
+        seam, arrivals = seam_of(world), self.arrivals[role]
+        life, context = seam.process, copy_context()
+        player = None if new_player is None else new_player()
         assert life is not None
-        subscriptions_of(world).subscribe(
-            TRUTH,
-            None if player is None else player.receive,
-            route=lambda row: arrivals[row[1] - 1],
-            screens=player is not None,
-        )
-        take = partial(_take_turn, kernel, life, player, waiting)
+        seam.subscribe(TRUTH, None if player is None else player.receive, route=lambda row: arrivals[row[1] - 1])
         for ticket, turn in waiting.items():
-            due_ns = kernel.timer(max(0, turn.rule.at_ns - kernel.scheduler.now_ns))
-            kernel.scheduler.schedule(due_ns, TIMER, life, take, ticket, ticket)
+            take = partial(_take_turn, seam, player, waiting, ticket)
+            take = take if player is None else partial(context.copy().run, take)
+            seam.later(max(0, turn.rule.at_ns - seam.now_ns), life, take, ticket)
 
 
 def _unpickle(spec: Spec, invariants: bytes) -> Scenario:
     return Scenario(spec, pickle.loads(invariants))
 
 
-def _take_turn(kernel: Kernel, life: Incarnation, player: Player | None, waiting: dict[int, Turn], ticket: int) -> None:
+def _take_turn(seam: Seam, player: Player | None, waiting: dict[int, Turn], ticket: int) -> None:
     turn = waiting[ticket]
     if player is None:
-        kernel.call(life, partial(decide, kernel, turn.rule.id, turn.choose, actor=turn.actor))
+        seam.decide(turn.rule.id, turn.choose, actor=turn.actor)
     else:
-        kernel.call(life, life.process.context.copy().run, player.decide, turn)
-    if life.alive:
-        del waiting[ticket]
+        player.decide(turn.rule.id, turn.choose, turn.actor)
+    del waiting[ticket]
 
 
 def event_of(inject: Inject) -> Event:

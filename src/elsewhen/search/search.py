@@ -2,37 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
 
-from elsewhen.search.audits import Auditor
-from elsewhen.search.determinism import NotDeterministic, Witnessed, check_again, explain, witness
-from elsewhen.search.enumeration import Draws, Enumeration
-from elsewhen.search.evidence import Evidence
-from elsewhen.search.findings import Findings
-from elsewhen.search.plans import Plan, Prober, Result
-from elsewhen.search.proof import Proof
-from elsewhen.search.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
-from elsewhen.search.settings import Settings
-from elsewhen.search.shapes import shape_of
-from elsewhen.search.sizes import Sizes
-from elsewhen.search.storms import Terrain
-from elsewhen.search.strategies import Strategy
+from elsewhen.search.mechanisms import shape_of
+from elsewhen.search.planning.enumeration import Enumeration, ExhaustiveProgress
+from elsewhen.search.planning.settings import Settings
+from elsewhen.search.planning.sizes import Sizes
+from elsewhen.search.planning.strategies import Strategy
+from elsewhen.search.planning.swarm import Baseline
+from elsewhen.search.plans import Plan, Result
+from elsewhen.search.results.determinism import (
+    Auditor,
+    NotDeterministic,
+    RecordedRun,
+    check_again,
+    explain,
+    record_run,
+    running,
+)
+from elsewhen.search.results.evidence import Evidence
+from elsewhen.search.results.findings import Findings
+from elsewhen.search.results.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
+from elsewhen.search.runner import PlanRunner
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.trace import Trace
-from elsewhen.world.run import Run, discard, trace_of
-from elsewhen.world.runner import run_world, session
+from elsewhen.world.run import Run, trace_of
+from elsewhen.world.runner import session
 from elsewhen.world.set_orders import REVERSED, failing_order, reordered
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Setup, skips_asserts
 from elsewhen_invariants import Outcome
+from elsewhen_stores.faults.draws import Draws
 from elsewhen_stores.faults.injector import Faults
 
 if TYPE_CHECKING:
-    from elsewhen.search.workers import Workers
+    from elsewhen.search.parallel import Workers
 
+_POINT_MISSING = "a point that one run reached was missing from the next"
 _LARGEST_BATCH = 512
 _QUIET_WORLDS = 200
 """Once it has a failure, `auto` stops after this many worlds with no new one."""
@@ -52,18 +60,18 @@ class Hooks:
 
 
 class Search:
-    def __init__(self, setup: Setup, settings: Settings, workers: int = 1, executor: Executor | None = None) -> None:
+    def __init__(self, setup: Setup, settings: Settings) -> None:
         self._setup = setup
         self._settings = settings
-        self._parallel = (workers, executor) if workers > 1 or executor is not None else None
-        self._evidence = Evidence(settings.rates, setup.sightings)
+        self._hooks = Hooks()
+        self._evidence = Evidence(setup.sightings)
         self._worlds = 0
         self._undecided = 0
         self._causes: list[str] = []
         self._fatal: list[Failure] = []
-        self._calm: Witnessed | None = None
+        self._calm: RecordedRun | None = None
         self._findings: Findings | None = None
-        self._proof: Proof | None = None
+        self._exhaustive: ExhaustiveProgress | None = None
         self._reordered: tuple[int, Draws] | None = None
         """Another order of the subject's sets, and draws that fail in it."""
 
@@ -73,37 +81,35 @@ class Search:
         if report.failures or self._causes or self._reordered is None or self._setup.sightings.escapes():
             return report
         order, draws = self._reordered
-        again = Search(attrs.evolve(self._setup, set_order=order), self._settings, *self._parallel or ())
+        again = Search(attrs.evolve(self._setup, set_order=order), self._settings)
         return again._run(attrs.evolve(hooks, first=[draws] if draws else []))
 
     def _run(self, hooks: Hooks) -> Report:
+        self._hooks = hooks
         try:
             with session():
-                if self._parallel is None or hooks.watch is not None:
-                    self._search(hooks, None)
+                if (self._settings.workers > 1 or self._settings.executor is not None) and hooks.watch is None:
+                    self._search_on_workers()
                 else:
-                    self._search_on_workers(hooks, *self._parallel)
+                    self._search(None)
         except NotDeterministic as error:
             self._causes.append(str(error))
-            self._proof = None
-        except BackendDown as down:
-            self._causes.append(str(down))
+            self._exhaustive = None
+        except (BackendDown, KeyboardInterrupt) as stop:
+            self._causes.append(str(stop) if isinstance(stop, BackendDown) else INTERRUPTED)
             if self._findings is not None:
                 self._findings.keep_unfinished()
-        except KeyboardInterrupt:
-            self._causes.append(INTERRUPTED)
-            if self._findings is not None:
-                self._findings.keep_unfinished()
-            raise Interrupted(self._report()) from None
+            if isinstance(stop, KeyboardInterrupt):
+                raise Interrupted(self._report()) from None
         return self._report()
 
-    def _search_on_workers(self, hooks: Hooks, count: int, executor: Executor | None) -> None:
-        from elsewhen.search.workers import WorkerKilled, Workers
+    def _search_on_workers(self) -> None:
+        from elsewhen.search.parallel import WorkerKilled, Workers
 
-        workers = Workers(self._setup, count, executor)
+        workers = Workers(self._setup, self._settings.workers, self._settings.executor)
         try:
             workers.check_calm()
-            self._search(hooks, workers)
+            self._search(workers)
         except WorkerKilled as killed:
             self._worlds += self._calm is not None
             explanation = "this world kills the worker process that runs it"
@@ -111,14 +117,15 @@ class Search:
         finally:
             workers.close()
 
-    def _search(self, hooks: Hooks, workers: Workers | None) -> None:
-        setup, settings = self._setup, self._settings
-        calm = self._calm = witness(setup, (), memory=True)
+    def _search(self, workers: Workers | None) -> None:
+        setup, hooks = self._setup, self._hooks
+        calm = self._calm = record_run(setup, (), memory=True)
         trace = trace_of(calm.run)
+        settings = self._settings = self._settings.fitted(trace.points)
         auditor = Auditor(setup, calm)
-        terrain = Terrain(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
-        prober = Prober(setup, terrain, settings.max_faults, hooks.watch)
-        self._evidence.add(prober.summarise(calm.run, Plan()).facts)
+        baseline = Baseline(settings.rates, Sizes(trace), frozenset(map(shape_of, trace.points)), len(trace.points))
+        runner = PlanRunner(setup, baseline, settings.max_faults, hooks.watch)
+        self._evidence.add(runner.summarise(calm.run, Plan()).facts)
         findings = self._findings = Findings(setup, list(settings.rates), calm)
         if calm.run.error is not None and len(calm.run.verdicts) == 1:
             if not findings and findings.doubted is None:
@@ -127,23 +134,30 @@ class Search:
         self._try_other_orders(calm.run, ())
         for draws in hooks.first[: settings.budget]:
             if hooks.only_first or settings.allows(draws):
-                self._absorb(prober.probe(Plan(draws)), calm, findings, hooks)
+                self._absorb(runner.run(Plan(draws)), findings)
                 if trace.follows_set_order and not findings:
                     self._try_other_orders(reordered(setup, setup.set_order, draws), draws)
-        if hooks.only_first or not self._evidence.has_fault_points:
+        if hooks.only_first or not self._evidence.has_points_for(settings.rates):
             return
         if trace.uses_hashes:
             workers = None  # each has hashes of its own
         if workers is not None:
-            workers.prepare(terrain, settings.max_faults)
-        self._proof = Proof(
+            workers.prepare(baseline, settings.max_faults)
+        self._exhaustive = ExhaustiveProgress(
             Enumeration(trace, settings.rates, lambda draws: self._trace(draws, calm)), settings.max_faults
         )
-        strategy = Strategy(settings, setup.seed, trace, terrain, self._proof)
+        strategy = Strategy(settings, setup.seed, trace, baseline, self._exhaustive)
         while plans := self._next_batch(strategy, findings, auditor):
-            results = map(prober.probe, plans) if workers is None else workers.probe(plans)
-            if not self._absorb_batch(zip(plans, results, strict=True), strategy, auditor, calm, findings, hooks):
-                return  # the last failure has just been confirmed against the calm world
+            results = map(runner.run, plans) if workers is None else workers.run(plans)
+            for plan, result in zip(plans, results, strict=True):
+                if not result.applied:
+                    raise explain(setup, calm, plan.listed, _POINT_MISSING)
+                auditor.audit(plan, result)
+                strategy.learn(plan, result)
+                self._absorb(result, findings)
+                if self._has_enough(findings):
+                    return  # the last failure has just been confirmed against the calm world
+            strategy.end_batch()
         check_again(setup, calm)
 
     def _try_other_orders(self, run: Run, draws: Draws) -> None:
@@ -157,7 +171,7 @@ class Search:
         if size <= 0 or self._has_enough(findings):
             return []
         quiet = findings and worlds - findings.last_found_at >= max(_QUIET_WORLDS, findings.last_found_at)
-        if quiet and settings.strategy == "auto" and not strategy.is_proving_singles(worlds):
+        if quiet and settings.strategy == "auto" and not strategy.is_enumerating_singles(worlds):
             return []
         plans = strategy.batch(worlds, size, list(findings.known_steps), self._evidence.polling_ns)
         return [
@@ -165,37 +179,17 @@ class Search:
             for number, plan in enumerate(plans, worlds + 1)
         ]
 
-    def _absorb_batch(
-        self,
-        batch: Iterable[tuple[Plan, Result]],
-        strategy: Strategy,
-        auditor: Auditor,
-        calm: Witnessed,
-        findings: Findings,
-        hooks: Hooks,
-    ) -> bool:
-        for plan, result in batch:
-            if not result.applied:
-                raise explain(self._setup, calm, plan.listed, "a point that one run reached was missing from the next")
-            auditor.audit(plan, result)
-            strategy.learn(plan, result)
-            self._absorb(result, calm, findings, hooks)
-            if self._has_enough(findings):
-                return False
-        strategy.end_batch()
-        return True
-
     def _has_enough(self, findings: Findings) -> bool:
-        """Once the calm world has escaped, no later world can change the verdict. One error is enough to show."""
+        """If the calm world escaped control, the verdict is UNKNOWN whatever follows, so one example is enough."""
         is_settled = findings.doubted is not None and self._calm is not None and trace_of(self._calm.run).has_escaped
         return is_settled or len(findings) >= self._settings.max_failures
 
-    def _absorb(self, result: Result, calm: Witnessed, findings: Findings, hooks: Hooks) -> None:
+    def _absorb(self, result: Result, findings: Findings) -> None:
         self._worlds += 1
         self._undecided += result.undecided
         self._evidence.add(result.facts)
-        for invariant in result.unjudged:
-            self._evidence.unjudged_worlds[invariant] += 1
+        if result.unjudged:
+            self._evidence.unjudged_worlds.update(result.unjudged)
         if result.reordered is not None and self._reordered is None:
             self._reordered = REVERSED, result.reordered
         if result.doubted is not None:
@@ -203,38 +197,36 @@ class Search:
         for identity in result.failures:
             if len(findings) < self._settings.max_failures:
                 findings.consider(identity, result, self._worlds)
-        if hooks.progress is not None:
-            hooks.progress(self._worlds, len(findings))
+        if self._hooks.progress is not None:
+            self._hooks.progress(self._worlds, len(findings))
 
-    def _trace(self, draws: Draws, calm: Witnessed) -> Trace:
-        run = run_world(self._setup, Faults(draws))
-        discard(run)
-        if isinstance(run.error, BackendDown):
-            raise run.error
+    def _trace(self, draws: Draws, calm: RecordedRun) -> Trace:
+        with running(self._setup, Faults(draws)) as run:
+            trace = trace_of(run)
         if run.unapplied:
-            raise explain(self._setup, calm, draws, "a point that one run reached was missing from the next")
-        return trace_of(run)
+            raise explain(self._setup, calm, draws, _POINT_MISSING)
+        return trace
 
     def _report(self) -> Report:
-        settings, proof = self._settings, self._proof
+        settings, progress = self._settings, self._exhaustive
         found = [] if self._findings is None else self._findings.failures()
         failures = (self._fatal + found)[: settings.max_failures]
         causes = [*self._escapes(), *self._causes]
         if not (failures or self._causes or (self._findings is not None and self._findings.doubted)):
             causes += self._doubts()
-        exhausted = (proof.exhausted or None) if proof and not self._setup.sightings.escapes() else None
-        sizes = tuple(sorted(proof.durations_ns)) if proof and exhausted else ()
+        exhausted = (progress.exhausted or None) if progress and not self._setup.sightings.escapes() else None
+        sizes = tuple(sorted(progress.durations_ns)) if progress and exhausted else ()
         return Report(
-            Outcome.FAIL if failures else Outcome.UNKNOWN if causes else Outcome.PASS,
-            self._worlds,
-            tuple(failures),
-            exhausted,
-            Bounds(tuple(settings.rates), sizes, self._setup.seed, settings.max_faults, self._setup.max_steps),
-            tuple(causes),
-            self._undecided,
-            self._evidence.coverage(),
-            tuple(self._evidence.notes()),
-            self._calm.run if self._calm else None,
+            outcome=Outcome.FAIL if failures else Outcome.UNKNOWN if causes else Outcome.PASS,
+            worlds=self._worlds,
+            failures=tuple(failures),
+            exhausted=exhausted,
+            bounds=Bounds(tuple(settings.rates), sizes, self._setup.seed, settings.max_faults, self._setup.max_steps),
+            causes=tuple(causes),
+            unknown_worlds=self._undecided,
+            coverage=self._evidence.coverage(settings.rates),
+            notes=tuple(self._evidence.notes()),
+            calm=self._calm.run if self._calm else None,
         )
 
     def _escapes(self) -> Iterator[str]:
@@ -246,7 +238,7 @@ class Search:
     def _doubts(self) -> Iterator[str]:
         if skips_asserts(self._setup.subject):
             yield ASSERTS_ARE_OFF
-        yield from self._evidence.doubts()
+        yield from self._evidence.doubts(self._settings.rates)
         if self._findings is not None:
             yield from self._findings.doubts.values()
         if self._worlds and self._undecided == self._worlds:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from elsewhen.world.compat.patching import Patch, wrapped
-from elsewhen.world.core.current import here
 from elsewhen.world.core.errors import WorldEnded
+from elsewhen.world.core.kernel import here
 from elsewhen_stores.faults.host import Crashed
 
 

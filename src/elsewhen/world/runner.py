@@ -7,23 +7,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from elsewhen.world.cleanup import clean_up
 from elsewhen.world.compat.outer_loop import outer_loop_aside
 from elsewhen.world.core import notes
-from elsewhen.world.core.awaiting import is_unstarted
-from elsewhen.world.core.current import here
+from elsewhen.world.core.awaiting import AsyncRuntime, is_unstarted
 from elsewhen.world.core.errors import Halted, WorldFailure, as_internal, is_assertion, is_internal, is_signal
 from elsewhen.world.core.journal import Journal
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.kernel import Kernel, Settings, here
 from elsewhen.world.core.scheduler import nanoseconds
-from elsewhen.world.deadlocks import find_deadlock
+from elsewhen.world.deadlocks import describe_deadlock, judge_waits
 from elsewhen.world.events.backends import BackedJournal
+from elsewhen.world.events.effects import Effects
+from elsewhen.world.events.subscriptions import Subscriptions
 from elsewhen.world.interrupts import interrupts_kept, raise_pending_interrupt
 from elsewhen.world.run import Run, doubt, trace_of
+from elsewhen.world.seam import Seam
 from elsewhen.world.sessions import patched
 from elsewhen.world.setup import Setup
-from elsewhen.world.uncontrolled.inspection import InspectedKernel
+from elsewhen.world.uncontrolled.inspection import Inspector
 from elsewhen.world.watchdog import move_into, watched
-from elsewhen.world.world import World, effects_of, kernel_of, subscriptions_of
+from elsewhen.world.world import World, kernel_of
 from elsewhen_invariants import Outcome, Verdict, judge
 from elsewhen_invariants.decisions import CONSISTENT_WITH_TRUTH, consistent_with_truth
 from elsewhen_invariants.verdicts import name_of
@@ -74,10 +77,10 @@ def run_world(
 
 
 def _run_apart(setup: Setup, faults: Faults, journal: Journal, looking: Looking) -> Run:
-    sort = Kernel if looking is Looking.IN_PASSING else InspectedKernel
-    kernel = sort(journal, faults, setup.seed, setup.max_steps, setup.clock_points, setup.set_order)
-    if isinstance(kernel, InspectedKernel):
-        kernel.inspect(setup.subject, memory=looking is Looking.AT_MEMORY_TOO)
+    settings = Settings(setup.seed, setup.max_steps, setup.clock_points, setup.set_order, _start_aio, describe_deadlock)
+    kernel = Kernel(journal, faults, settings)
+    if looking is not Looking.IN_PASSING:
+        kernel.state[Inspector].begin(setup.subject, memory=looking is Looking.AT_MEMORY_TOO)
     outer = here.kernel  # the caller may be in another world
     with outer_loop_aside():
         try:
@@ -86,18 +89,28 @@ def _run_apart(setup: Setup, faults: Faults, journal: Journal, looking: Looking)
             move_into(outer)
 
 
+def _start_aio(kernel: Kernel) -> AsyncRuntime:
+    import asyncio  # noqa: F401 (first, since its patches need all of the module below)
+
+    from elsewhen.world.aio.runtime import Runtime
+
+    return kernel.state[Runtime]
+
+
 def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
     journal = kernel.journal
-    kernel.note("Started", {"format": FORMAT, "seed": setup.seed})
+    journal.note(0, "Started", {"format": FORMAT, "seed": setup.seed})
     try:
         world, broken = World(kernel), list[Verdict]()
         finished = _play(setup, world, broken)
-        error, process = kernel.failure or (None, None)
+        error, process = kernel.scheduler.failure or (None, None)
         trace = kernel.trace
-        trace.end_ns, trace.pending = kernel.scheduler.now_ns, kernel.count_pending()
+        trace.end_ns, trace.pending = kernel.scheduler.now_ns, kernel.scheduler.count_pending()
         failure = None if error is None else {"type": type(error).__name__, "process": process}
-        kernel.note(
-            "Stopped", {"failure": failure, "pending": trace.pending + subscriptions_of(world).count_in_flight()}
+        journal.note(
+            trace.end_ns,
+            "Stopped",
+            {"failure": failure, "pending": trace.pending + kernel.state[Subscriptions].count_in_flight()},
         )
         verdicts = broken + _judge(setup, kernel) if finished else []
         raise_pending_interrupt()
@@ -126,7 +139,7 @@ def _run(setup: Setup, faults: Faults, kernel: Kernel) -> Run:
 def _close(kernel: Kernel) -> None:
     move_into(kernel)
     try:
-        kernel.close()
+        kernel.close(clean_up)
     except Halted:
         raise WorldFailure("watchdog", "the world was stuck in real time while closing", certain=False) from None
 
@@ -138,7 +151,7 @@ def _play(setup: Setup, world: World, broken: list[Verdict]) -> bool:
         move_into(kernel)
         result: Any = setup.subject(world)
         if result is not None and is_unstarted(result):
-            result = kernel.finish(result)
+            result = kernel.aio().finish(result)
         if result is False:
             raise AssertionError("the subject returned False")
         move_into(None)  # invariants may look at real things, in real time
@@ -155,36 +168,37 @@ def _play(setup: Setup, world: World, broken: list[Verdict]) -> bool:
         if is_signal(error):
             raise
         _blame_loose_ends(kernel)
-        finished = kernel.failure is None
-        kernel.fail(error)
+        finished = kernel.scheduler.failure is None
+        kernel.scheduler.fail(error)
         return finished
     finally:
         move_into(None)
     _blame_loose_ends(kernel)
-    if kernel.swallowed is not None:
-        kernel.fail(*kernel.swallowed)
-    if kernel.failure is None and (forgotten := effects_of(world).forgotten()):
+    effects = kernel.state[Seam].state(Effects)
+    if effects.failed_assertion is not None:
+        kernel.scheduler.fail(*effects.failed_assertion)
+    if kernel.scheduler.failure is None and (forgotten := effects.forgotten()):
         broken.append(Verdict("unawaited", Outcome.UNKNOWN, (), forgotten, error=True))
-    if kernel.failure is None and kernel.scheduler.queue and (unrun := _unrun_work(world)):
+    if kernel.scheduler.failure is None and kernel.scheduler.queue and (unrun := _unrun_work(kernel)):
         broken.append(Verdict("unrun", Outcome.UNKNOWN, (), f"{unrun}; call world.run() after that", error=True))
-    return kernel.failure is None
+    return kernel.scheduler.failure is None
 
 
-def _unrun_work(world: World) -> str | None:
+def _unrun_work(kernel: Kernel) -> str | None:
     """A subject that sets work going and returns without running it has checked nothing about that work."""
-    if names := kernel_of(world).lives.unstarted():
+    if names := kernel.supervisor.unstarted():
         return f"process {names[0]} was spawned but never ran"
-    if ids := subscriptions_of(world).undelivered():
+    if ids := kernel.state[Subscriptions].undelivered():
         return f"event {ids[0]} was appended but never delivered"
     return None
 
 
 def _blame_loose_ends(kernel: Kernel) -> None:
     """Fail on a task's lost error or on a deadlock. Either is the likely cause of whatever else went wrong."""
-    if kernel.loop is not None and (lost := kernel.loop.dispatcher.lost_error()):
-        kernel.fail(*lost)
-    if kernel.failure is None and (kernel.waits or kernel.loop) and (deadlock := find_deadlock(kernel)):
-        kernel.fail(deadlock)
+    if kernel.runtime is not None and (lost := kernel.runtime.lost_error()):
+        kernel.scheduler.fail(*lost)
+    if kernel.scheduler.failure is None and (kernel.waits.blocked or kernel.runtime):
+        judge_waits(kernel)
 
 
 def _judge(setup: Setup, kernel: Kernel) -> list[Verdict]:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from elsewhen.world.compat.patching import Patch, Undo
-from elsewhen.world.core.current import collector
+from elsewhen.world.core.collector import collector
 from elsewhen.world.uncontrolled import clients
 
 # A module of the user's world, and the function of ours that lists its patches. None is imported for our sake.

@@ -14,9 +14,8 @@ import traceback
 from collections.abc import Iterator
 from types import FrameType
 
-from elsewhen.world.core.current import here
 from elsewhen.world.core.errors import Halted, WorldFailure
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import is_ours, parked_site
 from elsewhen_spi import InputError
@@ -56,13 +55,13 @@ class _Watch:
 
     def _trip(self, kernel: Kernel, frame: FrameType | None) -> None:
         site = parked_site(frame)
-        who = "the subject" if kernel.current is None else f"process {kernel.current.name}"
+        who = "the subject" if kernel.strands.life is None else f"process {kernel.strands.life.name}"
         message = f"{who} was stuck in real time{f' at {site}' if site else ''}; {VARIABLE} sets the limit in seconds"
         if self._tripped is None:
             print(_account(kernel, message, frame), file=sys.stderr, flush=True)
         self._tripped = kernel
         kernel.trace.see(Sighting("a wait in real time", None, True, site), locate=False)
-        kernel.fail(WorldFailure("watchdog", message, certain=False), kernel.current)
+        kernel.fail(WorldFailure("watchdog", message, certain=False))
         if self.by_signal and _SIGNAL is not None:
             signal.pthread_kill(self._thread, _SIGNAL)
         else:  # this ends a busy loop, but cannot end a system call
@@ -145,7 +144,8 @@ def _is_debugging(frame: FrameType | None) -> bool:
 
 def _account(kernel: Kernel, message: str, frame: FrameType | None) -> str:
     lines = [f"elsewhen watchdog: {message}", *_stack(frame)]
-    for parked, life in list(kernel.blocked.items()):
+    for parked, strand in list(kernel.strands.parked.items()):
+        life = strand.life
         lines += [f"Parked: {'the subject' if life is None else f'process {life.name}'}", *_stack(parked.gr_frame)]
     draws = [f"  {firing.draw!r}" for firing in kernel.trace.firings]
     return "\n".join([*lines, "Draws so far:", *(draws or ["  none"])])

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ParamSpec, TypeVar
 
 from elsewhen.world.cleanup import clean_up
-from elsewhen.world.core.awaiting import Done, uses_result
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.scheduler import nanoseconds
 from elsewhen.world.core.sightings import check_words
@@ -18,7 +16,10 @@ from elsewhen.world.events.decisions import decide
 from elsewhen.world.events.effects import Effects
 from elsewhen.world.events.store import new_store
 from elsewhen.world.events.subscriptions import Subscriptions
+from elsewhen.world.pending import Pending
 from elsewhen.world.rng import Rng
+from elsewhen.world.seam import Seam
+from elsewhen.world.uncontrolled.inspection import Inspector
 from elsewhen_spi import EventStore, InputError, Record, Unavailable
 from elsewhen_spi.values import check_name
 from elsewhen_stores.faults.kinds import SECOND_NS
@@ -37,9 +38,7 @@ class World:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self._feeds = Subscriptions(kernel)
-        self._effects = Effects(kernel)
-        self.store = new_store(kernel, self._feeds)
+        self.store = new_store(kernel, kernel.state[Subscriptions])
 
     def __repr__(self) -> str:
         return f"<World with seed {self._kernel.seed}>"
@@ -53,8 +52,8 @@ class World:
         """Start a process. After a crash it starts again from `fn`, one second later."""
         if not callable(fn):
             raise InputError(f"process {name!r} needs a function to call, not {fn!r}")
-        self._kernel.check_open()
-        self._kernel.lives.spawn(check_name(name, "a process's name"), fn, args, bool(restart))
+        self._kernel.scheduler.check_open()
+        self._kernel.supervisor.spawn(check_name(name, "a process's name"), fn, args, bool(restart))
 
     def effect(
         self,
@@ -71,7 +70,7 @@ class World:
         `key` maps the arguments to a name for the call. `raises()` makes the error that a fault throws.
         `idempotent` says that a repeat does no harm, and `faults` lists the only kinds that may strike it.
         """
-        return self._effects.wrap(name, fn, key, raises, idempotent, faults)
+        return self._kernel.state[Seam].state(Effects).wrap(name, fn, key, raises, idempotent, faults)
 
     def run(self, seconds: float | None = None) -> Any:
         """Let the processes work until all are idle, or `seconds` have passed. An async subject may await it."""
@@ -87,31 +86,28 @@ class World:
         """Call `fn` when this process ends, however it ends: for what an operating system would release."""
         if not callable(fn):
             raise InputError(f"on_exit needs a function to call, not {fn!r}")
-        self._kernel.check_open()
-        life = self._kernel.current
+        self._kernel.scheduler.check_open()
+        life = self._kernel.strands.life
         if life is None:
             self._kernel.resources.callback(clean_up, fn)
         else:
-            self._kernel.on_exit(life, fn)
+            inspector = self._kernel.state.get(Inspector)
+            life.exits.append(fn if inspector is None else inspector.watching_exit(life, fn))
 
     def enter(self, cm: AbstractContextManager[Result]) -> Result:
         """Enter a context manager that lives for this world and closes after its processes."""
         if not hasattr(cm, "__enter__"):
             advice = "; enter an async one with `async with`" if hasattr(cm, "__aenter__") else ""
             raise InputError(f"world.enter needs a context manager, not {cm!r}{advice}")
-        self._kernel.check_open()
-        alone = ExitStack()  # so that it neither sees nor suppresses another's error
-        entered = alone.enter_context(cm)
-        self._kernel.resources.callback(clean_up, alone.close)
-        return entered
+        return self._kernel.state[Seam].enter(cm)
 
     def sleep(self, seconds: float) -> Any:
         """Wait in virtual time: like `asyncio.sleep` if awaited, and otherwise like `time.sleep`."""
         kernel, duration_ns = self._kernel, nanoseconds(seconds)
-        if kernel.strand is not None and uses_result(sys._getframe(1)):
-            return kernel.event_loop().sleep(duration_ns)
+        if kernel.strands.current.on_loop and not kernel.scheduler.closed:
+            return Pending(kernel, kernel.aio().sleep(duration_ns), partial(kernel.sleep, duration_ns))
         kernel.sleep(duration_ns)
-        return self._blocked()
+        return None
 
     def time(self) -> float:
         """Return this process's clock, in seconds since the world began."""
@@ -120,11 +116,10 @@ class World:
     def set_date(self, when: datetime | str) -> None:
         """Begin the wall clocks at a `datetime` or an ISO date, in UTC unless it says. `time` still counts from 0."""
         kernel = self._kernel
-        kernel.check_open()
-        if kernel.lives.has_started:
+        kernel.scheduler.check_open()
+        if kernel.supervisor.has_started:
             raise InputError("call world.set_date before any process starts")
         kernel.epoch_ns = _since_1970_ns(when) - kernel.scheduler.now_ns
-        kernel.ambient.may_note_date = False
 
     def decide(self, name: str, rule: Callable[[list[Record]], Result]) -> Result:
         """Return `rule(view)` over what this process has received, and journal what truth would have given."""
@@ -148,14 +143,11 @@ class World:
 
     def _run(self, duration_ns: int | None) -> Any:
         kernel = self._kernel
-        if kernel.strand is not None and uses_result(sys._getframe(2)):
-            kernel.check_outside()
-            return kernel.event_loop().run_world(duration_ns)
+        if kernel.strands.current.on_loop and not kernel.scheduler.closed:
+            kernel.check_may_run()
+            return Pending(kernel, kernel.aio().run_world(duration_ns), partial(kernel.run, duration_ns))
         kernel.run(duration_ns)
-        return self._blocked()
-
-    def _blocked(self) -> Done | None:
-        return None if self._kernel.strand is None else Done()
+        return None
 
 
 def _since_1970_ns(when: object) -> int:
@@ -171,14 +163,10 @@ def _since_1970_ns(when: object) -> int:
 
 
 def kernel_of(world: World) -> Kernel:
-    """Return a world's inside, for scenarios and adapters."""
     return world._kernel
 
 
-def effects_of(world: World) -> Effects:
-    return world._effects
-
-
-def subscriptions_of(world: World) -> Subscriptions:
-    """Return a world's subscriptions, for scenarios and adapters."""
-    return world._feeds
+def seam_of(world: World) -> Seam:
+    if not isinstance(world, World):
+        raise InputError(f"the first argument must be the World, not {world!r}")
+    return world._kernel.state[Seam]

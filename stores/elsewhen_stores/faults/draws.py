@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import attrs
 
@@ -64,15 +64,14 @@ class FaultDraw:
                 raise InputError(f"{self.kind} cannot strike at {self.op}, only at {fitting}")
         _check_integer("nth", self.nth, 0)
         declared = KINDS[self.kind]
+        known = dict.fromkeys([*["by_ns"] * bool(declared.duration), *declared.parameters, *declared.counts])
         for name in self.params:
-            check_choice(f"{self.kind} parameter", name, (*["by_ns"] * bool(declared.duration), *declared.parameters))
+            check_choice(f"{self.kind} parameter", name, known)
         _check_integer("by_ns", self.by_ns, -MAX_DURATION_NS if declared.duration is Duration.JUMP else 0)
-        _check_integer("count", self.params.get("count", 1), 1)
-        field = self.params.get("field")
-        if "field" in declared.parameters and self.params and (not isinstance(field, str) or field in ("", "id")):
-            raise InputError(f"corrupt needs a field such as 'payload.amount' or 'kind', not {field!r}")
-        if field == "kind" and not (isinstance(self.params.get("value"), str) and self.params["value"]):
-            raise InputError("a corrupted kind needs a non-empty string as its value")
+        for name in declared.counts:
+            _check_integer(name, self.params.get(name, 1), 1)
+        if declared.check is not None:
+            declared.check(self.params)
 
     @property
     def by_ns(self) -> int:
@@ -102,24 +101,11 @@ class FaultDraw:
         return f"FaultDraw({_literal(kind)}{''.join(f', {name}={_literal(value)}' for name, value in fields.items())})"
 
 
+Draws: TypeAlias = tuple[FaultDraw, ...]
+
+
 def _literal(value: object) -> str:
     """Python source with the double quotes that formatters expect."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) and value.isprintable() else repr(value)
-
-
-def unchecked_draw(
-    kind: str, process: str | None, op: str, target: str | None, event: str | None, nth: int, params: Mapping[str, Any]
-) -> FaultDraw:
-    """Build a draw from fields that are known to be sound; a search makes dozens for every world."""
-    draw = object.__new__(FaultDraw)
-    put = object.__setattr__
-    put(draw, "kind", kind)
-    put(draw, "process", process)
-    put(draw, "op", op)
-    put(draw, "target", target)
-    put(draw, "event", event)
-    put(draw, "nth", nth)
-    put(draw, "params", params)
-    return draw

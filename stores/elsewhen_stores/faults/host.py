@@ -19,7 +19,7 @@ class Crashed(BaseException):
 
 
 class Host(ABC):
-    """The process that faults strike: a world's, or the caller of a lone `FaultyStore`."""
+    """The process that faults strike: a world's, or the caller of a standalone `FaultyStore`."""
 
     @abstractmethod
     def visit(
@@ -32,7 +32,7 @@ class Host(ABC):
         """Stand still."""
 
     @abstractmethod
-    def crash(self) -> NoReturn:
+    def crash(self, draw: FaultDraw) -> NoReturn:
         """Die here."""
 
     def injected(self, raises: Raises, draw: FaultDraw) -> BaseException:
@@ -57,7 +57,7 @@ class Host(ABC):
         if kind.action is Action.HOLD:
             self.pause(draw.by_ns)
         elif kind.action is Action.KILL:
-            self.crash()
+            self.crash(draw)
         elif kind.action is Action.RAISE:
             raise self.injected(raises, draw) from None
 

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from elsewhen_spi import Row
-from elsewhen_stores.faults.draws import FaultDraw, unchecked_draw
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import Operation
 
 Name: TypeAlias = tuple[str | None, str, str | None, str | None]
@@ -36,9 +36,32 @@ class Point(NamedTuple):
     def kinds(self) -> frozenset[str]:
         return self.operation.kinds
 
+    @property
+    def name(self) -> Name:
+        """What all visits to this point share."""
+        return self[:4]
+
+    @property
+    def address(self) -> tuple[object, ...]:
+        """Its name and `nth`, which tell this visit from all others."""
+        return self[:5]
+
+    @property
+    def channel(self) -> tuple[object, ...]:
+        """Its process, op and target, which the deliveries of one stream share."""
+        return self[:3]
+
     def draw(self, kind: str, params: Mapping[str, Any]) -> FaultDraw:
-        """Return the draw that strikes here and nowhere else."""
-        return unchecked_draw(kind, self.process, self.op, self.target, self.event, self.nth, params)
+        """Return the draw that strikes here and nowhere else. It skips the checks, since a search makes so many."""
+        draw, put = object.__new__(FaultDraw), object.__setattr__
+        put(draw, "kind", kind)
+        put(draw, "process", self.process)
+        put(draw, "op", self.op)
+        put(draw, "target", self.target)
+        put(draw, "event", self.event)
+        put(draw, "nth", self.nth)
+        put(draw, "params", params)
+        return draw
 
 
 class Trail:

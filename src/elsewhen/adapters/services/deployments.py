@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import httpx
 
 from elsewhen.adapters.services.clients import AsyncTransport, Listener, Transport
 from elsewhen.adapters.services.instances import Instance
-from elsewhen.adapters.services.messages import HOST
-from elsewhen.adapters.services.routes import Request
-from elsewhen.adapters.services.service import Wiring
+from elsewhen.adapters.services.routes import HOST, Request
 from elsewhen.adapters.services.shadows import ShadowInstance
-from elsewhen.world import World, kernel_of, subscriptions_of
-from elsewhen.world.events.decisions import decide
+from elsewhen.adapters.services.wiring import Wiring
+from elsewhen.seam import World, seam_of
 from elsewhen_spi import Record
-
-if TYPE_CHECKING:
-    from elsewhen.scenario.subject import Turn
 
 
 class Deployment:
@@ -29,12 +24,12 @@ class Deployment:
 
     def client(self, **options: Any) -> httpx.Client:
         """Return an httpx client of this service. In a process, each of its requests is a fault point."""
-        return httpx.Client(transport=Transport(self._supervisor.door), **{"base_url": f"http://{HOST}", **options})
+        return httpx.Client(transport=Transport(self._supervisor.listener), **{"base_url": f"http://{HOST}", **options})
 
     def async_client(self, **options: Any) -> httpx.AsyncClient:
         """Return the same for async code."""
         return httpx.AsyncClient(
-            transport=AsyncTransport(self._supervisor.door), **{"base_url": f"http://{HOST}", **options}
+            transport=AsyncTransport(self._supervisor.listener), **{"base_url": f"http://{HOST}", **options}
         )
 
     def decide(self, name: str = "decision") -> Any:
@@ -47,76 +42,75 @@ class Supervisor:
 
     def __init__(self, world: World, name: str, wiring: Wiring) -> None:
         self._world = world
-        self._kernel = kernel_of(world)
+        self._seam = seam_of(world)
         self._name = name
         self._wiring = wiring
-        self._started_ns = self._kernel.scheduler.now_ns
+        self._started_ns = self._seam.now_ns
         self._deciding: list[Instance] = []
-        self.door = Listener(self._kernel, name)
+        self.listener = Listener(self._seam, name)
 
     def spawn(self, streams: Sequence[str]) -> Deployment:
         def serve() -> None:
             self.boot()
             for stream in streams:
-                subscriptions_of(self._world).subscribe(stream, self.receive, screens=True)
+                self._seam.subscribe(stream, self.receive)
 
         self._world.spawn(self._name, serve)
         return Deployment(self)
 
     def boot(self) -> Self:
         """Start a new instance in the running process."""
-        self._world.on_exit(self.door.shut)
-        self.door.open(lambda: Instance(self._world, self._wiring))
+        self.listener.open(lambda: Instance(self._world, self._wiring))
         return self
 
     def receive(self, record: Record) -> bool:
         if not self._wiring.carries(record.kind):
             return True
         accepted = self._instance.deliver(record, self._wiring.request_for(record))
-        (sent,) = self._kernel.journal.truth.read(record.stream, after=record.version - 1, limit=1)
+        (sent,) = self._seam.truth.read(record.stream, after=record.version - 1, limit=1)
         if sent.kind == record.kind:  # a kind that only corruption brings need never be accepted
             self._world.sometimes(f"{self._name} accepts an event of kind {record.kind}", accepted)
         return accepted
 
-    def decide(self, turn: Turn) -> None:
+    def decide(self, name: str, rule: Callable[[list[Record]], str], actor: str) -> None:
         if self._wiring.question is None:
-            decide(self._kernel, turn.rule.id, turn.choose, actor=turn.actor)
+            self._seam.decide(name, rule, actor=actor)
         else:
-            self._decide(turn.rule.id, self._wiring.question_for(turn.rule.id), turn.actor)
+            self._decide(name, self._wiring.question_for(name), actor)
 
     def decide_from_outside(self, name: str, question: Request | None = None) -> Any:
         options: list[Any] = []
         question, asked = question or self._wiring.question_for(name), None
         while not options:  # if the instance dies first, its successor is asked
-            if self.door.instance not in (None, asked):
+            if self.listener.instance not in (None, asked):
                 asked = self._instance
                 asked.run_soon(lambda: options.append(self._decide(name, question, None)))
-            self.door.changed.wait()
+            self.listener.changed.wait()
         return options[0]
 
     def finish_deciding(self) -> None:
         """Wait for any decision that has been asked for, so that one made at the horizon is still judged."""
-        while self.door.instance in self._deciding:
-            self.door.changed.wait()
+        while self.listener.instance in self._deciding:
+            self.listener.changed.wait()
 
     @property
     def _instance(self) -> Instance:
-        assert self.door.instance is not None
-        return self.door.instance
+        assert self.listener.instance is not None
+        return self.listener.instance
 
     def _decide(self, name: str, question: Request, actor: str | None) -> Any:
-        kernel, instance = self._kernel, self._instance
+        seam, instance = self._seam, self._instance
         self._deciding.append(instance)
         option, asked_ns, answered = instance.ask(question)
         self._world.sometimes(f"{self._name} answers {question.name} with a success", answered)
-        truth = kernel.journal.truth.select_all(0, None)
-        if instance.life.feeds:
-            reached = any(self._wiring.carries(received[5]) for _, received, _ in instance.life.view)
+        truth = seam.truth.select_all(0, None)
+        if (view := seam.view(instance.life)) is not None:
+            reached = any(self._wiring.carries(received[5]) for _, received, _ in view)
             self._world.sometimes(f"{self._name} is sent an event before it decides", reached)
         sent_ns = {row[2]: row[3] for row in truth}
-        calls = self.door.calls()
-        twin = ShadowInstance(self._wiring, kernel, self._started_ns, question, asked_ns, calls, sent_ns, instance.app)
-        decide(kernel, name, twin, actor=actor, option=option)
+        calls = self.listener.calls()
+        twin = ShadowInstance(self._wiring, seam, self._started_ns, question, asked_ns, calls, sent_ns, instance.app)
+        seam.decide(name, twin, actor=actor, option=option)
         self._deciding.remove(instance)
-        self.door.changed.wake()
+        self.listener.changed.wake()
         return option

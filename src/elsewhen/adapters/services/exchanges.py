@@ -6,8 +6,7 @@ from functools import lru_cache
 
 from elsewhen.adapters.redaction import Redactor
 from elsewhen.adapters.services.routes import Request
-from elsewhen.adapters.waiting import Waiters
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.seam import Seam
 from elsewhen_spi.journal import EXCHANGES
 
 MOST_SHOWN = 1000
@@ -18,18 +17,21 @@ _REDACTOR = Redactor(lambda credential: "redacted")
 class Exchange:
     """The service fills it in while the caller reads it."""
 
-    def __init__(self, kernel: Kernel, service: str, request: Request, caller: str | None, event: str | None) -> None:
+    def __init__(self, seam: Seam, service: str, request: Request, caller: str | None, event: str | None) -> None:
         self.request = request
         self.status: int | None = None
         self.headers: list[tuple[bytes, bytes]] = []
         self.chunks: list[bytes] = []
+        self.length: int | None = None
+        """How long the body must be, if the method, the status or a header says."""
+        self.written = 0
         self.is_over = False
         self.error: str | None = None
         """Why there is no whole answer: `refused`, `crashed` or `broken`."""
         self.abandoned = False
         """Whether the caller has stopped listening."""
-        self.changed = Waiters(kernel)
-        self._kernel = kernel
+        self.changed = seam.wait_queue(f"an answer from {service}")
+        self._seam = seam
         self._parties = {"service": service, "caller": caller, "event": event}
 
     @property
@@ -37,12 +39,19 @@ class Exchange:
         return self.error is None and self.status is not None and is_acceptance(self.status)
 
     def begin(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
+        named = {name.lower(): value for name, value in headers}
+        if self.request.method == "HEAD" or status in (204, 304):
+            self.length = 0
+        elif b"content-length" in named and b"transfer-encoding" not in named:
+            self.length = int(named[b"content-length"])
         self.status, self.headers = status, headers
         self.changed.wake()
 
     def add(self, chunk: bytes) -> None:
-        if chunk and self.request.method != "HEAD":
+        """A client reads no further than the body's length."""
+        if chunk := chunk if self.length is None else chunk[: self.length - self.written]:
             self.chunks.append(chunk)
+            self.written += len(chunk)
             self.changed.wake()
 
     def abandon(self) -> None:
@@ -55,11 +64,12 @@ class Exchange:
             self.begin(500, [(b"content-type", b"text/plain; charset=utf-8")])
             self.add(b"Internal Server Error")
             self.end()
-        self.end("broken")
+        self.end("broken" if self.length is None else None)
 
     def end(self, error: str | None = None) -> None:
-        if self.is_over or self._kernel.scheduler.closed:
+        if self.is_over or self._seam.has_ended:
             return
+        error = error or ("broken" if self.written < (self.length or 0) else None)
         self.is_over, self.error = True, error
         request = self.request
         named = {name.lower(): value.decode("latin-1") for name, value in self.headers}
@@ -71,7 +81,7 @@ class Exchange:
             "response": _shown(b"".join(self.chunks), named.get(b"content-type", ""), named.get(b"content-encoding")),
             "error": error,
         }
-        self._kernel.note("exchange", record, EXCHANGES)
+        self._seam.note("exchange", record, EXCHANGES)
         self.changed.wake()
 
     def wait(self) -> None:

@@ -6,21 +6,18 @@ import inspect
 from collections import Counter
 from collections.abc import Callable
 from contextvars import copy_context
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from elsewhen.adapters.blame import count_blamed
 from elsewhen.adapters.services.asgi import AsgiServer
 from elsewhen.adapters.services.exchanges import Exchange
 from elsewhen.adapters.services.messages import response_of
 from elsewhen.adapters.services.routes import Request
-from elsewhen.adapters.services.service import Wiring
+from elsewhen.adapters.services.wiring import Wiring
 from elsewhen.adapters.services.wsgi import WsgiServer
-from elsewhen.adapters.waiting import let_the_instant_pass
-from elsewhen.world import World, kernel_of, subscriptions_of
-from elsewhen.world.core.scheduler import READY
+from elsewhen.seam import SECOND_NS, World, seam_of
 from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError, Record
-from elsewhen_stores.faults.kinds import SECOND_NS
 
 _MOST_RESENDS = 5
 STEPS_PER_REQUEST = 100
@@ -45,56 +42,53 @@ class Instance:
     """Make one inside the service's process. Any process can `submit`; the other methods are for its own."""
 
     def __init__(self, world: World, wiring: Wiring) -> None:
-        kernel = self._kernel = kernel_of(world)
-        assert kernel.current is not None
-        self.life = kernel.current
-        self._world = world
+        seam = self._seam = seam_of(world)
+        assert seam.process is not None
+        self.life = seam.process
         self._wiring = wiring
         self._in_hand: dict[Exchange, None] = {}
         self._resends: Counter[int] = Counter()
         self._refusals: Counter[int] = Counter()
         """By position, the attempts that failed through no fault."""
-        if wiring.epoch_ns and not self.life.process.skew_ns:  # a restart keeps its clock
-            self.life.process.skew_ns = wiring.epoch_ns - kernel_of(world).epoch_ns
-        self.life.holds += 1
-        self.life.exits.append(self._hang_up)
+        if wiring.epoch_ns:
+            seam.start_clock_at(self.life, wiring.epoch_ns)
+        seam.keep_alive(self.life)
+        seam.on_exit(self.life, self._hang_up)
         self.app = wiring.build(world)
         self._context = copy_context()
-        self._server: Server = AsgiServer(kernel, self.app) if _is_asgi(self.app) else WsgiServer(self.app)
+        self._server: Server = AsgiServer(seam, self.app) if _is_asgi(self.app) else WsgiServer(self.app)
         self._server.start()
 
     def submit(self, request: Request, *, caller: str | None = None, event: str | None = None) -> Exchange:
-        exchange = Exchange(self._kernel, self.life.name, request, caller, event)
+        exchange = Exchange(self._seam, self.life.name, request, caller, event)
         self._in_hand[exchange] = None
         self.run_soon(self._serve, exchange)
         return exchange
 
     def run_soon(self, action: Callable[..., object], *args: object) -> None:
         """Run something in the service's process, alongside whatever else it is doing."""
-        kernel, life, context = self._kernel, self.life, self._context.copy()
-        kernel.scheduler.schedule(
-            kernel.scheduler.now_ns, READY, life, lambda _: kernel.call(life, action, *args, context=context), None
-        )
+        self._seam.soon(self.life, partial(action, *args), self._context.copy())
 
     def deliver(self, record: Record, request: Request) -> bool:
         """Send an event's request, and say whether it was accepted. If told to try later, a sender does."""
         exchange, struck, hindered = self._send(request, record.id)
         if _invites_a_retry(exchange) and self._refusals[record.position] < _MOST_RESENDS:
-            self._resend(record, SECOND_NS << min(self._resends[record.position], _MOST_RESENDS - 1))
+            after_ns = SECOND_NS << min(self._resends[record.position], _MOST_RESENDS - 1)
+            self._seam.redeliver(self.life, record, after_ns)
             self._resends[record.position] += not struck
             self._refusals[record.position] += not (struck or hindered)
         return exchange.accepted
 
     def ask(self, question: Request) -> Answer:
         """Ask for a decision. If a fault spoils the answer, or holds it up until it is stale, ask again."""
-        scheduler = self._kernel.scheduler
+        seam = self._seam
         while True:
-            let_the_instant_pass(self._kernel)
-            asked_ns = scheduler.now_ns
+            seam.let_the_instant_pass()
+            asked_ns = seam.now_ns
             exchange, struck, hindered = self._send(question, None)
             if hindered and not struck and _invites_a_retry(exchange):
-                self._kernel.sleep(SECOND_NS)  # what it depends on is still down
-            elif not (struck and (_invites_a_retry(exchange) or (question.is_safe and scheduler.now_ns > asked_ns))):
+                self._seam.sleep(SECOND_NS)  # what it depends on is still down
+            elif not (struck and (_invites_a_retry(exchange) or (question.is_safe and seam.now_ns > asked_ns))):
                 break
         if not exchange.accepted:
             return Answer(f"HTTP {exchange.status}", asked_ns, False)
@@ -102,29 +96,18 @@ class Instance:
 
     def _send(self, request: Request, event: str | None) -> tuple[Exchange, bool, bool]:
         """Return the finished exchange, whether a fault struck meanwhile, and whether one caused an error."""
-        firings = self._kernel.trace.firings
-        fired, blamed = len(firings), count_blamed(self._kernel)
+        seam = self._seam
+        fired, blamed = seam.faults_fired, seam.errors_blamed
         exchange = self.submit(request, event=event)
         exchange.wait()
-        return exchange, len(firings) > fired, count_blamed(self._kernel) > blamed
-
-    def _resend(self, record: Record, after_ns: int) -> None:
-        kernel, life = self._kernel, self.life
-        feed = next(feed for feed in life.feeds if feed.stream == record.stream)
-        (row,) = kernel.journal.truth.select(record.stream, record.version - 1, 1)
-
-        def arrive(_: None) -> None:
-            life.inbox.append((feed, row, next(kernel.scheduler.tickets), False, ()))
-            subscriptions_of(self._world).drain(life)
-
-        kernel.scheduler.schedule(kernel.timer(after_ns), READY, life, arrive, None)
+        return exchange, seam.faults_fired > fired, seam.errors_blamed > blamed
 
     def _serve(self, exchange: Exchange) -> None:
         try:
             self._server.serve(exchange)
         except Exception as error:
             # A server outlives its handlers' errors. One that no fault caused is a bug, and ends the world.
-            if not self._kernel.was_injected(error):
+            if self._seam.cause_of(error) is None:
                 exchange.fall_short()
                 raise
         exchange.fall_short()

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 from elsewhen.adapters.services.exchanges import is_acceptance
 from elsewhen.adapters.services.routes import Request, Template
-from elsewhen.adapters.services.service import Service, Wiring
-from elsewhen.world import Subject, World, kernel_of
+from elsewhen.adapters.services.service import Service, wiring_of
+from elsewhen.adapters.services.wiring import Wiring
+from elsewhen.seam import Subject, World, seam_of
 from elsewhen_spi import Event, EventStore, InputError, InvalidData, Record
 from elsewhen_spi.canonical import encode
 
@@ -81,7 +82,7 @@ class _RecordedWiring(Wiring):
     """Sends each event as the request that it was made from."""
 
     def __init__(self, service: Service) -> None:
-        super().__init__(service)
+        vars(self).update(vars(wiring_of(service)))
         self.sent: list[tuple[Event, Request]] = []
 
     def carries(self, kind: str) -> bool:
@@ -133,15 +134,15 @@ class _Recording:
         from elsewhen.adapters.services.deployments import Supervisor
         from elsewhen.adapters.services.instances import STEPS_PER_REQUEST
 
-        kernel, supervisor = kernel_of(world), Supervisor(world, _PROCESS, self._wiring)
-        kernel.scheduler.steps_left += STEPS_PER_REQUEST * (len(self._times) + len(self._questions))
+        seam, supervisor = seam_of(world), Supervisor(world, _PROCESS, self._wiring)
+        seam.allow_steps(STEPS_PER_REQUEST * (len(self._times) + len(self._questions)))
         supervisor.spawn([_STREAM])
         for time_ns, (event, _) in zip(self._times, self._wiring.sent, strict=True):
-            kernel.at(time_ns, partial(world.store.append, _STREAM, event))
+            seam.at(time_ns, partial(world.store.append, _STREAM, event))
         for time_ns, name, request in self._questions:
-            kernel.run(max(0, time_ns - kernel.scheduler.now_ns))
+            seam.sleep(max(0, time_ns - seam.now_ns))
             supervisor.decide_from_outside(name, self._wiring.dressed(request))
-        kernel.run(max(0, self._end_ns - kernel.scheduler.now_ns))
+        seam.sleep(max(0, self._end_ns - seam.now_ns))
         world.run(_AFTERWARDS_SECONDS)
 
     def _named(self, request: Request) -> tuple[str, str | None]:

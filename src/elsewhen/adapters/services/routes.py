@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from elsewhen_spi import InputError
 
+HOST = "localhost"
+JSON = ((b"content-type", b"application/json"),)
+
+_FRAMING = (b"content-length", b"transfer-encoding")
 _ROUTE = re.compile(r"([A-Za-z]+) +(/\S*)")
 _FIELD = re.compile(r"\{(\w+)}")
 
@@ -21,10 +25,15 @@ class Request(NamedTuple):
     """The path and the query string, percent-encoded."""
     headers: tuple[tuple[bytes, bytes], ...] = ()
     body: bytes = b""
+    scheme: str = "http"
 
     @property
     def name(self) -> str:
         return f"{self.method} {self.target.partition('?')[0]}"
+
+    @property
+    def port(self) -> int:
+        return 443 if self.scheme == "https" else 80
 
     @property
     def is_safe(self) -> bool:
@@ -33,6 +42,16 @@ class Request(NamedTuple):
 
     def header(self, name: bytes) -> str:
         return next((value.decode("latin-1") for key, value in self.headers if key == name), "")
+
+
+def framed(method: str, target: str, headers: Iterable[tuple[bytes, bytes]], body: bytes, scheme: str) -> Request:
+    """Return a request as a server would see it, with a host and the body's true length."""
+    kept = [(name.lower(), value) for name, value in headers if name.lower() not in _FRAMING]
+    if all(name != b"host" for name, _ in kept):
+        kept.insert(0, (b"host", HOST.encode()))
+    if body or method in ("POST", "PUT", "PATCH"):
+        kept.append((b"content-length", b"%d" % len(body)))
+    return Request(method, target, tuple(kept), body, scheme)
 
 
 class Template:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from elsewhen.adapters.attachments import attached
-from elsewhen.adapters.services.routes import Request, Template
-from elsewhen.world import World
-from elsewhen_files.hints import unknown
+from elsewhen.adapters.services.routes import Template
+from elsewhen.adapters.services.wiring import Wiring
+from elsewhen.seam import Seam, World, seam_of
 from elsewhen_invariants.signatures import signature_of
 from elsewhen_spi import InputError, Record
 
@@ -47,81 +46,39 @@ class Service:
             raise InputError(f"routes must map each kind of event to a request, not {routes!r}")
         if option is not None and not callable(option):
             raise InputError(f"option must be a function of the response, not {option!r}")
-        self._factory, self._takes_world = factory, _takes_world(factory)
-        self._routes = {kind: _compiled(route) for kind, route in (routes or {}).items()}
-        self._question = None if decision is None else _compiled(decision)
-        if isinstance(self._question, Template) and set(self._question.fields) - {"name"}:
+        build = factory if _takes_world(factory) else partial(_without_world, factory)
+        compiled = {kind: _compiled(route) for kind, route in (routes or {}).items()}
+        question = None if decision is None else _compiled(decision)
+        if isinstance(question, Template) and set(question.fields) - {"name"}:
             raise InputError(f"the only field that a decision's request can hold is {{name}}, but it is {decision!r}")
-        self._option = option
-        self._headers = {name.lower().encode(): value.encode() for name, value in (headers or {}).items()}
-        self._answers: dict[object, Any] = {}
+        encoded = {name.lower().encode(): value.encode() for name, value in (headers or {}).items()}
+        self._wiring = Wiring(build, compiled, question, option, encoded)
 
     def start(self, world: World, name: str, *, streams: Iterable[str] = ()) -> Deployment:
         """Run the service as the process `name`, and deliver to it the events of `streams`."""
         from elsewhen.adapters.services.deployments import Supervisor
 
         followed = [streams] if isinstance(streams, str) else list(streams)
-        if followed and not self._routes:
+        if followed and not self._wiring.routes:
             raise InputError(f"service {name!r} has no routes, so no event of {followed[0]!r} could reach it")
         # A restarted process that starts a service again finds it still running.
-        return attached(world, f"service {name}", lambda: Supervisor(world, name, Wiring(self))).spawn(followed)
+        started = seam_of(world).state(_started)
+        if name not in started:
+            started[name] = Supervisor(world, name, self._wiring)
+        deployment: Deployment = started[name].spawn(followed)
+        return deployment
 
 
-class Wiring:
-    """A `Service` as the rest of this package uses it."""
+def wiring_of(service: Service) -> Wiring:
+    return service._wiring
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self.routes = service._routes
-        self.question = service._question
-        self.answers = service._answers
-        """What twins have answered, kept from world to world."""
-        self.epoch_ns = 0
-        """What the service's wall clock reads when the world begins."""
 
-    def build(self, world: World) -> Any:
-        service = self._service
-        return service._factory(world) if service._takes_world else service._factory()
+def _started(seam: Seam) -> dict[str, Any]:
+    return {}
 
-    def carries(self, kind: str) -> bool:
-        return kind in self.routes
 
-    def request_for(self, record: Record) -> Request:
-        from elsewhen.adapters.services.messages import JSON, request_of
-
-        route = self.routes[record.kind]
-        if not isinstance(route, Template):
-            return self.dressed(request_of(route(record)))
-        payload = record.payload if route.fields not in ([], ["id"]) else None
-        values = {**(payload if isinstance(payload, dict) else {}), "id": record.id}
-        if missing := [field for field in route.fields if field not in values]:
-            raise InputError(f"the route for {record.kind!r} has an {unknown('field', missing[0], values)}")
-        return self.dressed(Request(route.method, route.fill(values), JSON, record.payload_json.encode()))
-
-    def question_for(self, name: str) -> Request:
-        from elsewhen.adapters.services.messages import request_of
-
-        if self.question is None:
-            raise InputError(f"to decide {name!r}, a Service needs decision=, the request that asks for it")
-        if isinstance(self.question, Template):
-            return self.dressed(Request(self.question.method, self.question.fill({"name": name})))
-        return self.dressed(request_of(self.question(name)))
-
-    def dressed(self, request: Request) -> Request:
-        """Add the service's own headers."""
-        from elsewhen.adapters.services.messages import framed
-
-        ours = self._service._headers
-        headers = [*(header for header in request.headers if header[0] not in ours), *ours.items()]
-        return framed(request.method, request.target, headers, request.body)
-
-    def option_in(self, response: httpx.Response) -> Any:
-        if self._service._option is not None:
-            return self._service._option(response)
-        try:
-            return response.json()
-        except (json.JSONDecodeError, UnicodeDecodeError):
-            return response.text
+def _without_world(factory: Callable[[], Any], world: World) -> Any:
+    return factory()
 
 
 def _compiled(route: object) -> Template | Callable[[Any], Any]:

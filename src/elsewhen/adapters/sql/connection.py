@@ -16,7 +16,7 @@ class _StandIn:
     """Forwards all that it does not define. A subclass will not do, as an open connection cannot change its class."""
 
     _real: Any
-    _link: ManagedConnection
+    _managed: ManagedConnection
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -30,8 +30,8 @@ class _StandIn:
 
 
 class Connection(_StandIn):
-    def __init__(self, link: ManagedConnection) -> None:
-        vars(self).update(_link=link, _real=link.real)
+    def __init__(self, managed: ManagedConnection) -> None:
+        vars(self).update(_managed=managed, _real=managed.real)
 
     def __setattr__(self, name: str, value: object) -> None:
         if (name, value) in (("isolation_level", None), ("autocommit", True)):
@@ -40,10 +40,10 @@ class Connection(_StandIn):
 
     @property
     def in_transaction(self) -> bool:
-        return self._link.in_transaction
+        return self._managed.in_transaction
 
     def cursor(self, *args: Any, **kwargs: Any) -> Cursor:
-        return Cursor(self, self._link, self._real.cursor(*args, **kwargs))
+        return Cursor(self, self._managed, self._real.cursor(*args, **kwargs))
 
     def execute(self, sql: str, parameters: Any = (), /) -> Cursor:
         return self.cursor().execute(sql, parameters)
@@ -55,16 +55,28 @@ class Connection(_StandIn):
         return self.cursor().executescript(script)
 
     def commit(self) -> None:
-        self._link.commit()
+        self._managed.commit()
 
     def rollback(self) -> None:
-        self._link.rollback()
+        self._managed.rollback()
 
     def close(self) -> None:
-        self._link.close()
+        self._managed.close()
 
     def backup(self, target: Any, **options: Any) -> None:
         self._real.backup(target._real if type(target) is Connection else target, **options)
+
+    def iterdump(self, **options: Any) -> Iterator[str]:
+        return iter(self._managed.execute(parse(""), lambda: list(self._real.iterdump(**options)), begins=False))
+
+    def set_authorizer(self, authorizer_callback: Any) -> None:
+        self._real.set_authorizer(self._managed.screened(authorizer_callback))
+
+    def set_trace_callback(self, trace_callback: Any) -> None:
+        self._real.set_trace_callback(self._managed.screened(trace_callback))
+
+    def set_progress_handler(self, progress_handler: Any, n: int) -> None:
+        self._real.set_progress_handler(self._managed.screened(progress_handler), n)
 
     def __enter__(self) -> Self:
         return self
@@ -80,9 +92,9 @@ class Connection(_StandIn):
             raise
 
 
-def link_of(connection: Connection) -> ManagedConnection:
+def managed_of(connection: Connection) -> ManagedConnection:
     """A function, since the application can reach every attribute of a stand-in."""
-    return connection._link
+    return connection._managed
 
 
 class Cursor(_StandIn):
@@ -92,49 +104,58 @@ class Cursor(_StandIn):
     _rows: Iterator[Any]
     _rowcount: int | None
 
-    def __init__(self, connection: Connection, link: ManagedConnection, real: sqlite3.Cursor) -> None:
-        vars(self).update(connection=connection, _link=link, _real=real, _rows=real, _rowcount=None)
+    def __init__(self, connection: Connection, managed: ManagedConnection, real: sqlite3.Cursor) -> None:
+        vars(self).update(connection=connection, _managed=managed, _real=real, _rows=real, _rowcount=None)
 
     @property
     def rowcount(self) -> int:
         return int(self._real.rowcount) if self._rowcount is None else self._rowcount
 
     def execute(self, sql: str, parameters: Any = (), /) -> Self:
-        statement, link = parse(sql), self._link
+        statement, managed = parse(sql), self._managed
         self._show(self._real)
-        rows = link.execute(
+        rows = managed.execute(
             statement,
             lambda: self._real.execute(sql, parameters).fetchall(),
-            begins=statement.begins and link.begins_implicitly,
+            begins=statement.begins and managed.begins_implicitly,
         )
         return self._show(iter(rows))
 
     def executemany(self, sql: str, parameters: Iterable[Any], /) -> Self:
-        statement, link, rows = parse(sql), self._link, list(parameters)
-        begins = statement.begins and link.begins_implicitly
+        rows: list[Any] = []
+        try:  # an iterator may yield one list or dict again and again, changing it in between
+            rows.extend(row.copy() if type(row) in (list, dict) else row for row in parameters)
+        except Exception:
+            self._execute_rows(sql, rows)  # the driver would have run these by now
+            raise
+        return self._execute_rows(sql, rows)
+
+    def _execute_rows(self, sql: str, rows: list[Any]) -> Self:
+        statement, managed = parse(sql), self._managed
+        begins = statement.begins and managed.begins_implicitly
         # Outside a transaction each row commits alone, so a crash can fall between two.
-        batches = [rows] if begins or link.in_transaction or not rows else [[row] for row in rows]
+        batches = [rows] if begins or managed.in_transaction or not rows else [[row] for row in rows]
         counts = [
-            link.execute(statement, partial(self._real.executemany, sql, batch), begins=begins).rowcount
+            managed.execute(statement, partial(self._real.executemany, sql, batch), begins=begins).rowcount
             for batch in batches
         ]
         return self._show(self._real, max(-1, sum(counts)))
 
     def executescript(self, script: str, /) -> Self:
-        if not isinstance(getattr(self._link.real, "autocommit", None), bool):
-            self._link.commit()
+        if not isinstance(getattr(self._managed.real, "autocommit", None), bool):
+            self._managed.commit()
         for sql in split(script):
-            self._link.execute(parse(sql), partial(self._run_as_written, sql), begins=False)
+            self._managed.execute(parse(sql), partial(self._run_as_written, sql), begins=False)
         return self._show(self._real)
 
     def fetchone(self) -> Any:
-        return next(self._rows, None)
+        return next(self._unread(), None)
 
     def fetchmany(self, size: int | None = None) -> list[Any]:
-        return list(islice(self._rows, self._real.arraysize if size is None else size))
+        return list(islice(self._unread(), self._real.arraysize if size is None else size))
 
     def fetchall(self) -> list[Any]:
-        return list(self._rows)
+        return list(self._unread())
 
     def close(self) -> None:
         self._show(self._real)._real.close()
@@ -143,7 +164,11 @@ class Cursor(_StandIn):
         return self
 
     def __next__(self) -> Any:
-        return next(self._rows)
+        return next(self._unread())
+
+    def _unread(self) -> Iterator[Any]:
+        sqlite3.Cursor.fetchone(self._real)  # it has no rows left, but raises if the connection is closed
+        return self._rows
 
     def _show(self, rows: Iterator[Any], rowcount: int | None = None) -> Self:
         vars(self).update(_rows=rows, _rowcount=rowcount)
@@ -151,7 +176,7 @@ class Cursor(_StandIn):
 
     def _run_as_written(self, sql: str) -> None:
         """`executescript` would commit an open transaction, and `execute` would open one."""
-        if self._link.real.in_transaction:
+        if self._managed.real.in_transaction:
             self._real.execute(sql).fetchall()
         else:
             self._real.executescript(sql)

@@ -7,8 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from elsewhen.world import World, kernel_of
-from elsewhen.world.uncontrolled.seeing import unwatched
+from elsewhen.seam import World, seam_of, unwatched
 from elsewhen_spi import InputError
 from elsewhen_spi.values import check_name
 
@@ -34,7 +33,7 @@ def fresh_database(world: World, schema: str = "", *, name: str = "db") -> str:
     from elsewhen.adapters.sql.functions import replace_ambient_functions
     from elsewhen.adapters.sql.registry import Registry
 
-    registry = Registry.of(world)
+    registry = seam_of(world).state(Registry)
     paths, name = registry.fresh_paths, check_name(name, "a database's name")
     if name not in paths:
         parent = _MEMORY_DISK if os.access(_MEMORY_DISK, os.W_OK) else None
@@ -65,7 +64,7 @@ def sql(world: World, database: Any, *, name: str = "db") -> Any:
 
     from elsewhen.adapters.sql.registry import Registry
 
-    registry, name = Registry.of(world), check_name(name, "a database's name")
+    registry, name = seam_of(world).state(Registry), check_name(name, "a database's name")
     if isinstance(database, str | os.PathLike):
         if str(database).startswith("sqlite:"):
             raise InputError(f"{database!r} is a URL; give a file's path, or the engine that SQLAlchemy makes of it")
@@ -78,6 +77,6 @@ def sql(world: World, database: Any, *, name: str = "db") -> Any:
     if database not in registry.engines:
         from elsewhen.adapters.sql.engines import adopt_engine
 
-        adopt_engine(kernel_of(world), database, partial(registry.adopt, name=name))
+        adopt_engine(seam_of(world), database, partial(registry.adopt, name=name))
         registry.engines.add(database)
     return database

@@ -9,16 +9,12 @@ from typing import Any
 
 from sqlalchemy import Engine, Pool, QueuePool, event, exc
 
-from elsewhen.adapters.blame import blamed_on_faults
 from elsewhen.adapters.sql.connection import Connection
-from elsewhen.world.compat.patching import Patch, wrapped
-from elsewhen.world.core.current import here
-from elsewhen.world.core.kernel import Kernel
-from elsewhen.world.core.processes import Incarnation
+from elsewhen.seam import Incarnation, Patch, Seam, current_seam, wrapped
 from elsewhen_spi import InputError
 
 
-def adopt_engine(kernel: Kernel, engine: Engine, adopt: Callable[[Any], Connection]) -> None:
+def adopt_engine(seam: Seam, engine: Engine, adopt: Callable[[Any], Connection]) -> None:
     if engine.dialect.driver != "pysqlite":
         raise InputError(f"only SQLite through sqlite3 can run in a world, not {engine.name}+{engine.dialect.driver}")
     borrowed: dict[Incarnation, weakref.WeakSet[Any]] = {}
@@ -29,18 +25,18 @@ def adopt_engine(kernel: Kernel, engine: Engine, adopt: Callable[[Any], Connecti
     def check_out(connection: Any, record: Any, lent: Any) -> None:
         # One that was opened before the engine was handed over, or by a `creator`, has not passed through `connect`.
         record.dbapi_connection = lent.dbapi_connection = adopt(connection)
-        life = kernel.current
+        life = seam.process
         if life is not None and isinstance(engine.pool, QueuePool):
             if life not in borrowed:
                 borrowed[life] = weakref.WeakSet()
-                life.exits.append(partial(_free_places, borrowed[life]))
+                seam.on_exit(life, partial(_free_places, borrowed[life]))
             borrowed[life].add(lent)
 
-    kernel.resources.callback(engine.dispose)
+    seam.on_close(engine.dispose)
     listeners: dict[str, Callable[..., object]] = {"do_connect": connect, "checkout": check_out}
     for name, listener in listeners.items():
         event.listen(engine, name, listener)
-        kernel.resources.callback(event.remove, engine, name, listener)
+        seam.on_close(partial(event.remove, engine, name, listener))
 
 
 def pool_patch() -> Patch:
@@ -48,13 +44,14 @@ def pool_patch() -> Patch:
 
     def excusing(connect: Callable[[Pool], Any]) -> Callable[[Pool], Any]:
         def lend(pool: Pool) -> Any:
-            kernel = here.kernel
-            held_up = kernel is not None and kernel.count_pending() > 0
+            if (seam := current_seam()) is None:
+                return connect(pool)
+            held_up, since_ns = seam.is_held_up, seam.now_ns
             try:
                 return connect(pool)
             except exc.TimeoutError as error:
-                if kernel is not None and (held_up or kernel.count_pending()):
-                    blamed_on_faults(kernel, error)
+                if held_up or seam.is_held_up:
+                    seam.blame(error, seam.cause_since(since_ns))
                 raise
 
         return lend

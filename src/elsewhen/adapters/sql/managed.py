@@ -6,19 +6,14 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 
 from elsewhen.adapters.sql.functions import replace_ambient_functions
 from elsewhen.adapters.sql.statements import Statement
-from elsewhen.adapters.waiting import Waiters, stall
-from elsewhen.world.core.current import here
-from elsewhen.world.core.kernel import Kernel
-from elsewhen.world.core.processes import Incarnation
-from elsewhen.world.core.sightings import Sighting
+from elsewhen.seam import CALL, Access, Incarnation, ManagedFiles, Meaning, Operation, Seam
 from elsewhen_spi.journal import STATEMENTS
-from elsewhen_stores.faults.kinds import CALL, Access, Operation
 
 Result = TypeVar("Result")
 
@@ -26,22 +21,25 @@ _COMMIT = attrs.evolve(CALL, event_is_shape=True)
 # Until a commit, there is nothing that could have happened behind an error, or that could outlive a crash.
 _WRITE = attrs.evolve(_COMMIT, kinds=("crash", "reject", "pause"), access=Access.WRITE)
 _READ = attrs.evolve(_WRITE, access=Access.READ)
+# These cost real time, so they are 0 except during a statement that names them.
+_ZEROED = ("busy_timeout", "synchronous")
 
 
-class Locks(Waiters):
-    """Those who wait for a transaction to end, on any database of one world."""
+class Locks:
+    """The transactions of all databases of one world."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        super().__init__(kernel)
+    def __init__(self, seam: Seam) -> None:
+        self.released = seam.wait_queue("a database's lock", Meaning.STUCK)
         self.held_by_tasks: dict[ManagedConnection, Incarnation | None] = {}
 
 
 class ManagedConnection:
-    def __init__(self, kernel: Kernel, locks: Locks, name: str, real: sqlite3.Connection) -> None:
+    def __init__(self, seam: Seam, name: str, real: sqlite3.Connection) -> None:
         self.real = real
         self.name = name
-        self._kernel = kernel
-        self._locks = locks
+        self._seam = seam
+        self._locks = seam.state(Locks)
+        self._files = seam.state(ManagedFiles)
         self._changes = real.total_changes
         self._users: set[Incarnation] = set()
         self._held = False
@@ -49,12 +47,14 @@ class ManagedConnection:
         self._has_read = False
         self._written: str | None = None
         self._outer_savepoint: str | None = None
-        self._timeout_ms = self._take_timeout()
+        self._in_own_pragma = False
+        self._settings: dict[str, int] = {}
+        """The application's values of the pragmas that have been zeroed."""
+        for pragma in _ZEROED:
+            self._zero(pragma)
         replace_ambient_functions(real)
-        with suppress(sqlite3.OperationalError):  # refused inside a transaction, which costs only speed
-            real.execute("PRAGMA synchronous = OFF")
-        kernel.resources.callback(real.close)
-        kernel.resources.callback(self._check_nothing_went_round)
+        seam.on_close(real.close)
+        seam.on_close(self._check_nothing_went_round)
 
     @property
     def in_transaction(self) -> bool:
@@ -84,7 +84,7 @@ class ManagedConnection:
 
     def rollback(self) -> None:
         """No fault strikes here: a rollback that fails is finished by the next connection."""
-        if self._kernel.scheduler.closed:
+        if self._seam.has_ended:
             return
         if getattr(self.real, "autocommit", None) is not True and not self._is_taken():
             self.real.rollback()
@@ -94,6 +94,10 @@ class ManagedConnection:
         self._check_nothing_went_round()
         self.real.close()
         self._let_go()
+
+    def screened(self, callback: Callable[..., Any] | None) -> Any:
+        """Wrap one of the application's callbacks, so that it neither sees nor stops the world's own pragmas."""
+        return None if callback is None else lambda *args: 0 if self._in_own_pragma else callback(*args)
 
     def _committing(self, attempt: Callable[[], Result]) -> Result:
         if self._written is None or self._is_taken():
@@ -106,83 +110,74 @@ class ManagedConnection:
             raise
 
     def _pass_point(self, event: str, operation: Operation, attempt: Callable[[], Result]) -> Result:
-        kernel = self._kernel
-        draws = kernel.visit(operation, self.name, event)
-        if draws and draws[0].kind == "pause" and self._blocks_a_loop():
-            stall(kernel, draws[0].by_ns)  # the driver never yields, so no other task can get in between
-            draws = draws[1:]
-        later = kernel.before(draws, _disk_error)
-
-        def run() -> Result:
+        seam = self._seam
+        call = seam.operation(operation, self.name, event, _disk_error)
+        call.pause(whole_loop=True)  # the driver never yields, so no other task can get in between
+        with call:
             result = attempt()
-            process = kernel.current and kernel.current.name
+            process = None if seam.process is None else seam.process.name
             # The body's tidying up depends on what the last world left. A twin that strays here must leave a mark.
-            if process is not None or here.kernel is not kernel:
-                kernel.note("statement", {"database": self.name, "statement": event, "process": process}, STATEMENTS)
-            return result
-
-        return kernel.perform(later, run, _disk_error)
+            if process is not None or not seam.is_current:
+                seam.note("statement", {"database": self.name, "statement": event, "process": process}, STATEMENTS)
+        return result
 
     def _when_unlocked(self, statement: Statement, operation: Callable[[], Result]) -> Result:
-        kernel, deadline_ns, faults_seen = self._kernel, None, None
-        began_ns = kernel.scheduler.now_ns
+        seam, deadline_ns, faults_seen = self._seam, None, None
+        began_ns = seam.now_ns
         while True:
             try:
                 return self._run(statement, operation)
             except sqlite3.OperationalError as error:
                 if not self._would_wait(error, statement):
                     raise
-                now_ns = kernel.scheduler.now_ns
+                now_ns = seam.now_ns
                 expired = deadline_ns is not None and now_ns >= deadline_ns
-                if expired and (faults_seen == len(kernel.trace.firings) or self._holds_up_the_holder()):
+                if expired and (faults_seen == seam.faults_fired or self._holds_up_the_holder()):
                     raise
                 if expired or deadline_ns is None:
                     # Only a whole timeout with no fault in force shows that the program itself holds the lock too long.
-                    faults_seen = None if kernel.count_pending() else len(kernel.trace.firings)
+                    faults_seen = None if seam.is_held_up else seam.faults_fired
                     backoff_ns = now_ns - began_ns if faults_seen is None else 0  # a pause can last for days
-                    deadline_ns = now_ns + max(self._timeout_ms * 10**6, backoff_ns)
-            self._locks.wait(deadline_ns - now_ns)
-
-    def _blocks_a_loop(self) -> bool:
-        strand = self._kernel.strand
-        return strand is not None and strand.on_loop
+                    deadline_ns = now_ns + max(self._settings["busy_timeout"] * 10**6, backoff_ns)
+            self._locks.released.wait(deadline_ns - now_ns)
 
     def _holds_up_the_holder(self) -> bool:
         """Whether the lock is another task's, which cannot run while this one blocks their event loop."""
         holders = (
-            life for link, life in self._locks.held_by_tasks.items() if link is not self and link.name == self.name
+            life for other, life in self._locks.held_by_tasks.items() if other is not self and other.name == self.name
         )
-        return self._blocks_a_loop() and self._kernel.current in holders
+        return self._seam.on_loop and self._seam.process in holders
 
     def _would_wait(self, error: sqlite3.OperationalError, statement: Statement) -> bool:
         """SQLite never lets a reader wait to become a writer, since the writer may be waiting for it."""
         upgrades = statement.writes and self._has_read and self._written is None and not self._is_taken()
         busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-        return busy and not upgrades and self._timeout_ms > 0
+        return busy and not upgrades and self._settings["busy_timeout"] > 0
 
     def _run(self, statement: Statement, operation: Callable[[], Result]) -> Result:
         if self._is_taken():
             raise _driver_error("database is locked", "SQLITE_BUSY")
         self._check_nothing_went_round()
-        life, real = self._kernel.current, self.real
+        life, real = self._seam.process, self.real
         if life is not None and life not in self._users:
             self._users.add(life)
-            life.exits.append(partial(self._on_exit, life))
-        was_open, sets_timeout = real.in_transaction, statement[:2] == ("PRAGMA", "busy_timeout")
-        if sets_timeout:
-            real.execute(f"PRAGMA busy_timeout = {self._timeout_ms}")
-        changes = real.total_changes
+            self._seam.on_exit(life, partial(self._on_exit, life))
+        was_open, changes = real.in_transaction, real.total_changes
+        for pragma in statement.pragmas:
+            with suppress(KeyError, sqlite3.OperationalError):
+                self._pragma(f"{pragma} = {self._settings[pragma]}")
         try:
-            self._kernel.ambient.in_statement = True
+            self._files.in_statement = True
             result = operation()
         finally:
-            self._kernel.ambient.in_statement = False
+            self._files.in_statement = False
             self._changes = real.total_changes
-            if sets_timeout:
-                self._timeout_ms = self._take_timeout()
+            for pragma in statement.pragmas:
+                if pragma in _ZEROED:
+                    self._zero(pragma)
             if real.in_transaction:
                 self._held, self._holder = True, life
-                if self._blocks_a_loop():
+                if self._seam.on_loop:
                     self._locks.held_by_tasks[self] = life
                 if self._changes != changes and self._written is None:  # even a statement that failed part way
                     self._written = statement.subject
@@ -201,11 +196,11 @@ class ManagedConnection:
         with suppress(sqlite3.ProgrammingError):  # it was closed already
             if self.real.total_changes != self._changes:
                 what = f"a write to {self.name} that went round the connection that ew.sql returned"
-                self._kernel.trace.see(Sighting(what, f"database {self.name}", True), locate=False)
+                self._seam.escape(what, f"database {self.name}", locate=False)
 
     def _is_taken(self) -> bool:
         """Real processes cannot share a connection, so those that do here take turns, a transaction at a time."""
-        return self._held and self._holder is not self._kernel.current
+        return self._held and self._holder is not self._seam.process
 
     def _on_exit(self, life: Incarnation) -> None:
         with suppress(sqlite3.ProgrammingError):  # it was closed already
@@ -224,19 +219,23 @@ class ManagedConnection:
         self._held = self._has_read = False
         self._holder = self._written = self._outer_savepoint = None
         self._locks.held_by_tasks.pop(self, None)
-        self._locks.wake()
+        self._locks.released.wake()
 
-    def _take_timeout(self) -> int:
-        """Return the busy timeout, and stop SQLite from waiting it out in real time."""
-        timeout_ms = int(self._pragma("busy_timeout"))
-        self.real.execute("PRAGMA busy_timeout = 0")
-        return timeout_ms
+    def _zero(self, pragma: str) -> None:
+        with suppress(sqlite3.OperationalError):  # `synchronous` cannot change inside a transaction
+            value = int(self._pragma(pragma))
+            self._pragma(f"{pragma} = 0")
+            self._settings[pragma] = value
 
-    def _pragma(self, name: str) -> bytes:
-        """Read a setting, whatever row and text factories the application has chosen."""
+    def _pragma(self, text: str) -> bytes:
+        """Run a pragma and return its value, whatever row and text factories the application has chosen."""
         cursor = self.real.cursor()
         cursor.row_factory = None
-        (value,) = cursor.execute(f"PRAGMA {name}").fetchone()
+        self._in_own_pragma = True
+        try:
+            (value,) = cursor.execute(f"PRAGMA {text} -- elsewhen").fetchone() or (b"",)
+        finally:
+            self._in_own_pragma = False
         return value if isinstance(value, bytes) else str(value).encode()
 
 

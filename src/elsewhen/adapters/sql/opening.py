@@ -12,9 +12,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
-from elsewhen.world.compat.cpython import redirected
-from elsewhen.world.compat.patching import Patch, Undo
-from elsewhen.world.core.current import IN_EFFECT, here
+from elsewhen.seam import Patch, Undo, current_seam, redirected
 
 Claim: TypeAlias = Callable[[str, Any], Any]
 """Given a file and a new connection to it, returns a stand-in, or None if the file is not its own."""
@@ -68,7 +66,7 @@ def _offering(connect: Callable[..., Any]) -> Callable[..., Any]:
     def offer(database: Any, *args: Any, **kwargs: Any) -> Any:
         real = connect(database, *args, **kwargs)
         # An effect is the seam that its author chose, so what it opens is left alone.
-        if here.kernel is not None and not IN_EFFECT.get() and (file := file_of(database)):
+        if (seam := current_seam()) and not seam.is_outside and (file := file_of(database)):
             for thread, claim in _claims[:]:
                 if thread == threading.get_ident() and (stand_in := claim(file, real)) is not None:
                     return stand_in

@@ -31,6 +31,8 @@ class Statement(NamedTuple):
     """The first table, in lower case. For other verbs, the savepoint, the pragma or the kind of transaction."""
     begins: bool
     """Whether `sqlite3` opens a transaction for it, which it does by the first word alone."""
+    pragmas: tuple[str, ...] = ()
+    """Those that it sets or reads, as a statement or as a table."""
 
     @property
     def name(self) -> str:
@@ -66,7 +68,8 @@ def parse(sql: str) -> Statement:
     if words[at + 1 : at + 2] == ["."]:
         at += 2
     subject = tokens[at].strip("'\"`[]").lower()[:_LONGEST_NAME] if at < len(tokens) else ""
-    return Statement(verb, subject, words[0] in _ROW_WRITES)
+    tables = [name[7:] for token in tokens if (name := token.strip('"`[]').lower()).startswith("pragma_")]
+    return Statement(verb, subject, words[0] in _ROW_WRITES, (subject,) if verb == "PRAGMA" else tuple(tables))
 
 
 def _main_verb(words: list[str]) -> int:

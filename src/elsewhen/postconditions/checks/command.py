@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions import processes
-from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.access import processes
+from elsewhen.postconditions.access.sandbox import Sandbox
+from elsewhen.postconditions.checks.entries import Entry, Keys
 from elsewhen.postconditions.findings import CannotTell, Finding, Seen, failed, unless_any
-from elsewhen.postconditions.surroundings import Surroundings
 
 _PHRASES = ("stdout_contains", "stderr_contains")
 
@@ -18,7 +18,9 @@ _PHRASES = ("stdout_contains", "stderr_contains")
 class CommandProbe:
     """Neither the arguments nor the output is ever shown. Nor are the phrases, which are parts of the output."""
 
-    KEYS: ClassVar[tuple[str, ...]] = ("argv", "exit_code", *_PHRASES, "cwd", "timeout_seconds", "max_output_bytes")
+    KEYS: ClassVar[Keys] = Keys(
+        ["argv"], ["cwd", "timeout_seconds", "max_output_bytes"], any_of=["exit_code", *_PHRASES]
+    )
 
     argv: tuple[str, ...] = attrs.field(repr=False)
     exit_code: int | None
@@ -29,7 +31,6 @@ class CommandProbe:
 
     @classmethod
     def parse(cls, entry: Entry) -> Self:
-        entry.need_any("exit_code", *_PHRASES)
         return cls(
             entry.texts("argv"),
             entry.integer("exit_code", -(2**63), 2**63) if "exit_code" in entry else None,
@@ -42,9 +43,9 @@ class CommandProbe:
     def question(self) -> list[Any]:
         return [list(self.argv), self.phrases, self.cwd, self.timeout_seconds, self.max_output_bytes]
 
-    def look(self, surroundings: Surroundings) -> Seen:
-        surroundings.require("command", "a command check")
-        folder = surroundings.locate(self.cwd)
+    def look(self, sandbox: Sandbox) -> Seen:
+        sandbox.require("command", "a command check")
+        folder = sandbox.locate(self.cwd)
         try:
             exit_code, *streams = processes.run(self.argv, folder, self.timeout_seconds, self.max_output_bytes + 1)
         except TimeoutError:

@@ -6,22 +6,16 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from elsewhen.postconditions.comparisons import COMPARISON_KEYS, Comparison
-from elsewhen.postconditions.entries import Entry
+from elsewhen.postconditions.access.sandbox import Sandbox
+from elsewhen.postconditions.checks.comparisons import OPERANDS, Comparison
+from elsewhen.postconditions.checks.entries import Entry, Keys
+from elsewhen.postconditions.checks.json_data import parse_json, pick
 from elsewhen.postconditions.findings import Finding, Seen, failed
-from elsewhen.postconditions.json_data import parse_json, pick
-from elsewhen.postconditions.surroundings import (
-    Surroundings,
-    decoded,
-    encoding_doubt,
-    kind_of,
-    read_limited,
-)
 
 
 @attrs.frozen
 class JsonProbe:
-    KEYS: ClassVar[tuple[str, ...]] = ("path", "field", *COMPARISON_KEYS, "max_read_bytes")
+    KEYS: ClassVar[Keys] = Keys(["path", "field", "operator"], [*OPERANDS, "max_read_bytes"])
 
     path: str
     field: str
@@ -36,12 +30,8 @@ class JsonProbe:
     def question(self) -> list[Any]:
         return [self.path, self.field, self.max_read_bytes]
 
-    def look(self, surroundings: Surroundings) -> Seen:
-        path = surroundings.locate(self.path)
-        if kind_of(path) == "missing":
-            return {"missing": True}
-        data = read_limited(path, self.max_read_bytes)
-        return pick(parse_json(decoded(data)), self.field) | encoding_doubt(data)
+    def look(self, sandbox: Sandbox) -> Seen:
+        return sandbox.read(self.path, self.max_read_bytes, lambda text: pick(parse_json(text), self.field))
 
     def assess(self, seen: Seen, now: float) -> Finding:
         if "missing" in seen:

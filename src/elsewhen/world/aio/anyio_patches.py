@@ -8,15 +8,15 @@ from collections.abc import Callable
 from typing import Any
 
 from elsewhen.world.aio.patches import OrderedSet
+from elsewhen.world.aio.runtime import Runtime
+from elsewhen.world.aio.threads import Pools
+from elsewhen.world.compat.anyio_internals import checked_backend, worker_locals
 from elsewhen.world.compat.patching import Patch, attribute
-from elsewhen.world.core.current import here
-from elsewhen.world.core.kernel import Kernel
-
-ANYIO_BACKEND = "anyio._backends._asyncio"
+from elsewhen.world.core.kernel import Kernel, here
 
 
 def patches() -> list[Patch]:
-    backend = sys.modules[ANYIO_BACKEND]
+    backend = checked_backend()
     real = backend.AsyncIOBackend.run_sync_in_worker_thread
 
     async def run_sync_in_worker_thread(*args: Any, **kwargs: Any) -> Any:
@@ -37,7 +37,7 @@ async def _run_sync(
     abandon_on_cancel: bool = False,
     limiter: Any = None,
 ) -> Any:
-    loop = kernel.event_loop()
+    home = kernel.state[Runtime].dispatcher.home()
     await backend.AsyncIOBackend.checkpoint()
     # The default limiter belongs to the loop, so a dead process would keep its tokens from the living.
     async with limiter or backend.CapacityLimiter(1):
@@ -45,21 +45,5 @@ async def _run_sync(
             context = contextvars.copy_context()
             if sniffio := sys.modules.get("sniffio"):
                 context.run(sniffio.current_async_library_cvar.set, None)
-            seen_scope = scope if abandon_on_cancel else scope._parent_scope or scope
-            return await loop.threads.start(func, args, context, None, _thread_locals(backend, loop, seen_scope))
-
-
-def _thread_locals(backend: Any, loop: object, scope: object) -> Callable[[bool], None]:
-    """Return the switch for what `anyio.from_thread` looks for in a worker thread."""
-    claims = []
-
-    def switch(on: bool) -> None:
-        if on:
-            claims.append(backend.claim_worker_thread(backend.AsyncIOBackend, loop))
-            claims[-1].__enter__()
-            backend.threadlocals.current_cancel_scope = scope
-        else:
-            claims.pop().__exit__(None, None, None)
-            del backend.threadlocals.current_cancel_scope
-
-    return switch
+            thread_locals = worker_locals(home.loop, scope, shielded=not abandon_on_cancel)
+            return await kernel.state[Pools][home.life, backend].start(home, func, args, context, thread_locals)

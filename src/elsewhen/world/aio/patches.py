@@ -7,14 +7,18 @@ import contextvars
 import functools
 import inspect
 import sys
-from asyncio import mixins
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from elsewhen.world.aio.loop import WorldLoop
+from elsewhen.world.aio.runtime import Runtime
+from elsewhen.world.aio.strands import TaskSet
+from elsewhen.world.aio.threads import Pools
+from elsewhen.world.compat import asyncio_internals as internals
 from elsewhen.world.compat.cpython import initialiser
-from elsewhen.world.compat.patching import Patch, attribute, in_world
-from elsewhen.world.core.current import here
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.compat.patching import Patch, attribute, in_world, wrapped
+from elsewhen.world.core.kernel import Kernel, here
 
 
 class OrderedSet(set[Any]):
@@ -49,40 +53,107 @@ class OrderedSet(set[Any]):
 
 
 def patches() -> list[Patch]:
-    # From Python 3.14 on the public name warns, though asyncio itself still goes through the policy.
-    policy = type(getattr(asyncio.events, "_get_event_loop_policy", asyncio.get_event_loop_policy)())
+    policy = internals.policy_class()
     return [
         *([initialiser(asyncio.Task, _task_init)] if sys.version_info >= (3, 12) else []),
-        attribute(asyncio.tasks, "set", OrderedSet),
-        attribute(asyncio.taskgroups, "set", OrderedSet),
+        *(attribute(module, "set", OrderedSet) for module in internals.MODULES_WITH_SETS),
         in_world(asyncio, "all_tasks", _all_tasks),
         in_world(asyncio.tasks, "all_tasks", _all_tasks),
         # A module's lock or queue outlives a world, so it must not be bound to the first one's loop.
-        in_world(vars(mixins)["_LoopBoundMixin"], "_get_loop", _the_loop),
-        attribute(vars(asyncio.tasks)["_GatheringFuture"], "set_exception", _fail_gathering),
-        in_world(policy, "get_event_loop", _the_loop),
-        in_world(policy, "new_event_loop", _the_loop),
-        in_world(policy, "set_event_loop", lambda kernel, policy, loop: None),
-        in_world(asyncio.Runner, "get_loop", _the_loop),
+        in_world(*internals.LOOP_OF_A_PRIMITIVE, lambda kernel, _: kernel.state[Runtime].dispatcher.home().loop),
+        attribute(internals.Gathering, "set_exception", _fail_gathering),
+        in_world(policy, "get_event_loop", lambda kernel, _: kernel.state[_SetLoops].get()),
+        in_world(policy, "set_event_loop", lambda kernel, _, loop: kernel.state[_SetLoops].set(loop)),
+        in_world(policy, "new_event_loop", lambda kernel, _: kernel.state[Runtime].new_loop()),
+        in_world(asyncio.Runner, "get_loop", lambda kernel, runner: kernel.state[_Runs][runner].loop),
         in_world(asyncio.Runner, "__enter__", lambda kernel, runner: runner),
-        in_world(asyncio.Runner, "run", _run),
-        in_world(asyncio.Runner, "close", _close),
+        in_world(asyncio.Runner, "run", lambda kernel, runner, *a, **k: kernel.state[_Runs][runner].run(*a, **k)),
+        in_world(asyncio.Runner, "close", lambda kernel, runner: kernel.state[_Runs].close(runner)),
+        wrapped(ThreadPoolExecutor, "shutdown", _shutdown),
     ]
 
 
-def _the_loop(kernel: Kernel, _: object) -> asyncio.AbstractEventLoop:
-    return kernel.event_loop()
+class _SetLoops:
+    """What each thread has passed to `set_event_loop`. A main thread has the shared loop until then."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._loops: dict[object, WorldLoop | None] = {}
+
+    def get(self) -> WorldLoop:
+        thread = self._kernel.strands.current.thread()
+        loop = self._loops.get(thread if thread.is_thread else thread.life)
+        if loop is None and thread.is_thread:
+            raise RuntimeError(f"There is no current event loop in thread {thread.name!r}.")
+        return loop or self._kernel.state[Runtime].loop
+
+    def set(self, loop: object) -> None:
+        thread = self._kernel.strands.current.thread()
+        is_ours = isinstance(loop, WorldLoop) and loop.kernel is self._kernel
+        self._loops[thread if thread.is_thread else thread.life] = loop if is_ours else None  # type: ignore[assignment]
+
+
+class _Run:
+    """An `asyncio.Runner`. On a main thread it has a `TaskSet` of its own on the shared loop."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._runtime = runtime = kernel.state[Runtime]
+        self._context = contextvars.copy_context()
+        life, is_thread = kernel.strands.life, kernel.strands.current.is_thread
+        self.loop = runtime.new_loop() if is_thread else runtime.loop
+        self._home = self.loop.home_of(life) if is_thread else TaskSet(runtime.dispatcher.work_of(life), self.loop)
+
+    def run(self, coro: Any, *, context: contextvars.Context | None = None) -> Any:
+        if sys.version_info >= (3, 14):
+            if not inspect.isawaitable(coro):
+                raise TypeError(f"a future, a coroutine or an awaitable was expected, got {coro!r}")
+        elif not asyncio.iscoroutine(coro):
+            raise ValueError(f"a coroutine was expected, got {coro!r}")
+        if internals.running_loop() is not None:
+            raise RuntimeError("Runner.run() cannot be called from a running event loop")
+        with self.loop.running():
+            return self._runtime.dispatcher.finish(self._home, coro, self._context if context is None else context)
+
+    def close(self) -> None:
+        """As asyncio does: cancel the tasks, close the async generators, wait for the threads, and drop the timers."""
+        home, pool = self._home, self.loop.default_pool(self._home)
+        left = [task for task, strand in home.work.tasks.items() if strand.home is home]
+        for task in left:
+            task.cancel()
+        if left:
+            self.run(asyncio.wait(left))
+        if self._runtime.generators.open_in(home):
+            self.run(self.loop.shutdown_asyncgens())
+        if pool.is_busy:
+            with self.loop.running():
+                pool.shut_down()
+        home.closed = True
+        for *_, timer in home.timers:
+            timer.cancel()
+
+
+class _Runs(dict[object, _Run]):
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+
+    def __missing__(self, runner: object) -> _Run:
+        return self.setdefault(runner, _Run(self._kernel))
+
+    def close(self, runner: object) -> None:
+        if runner in self and not self._kernel.scheduler.halted:
+            self.pop(runner).close()
 
 
 def _task_init(real: Callable[..., None]) -> Callable[..., None]:
     """Libraries call `Task(..., eager_start=True)` themselves, which tells the loop nothing."""
 
     def init(task: Any, coro: Any, **keywords: Any) -> None:
-        kernel = here.kernel if keywords.get("eager_start") else None
-        loop = kernel.loop if kernel is not None and kernel.strand is not None else None
-        if loop is not None and keywords.get("loop") in (None, loop) and asyncio.iscoroutine(coro):
+        loop = internals.running_loop() if keywords.get("eager_start") else None
+        if isinstance(loop, WorldLoop) and keywords.get("loop") in (None, loop) and asyncio.iscoroutine(coro):
+            if keywords.get("context") is None:
+                keywords["context"] = contextvars.copy_context()
             start = functools.partial(real, task, coro, **keywords)
-            loop.dispatcher.start_eagerly(task, coro, keywords.get("context"), start)
+            loop.dispatcher.start_eagerly(task, loop, coro, keywords["context"], start)
         else:
             real(task, coro, **keywords)
 
@@ -92,36 +163,24 @@ def _task_init(real: Callable[..., None]) -> Callable[..., None]:
 def _fail_gathering(gathering: asyncio.Future[Any], error: BaseException) -> None:
     """`gather` retrieves its children's errors, so one that nobody awaits would hide them."""
     asyncio.Future.set_exception(gathering, error)
-    kernel = here.kernel
-    if kernel is not None and not isinstance(error, asyncio.CancelledError):
-        dispatcher = kernel.event_loop().dispatcher
-        dispatcher.watch(dispatcher.crew_of(kernel.current), gathering)
+    if here.kernel is not None and not isinstance(error, asyncio.CancelledError):
+        here.kernel.state[Runtime].dispatcher.home().work.watch(gathering)
 
 
 def _all_tasks(kernel: Kernel, loop: object = None) -> set[asyncio.Task[Any]]:
     """A process that cancels all tasks on its way out means its own."""
-    tasks = kernel.event_loop().dispatcher.crew_of(kernel.current).tasks
-    return OrderedSet(task for task in tasks if not task.done())
+    home = kernel.state[Runtime].dispatcher.home(loop if isinstance(loop, WorldLoop) else None)
+    return OrderedSet(task for task in home.work.tasks if task.get_loop() is home.loop and not task.done())
 
 
-def _run(kernel: Kernel, runner: Any, coro: Any, *, context: contextvars.Context | None = None) -> Any:
-    if sys.version_info >= (3, 14):
-        if not inspect.isawaitable(coro):
-            raise TypeError(f"a future, a coroutine or an awaitable was expected, got {coro!r}")
-    elif not asyncio.iscoroutine(coro):
-        raise ValueError(f"a coroutine was expected, got {coro!r}")
-    if runner._context is None:
-        runner._context = contextvars.copy_context()
-    return kernel.event_loop().finish(coro, runner._context if context is None else context, runner)
+def _shutdown(real: Callable[..., None]) -> Callable[..., None]:
+    """A module's executor outlives a crash and a world, so it is shut down for one life only."""
 
+    def shutdown(executor: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        kernel = here.kernel
+        if kernel is not None and not kernel.scheduler.closed:
+            kernel.state[Pools][kernel.strands.life, executor].shut_down(wait=wait, cancel=cancel_futures)
+        if kernel is None or internals.has_real_threads(executor):
+            real(executor, wait, cancel_futures=cancel_futures)
 
-def _close(kernel: Kernel, runner: object) -> None:
-    if kernel.scheduler.halted:
-        return
-    loop = kernel.event_loop()
-    tasks = loop.dispatcher.crew_of(kernel.current).tasks
-    left = [task for task, strand in tasks.items() if strand.origin is runner]
-    for task in left:
-        task.cancel()
-    if left:
-        loop.finish(asyncio.wait(left))
+    return shutdown

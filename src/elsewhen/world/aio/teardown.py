@@ -14,13 +14,15 @@ from collections.abc import AsyncGenerator
 from types import CoroutineType
 from typing import Any
 
-from elsewhen.world.aio.anyio_patches import ANYIO_BACKEND
 from elsewhen.world.aio.breakdowns import guarded
 from elsewhen.world.aio.dispatch import Dispatcher
-from elsewhen.world.aio.strands import Strand, TaskSet
+from elsewhen.world.aio.strands import LoopStrand, TaskSet
+from elsewhen.world.aio.work import AsyncWork
+from elsewhen.world.compat.anyio_internals import forget_tasks
+from elsewhen.world.compat.asyncio_internals import awaited_by, silence, waiters_of
 from elsewhen.world.compat.cpython import keep_for_good
-from elsewhen.world.core.current import collector
-from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.collector import collector
+from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.sites import await_chain
 from elsewhen_stores.faults.host import Crashed
 
@@ -33,13 +35,12 @@ _QUEUEING = {
 }
 
 
-def bury(crew: TaskSet) -> None:
+def bury(work: AsyncWork) -> None:
     """Take a dead life's tasks out of the queues and locks that they wait on, and run none of their own code."""
-    if crew.busy:  # one of them might yet have retrieved these
-        for failed in crew.failed:
-            failed._log_traceback = False
-    for task in crew.tasks:
-        waiter, chain = task._fut_waiter, await_chain(task.get_coro())
+    for failed in work.failed if work.busy else ():  # one of its tasks might yet have retrieved these
+        silence(failed)
+    for task in work.tasks:
+        waiter, chain = awaited_by(task), await_chain(task.get_coro())
         if waiter is None or not chain:
             continue
         innermost, frame = chain[-1]
@@ -48,7 +49,7 @@ def bury(crew: TaskSet) -> None:
             with contextlib.suppress(asyncio.CancelledError):
                 innermost.throw(asyncio.CancelledError())
         elif frame.f_code is asyncio.Condition.wait.__code__ and not waiter.cancel():
-            unserved = [other for other in frame.f_locals["self"]._waiters if not other.done()]
+            unserved = [other for other in waiters_of(frame.f_locals["self"]) if not other.done()]
             if unserved:
                 unserved[0].set_result(False)
         elif frame.f_code is asyncio.Event.wait.__code__ or (
@@ -57,34 +58,31 @@ def bury(crew: TaskSet) -> None:
             waiter.cancel()
 
 
-def unwind(dispatcher: Dispatcher) -> None:
+def unwind(dispatcher: Dispatcher, generators: Generators) -> None:
     """Run what is left of every task now, so that the garbage collector finds nothing to run or to report."""
-    crews = list(dispatcher.crews.values())
-    for crew in crews:
-        for failed in crew.failed:
-            failed._log_traceback = False
-    if not any(crew.tasks or crew.generators for crew in crews):
+    kernel = dispatcher.kernel
+    for work in dispatcher.works.values():
+        for failed in work.failed:
+            silence(failed)
+    if not (dispatcher.tasks or generators.dropped):
         return
+    loops = {strand.home.loop for strand in dispatcher.tasks.values()}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
         for _ in range(_MOST_THROWS):  # a `finally` block may start new tasks
-            strands = [crew.tasks.pop(task) for crew in dispatcher.crews.values() for task in list(crew.tasks)]
+            strands = [work.tasks.pop(task) for work in dispatcher.works.values() for task in list(work.tasks)]
             for strand in strands:
-                strand.task._log_destroy_pending = False
+                silence(strand.task)
                 _close_unstarted(strand.task.get_coro())
-                _throw_out(dispatcher, strand, strand.task.get_coro())
-            generators = [(crew, crew.generators.pop()) for crew in crews for _ in list(crew.generators)]
-            for crew, generator in generators:
-                _throw_out(dispatcher, Strand(crew, None, None), _closing(generator), start=True)
-            if not (strands or generators):
+                _throw_out(kernel, strand, strand.task.get_coro())
+            dropped, generators.dropped = generators.dropped, []
+            for home, generator in dropped:
+                _throw_out(kernel, LoopStrand(home), _closing(generator), start=True)
+            if not (strands or dropped):
                 break
-        dispatcher.strands.clear()
-        dispatcher.scheduler.queue.clear()
-    # anyio forgets a task in a callback that will now never run, and until then keeps its whole world alive.
-    states = getattr(sys.modules.get(ANYIO_BACKEND), "_task_states", None)
-    if states:
-        for task in [task for task in list(states) if task.get_loop() is dispatcher.loop]:
-            del states[task]
+        dispatcher.tasks.clear()
+        kernel.scheduler.queue.clear()
+    forget_tasks(lambda task: task.get_loop() in loops)
 
 
 def _close_unstarted(coroutine: Any) -> None:
@@ -101,24 +99,23 @@ def _is_unstarted(value: object) -> bool:
     return type(value) is CoroutineType and inspect.getcoroutinestate(value) == inspect.CORO_CREATED
 
 
-def _throw_out(dispatcher: Dispatcher, strand: Strand, coroutine: Any, *, start: bool = False) -> None:
+def _throw_out(kernel: Kernel, strand: LoopStrand, coroutine: Any, *, start: bool = False) -> None:
     def throw() -> None:
         strand.entered = strand.task
-        dispatcher.step_in(strand)
+        kernel.strands.enter(strand)
         try:
             if start:
                 coroutine.send(None)
             for _ in range(_MOST_THROWS):
                 coroutine.throw(Crashed("the world has ended"))
         except KeyboardInterrupt as interrupt:
-            dispatcher.scheduler.escape(interrupt)
+            kernel.scheduler.escape(interrupt)
         except BaseException:
             return  # however it ends, the verdicts are in
 
     if not getattr(coroutine, "cr_running", False):
-        dispatcher.kernel.current = strand.crew.life
-        dispatcher.scheduler.unwind(functools.partial(strand.context.run, throw) if strand.context else throw)
-        dispatcher.step_out()
+        kernel.scheduler.unwind(functools.partial(strand.context.run, throw) if strand.context else throw)
+        kernel.strands.leave()
     if getattr(coroutine, "cr_frame", None) is not None:
         keep_for_good(coroutine)  # it will not end, and collecting it would only wake it again
 
@@ -134,28 +131,25 @@ class Generators:
         self._dispatcher = dispatcher
         self.kernel = dispatcher.kernel
         self._started: dict[int, tuple[TaskSet, weakref.ref[AsyncGenerator[Any, Any]]]] = {}
+        self.dropped: list[tuple[TaskSet, AsyncGenerator[Any, Any]]] = []
+        """Those that are left for the end of the world to close."""
         self._outer_hooks = sys.get_asyncgen_hooks()
         sys.set_asyncgen_hooks(self._start, self._finalise)
 
     def restore(self) -> None:
         sys.set_asyncgen_hooks(*self._outer_hooks)
 
-    async def close(self, life: Incarnation | None) -> None:
-        for crew, reference in list(self._started.values()):
-            generator: Any = reference()
-            if crew.life is life and generator is not None and not generator.ag_running:
-                await generator.aclose()
+    def open_in(self, home: TaskSet) -> list[AsyncGenerator[Any, Any]]:
+        started: list[Any] = [reference() for each, reference in self._started.values() if each is home]
+        return [each for each in started if each is not None and each.ag_frame is not None and not each.ag_running]
 
     def _start(self, generator: AsyncGenerator[Any, Any]) -> None:
-        crew = self._dispatcher.crew_of(self._dispatcher.kernel.current)
-        self._started[id(generator)] = crew, weakref.ref(generator)
+        self._started[id(generator)] = self._dispatcher.home(), weakref.ref(generator)
 
     @guarded
     def _finalise(self, generator: AsyncGenerator[Any, Any]) -> None:
-        kernel, (crew, _) = self._dispatcher.kernel, self._started.pop(id(generator))
-        if collector.running or kernel.scheduler.closed or (crew.life is not None and not crew.life.alive):
-            crew.generators.append(generator)
-            return
-        life, kernel.current = kernel.current, crew.life
-        kernel.event_loop().create_task(_closing(generator), eager_start=False)
-        kernel.current = life
+        home, _ = self._started.pop(id(generator))
+        if collector.running or self.kernel.scheduler.closed or (home.life is not None and not home.life.alive):
+            self.dropped.append((home, generator))
+        else:
+            self._dispatcher.create_task(home, _closing(generator))

@@ -10,12 +10,12 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from elsewhen.world.compat.cpython import redirected
 from elsewhen.world.compat.patching import Patch, Undo, attribute
-from elsewhen.world.core.current import IN_EFFECT, collector, here
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.collector import collector
+from elsewhen.world.core.kernel import Kernel, here
+from elsewhen.world.core.processes import IN_EFFECT
 from elsewhen.world.core.scheduler import nanoseconds
 from elsewhen.world.core.sites import is_ours
 from elsewhen.world.uncontrolled.dates import see_undated
@@ -26,8 +26,15 @@ from elsewhen_stores.faults.kinds import SECOND_NS
 _FREE_READINGS = 100_000
 _READING_NS = 1_000_000
 
-# That is also the only time that counts as the processor's, for the life that spent it.
-_spun_ns: WeakKeyDictionary[Kernel, Counter[object]] = WeakKeyDictionary()
+
+class _Readings:
+    def __init__(self, kernel: Kernel) -> None:
+        self.count = 0
+        """How often a clock was read since the world's last step."""
+        self.at_step = 0
+        self.spun_ns: Counter[object] = Counter()
+        """By life, the time spent in such loops. It is the only time that counts as the processor's."""
+        self.may_note_date = True
 
 
 def _clock_ids(*names: str) -> set[int]:
@@ -86,16 +93,17 @@ def _wall_clock() -> Undo:
                 return real()
             except ValueError:  # the session ended while another thread was on its way here
                 return time.time_ns()
-        if kernel.ambient.may_note_date and (life := kernel.current) and not (life.process.skew_ns or IN_EFFECT.get()):
-            see_undated(kernel, sys._getframe(1))
-        if kernel.clock_points or kernel.ambient.readings >= _FREE_READINGS:
+        readings, life, epoch_ns = kernel.state[_Readings], kernel.strands.life, kernel.epoch_ns
+        if epoch_ns is None and readings.may_note_date and life and not (life.process.skew_ns or IN_EFFECT.get()):
+            readings.may_note_date = not see_undated(kernel, sys._getframe(1))
+        if kernel.clock_points or readings.count >= _FREE_READINGS:
             caller = sys._getframe(1)
             if caller.f_code is _wall.__code__:
                 caller = sys._getframe(3)
             if is_ours(caller.f_code.co_filename) or caller.f_globals.get("__name__") == "logging":
-                return kernel.epoch_ns + kernel.clock_ns(point=False)  # a draw must not depend on the log level
+                return (epoch_ns or 0) + kernel.clock_ns(point=False)  # a draw must not depend on the log level
         _notice_spinning(kernel)
-        return kernel.epoch_ns + kernel.clock_ns(point=not collector.running)
+        return (epoch_ns or 0) + kernel.clock_ns(point=not collector.running)
 
     travel = time_machine.travel(0, tick=False)
     # Other threads read the clock meanwhile, so the traveller must have ours from the moment that it exists.
@@ -145,12 +153,7 @@ def _processor(in_ns: bool, real: Callable[[], float]) -> Callable[[], float]:
 
 def _processor_ns(kernel: Kernel) -> int:
     _notice_spinning(kernel)
-    return _spun_ns.get(kernel, Counter())[_whose(kernel)]
-
-
-def _whose(kernel: Kernel) -> object:
-    """Name the running life, which must not itself be kept: it would keep its world."""
-    return kernel.current and (kernel.current.name, kernel.current.number)
+    return kernel.state[_Readings].spun_ns[kernel.strands.life]
 
 
 def _by_id(in_ns: bool, real: Callable[[int], float]) -> Callable[[int], float]:
@@ -210,7 +213,10 @@ def _now_by_default(now: Callable[[], object], real: Callable[..., str]) -> Call
 def _sleep(real: Callable[[float], None]) -> Callable[[float], None]:
     def sleep(seconds: float, /) -> None:
         kernel = here.kernel
-        if kernel is None or not 0 <= seconds < float("inf"):
+        is_number = isinstance(seconds, float) or hasattr(seconds, "__index__")
+        if sys.version_info >= (3, 15):
+            is_number |= hasattr(seconds, "__float__")
+        if kernel is None or not is_number or not 0 <= seconds < float("inf"):
             real(seconds)  # which refuses such a length in its own words
         else:
             kernel.sleep(nanoseconds(float(seconds)))
@@ -219,13 +225,13 @@ def _sleep(real: Callable[[float], None]) -> Callable[[float], None]:
 
 
 def _notice_spinning(kernel: Kernel) -> None:
-    ambient, scheduler = kernel.ambient, kernel.scheduler
-    if ambient.read_at_step != scheduler.steps_left:
-        ambient.readings = 0
-    elif ambient.readings < _FREE_READINGS:
-        ambient.readings += 1
+    readings, scheduler = kernel.state[_Readings], kernel.scheduler
+    if readings.at_step != scheduler.steps_left:
+        readings.count = 0
+    elif readings.count < _FREE_READINGS:
+        readings.count += 1
     else:
-        _spun_ns.setdefault(kernel, Counter())[_whose(kernel)] += _READING_NS
+        readings.spun_ns[kernel.strands.life] += _READING_NS
         kernel.sleep(_READING_NS)
-        ambient.readings = _FREE_READINGS
-    ambient.read_at_step = scheduler.steps_left
+        readings.count = _FREE_READINGS
+    readings.at_step = scheduler.steps_left

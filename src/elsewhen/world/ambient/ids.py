@@ -10,12 +10,10 @@ from collections.abc import Callable
 from hashlib import sha256
 from types import FunctionType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from elsewhen.world.compat.cpython import redirected, rerouted
 from elsewhen.world.compat.patching import Patch
-from elsewhen.world.core.current import here, real_world
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.kernel import Kernel, here, real_world
 from elsewhen.world.core.processes import Incarnation
 
 _MULTICAST = 1 << 40  # marks an address that no network card has
@@ -23,7 +21,10 @@ _PROCESS_ID = 1
 
 # These functions never go back before the last time that they saw, which they keep in their module.
 _FRESH = dict.fromkeys(("_last_timestamp", "_last_timestamp_v6", "_last_timestamp_v7", "_generate_time_safe"))
-_memories: WeakKeyDictionary[Kernel, dict[object, dict[str, Any]]] = WeakKeyDictionary()
+
+
+def _memories(kernel: Kernel) -> dict[object, dict[str, Any]]:
+    return {}
 
 
 def patches() -> list[Patch]:
@@ -45,8 +46,8 @@ def _timed(real: FunctionType) -> Callable[..., uuid.UUID]:
             with real_world():
                 return _on(vars(uuid) | _FRESH | {"getnode": functools.partial(_node, None)}, real)(*args, **kwargs)
         # Time stands still between operations, so processes that give one node would collide if they counted apart.
-        life = kernel.current if (args[0] if args else kwargs.get("node")) is None else None
-        memories, whose = _memories.setdefault(kernel, {}), life and (life.name, life.number)
+        life = kernel.strands.life if (args[0] if args else kwargs.get("node")) is None else None
+        memories, whose = kernel.state[_memories], life
         if whose not in memories:
             memories[whose] = vars(uuid) | _FRESH | {"getnode": lambda: uuid.getnode()}  # which may be mocked later
         return _on(memories[whose], real)(*args, **kwargs)
@@ -61,7 +62,7 @@ def _on(module: dict[str, Any], function: FunctionType) -> FunctionType:
 def _getnode(real: FunctionType) -> Callable[[], int]:
     def getnode() -> Any:
         kernel = here.kernel
-        return real() if kernel is None else _node(None if _is_for_an_import() else kernel.current)
+        return real() if kernel is None else _node(None if _is_for_an_import() else kernel.strands.life)
 
     return getnode
 

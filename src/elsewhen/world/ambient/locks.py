@@ -8,87 +8,107 @@ from __future__ import annotations
 import _thread
 import sys
 import threading
+from contextlib import suppress
 from types import BuiltinMethodType
 from typing import Any
 
-from greenlet import getcurrent
-
 from elsewhen.world.compat.cpython import methods
 from elsewhen.world.compat.patching import Patch, stored_attribute, wrapped
-from elsewhen.world.core.current import IN_EFFECT, here, real_world
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.compat.threading_internals import RLock, is_owned, lock_of, reacquire, release_fully, waiters_of
+from elsewhen.world.core.kernel import Kernel, here, real_world
+from elsewhen.world.core.processes import IN_EFFECT, Incarnation
 from elsewhen.world.core.scheduler import nanoseconds
-from elsewhen.world.core.waits import Wait
-from elsewhen.world.uncontrolled.seeing import see_unfaulted
+from elsewhen.world.core.sites import is_library
+from elsewhen.world.core.strands import Strand
+from elsewhen.world.core.waits import Meaning, Wait, WaitQueue
+from elsewhen.world.uncontrolled.seeing import Started, see_unfaulted
 
 _REAL_THREAD_GRACE_SECONDS = 2.0
 _UNFAULTED = "passes no fault point, so races around it are not searched"
 
-_RLock: Any = _thread.RLock
-_is_owned = _RLock._is_owned
+
+class _Locks:
+    """The locks that were taken in one world."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self.holders: dict[Any, tuple[Strand, str]] = {}
+        """For each, the strand and the file of the code that took it."""
+        self._queues: dict[object, WaitQueue] = {}
+        kernel.supervisor.on_death.append(self._free_libraries)
+        kernel.on_unwind.append(self._free_all)
+
+    def is_taken(self, lock: Any) -> bool:
+        """Whether another part of this world holds a lock."""
+        if lock not in self.holders:
+            return False
+        if isinstance(lock, RLock):
+            return is_owned(lock) and self.holders[lock][0].thread() is not self._kernel.strands.current.thread()
+        return isinstance(lock, _thread.LockType) and lock.locked()
+
+    def wait_until_free(self, lock: Any, duration_ns: int | None) -> bool:
+        scheduler = self._kernel.scheduler
+        deadline_ns = None if duration_ns is None else scheduler.now_ns + duration_ns
+        while self.is_taken(lock):
+            queue = self._queues.setdefault(lock, WaitQueue(self._kernel.waits, "a lock", Meaning.STUCK))
+            queue.holder = self.holders[lock][0]
+            if not queue.wait(None if deadline_ns is None else max(0, deadline_ns - scheduler.now_ns)):
+                return False
+        return True
+
+    def freed(self, lock: object) -> None:
+        self.holders.pop(lock, None)
+        # All try again, in their order, so that one that dies in the meantime takes nothing with it.
+        if lock in self._queues:
+            self._queues.pop(lock).wake()
+
+    def _free_libraries(self, life: Incarnation) -> None:
+        """A library's locks would vanish with a dead process's memory. The user's own may stand for more."""
+        self._break([lock for lock, (strand, file) in self.holders.items() if strand.life is life and is_library(file)])
+
+    def _free_all(self) -> None:
+        """A lock that outlives the world must not be left taken by one of its processes."""
+        self._break([lock for lock, (strand, _) in self.holders.items() if strand.life is not None])
+
+    def _break(self, locks: list[Any]) -> None:
+        for lock in locks:
+            with suppress(RuntimeError):
+                release_fully(lock)
+            self.freed(lock)
 
 
 def patches() -> list[Patch]:
     return [
         _lock_methods(_thread.LockType),
-        _lock_methods(_RLock),
+        _lock_methods(RLock),
         wrapped(threading.Condition, "wait", _condition_wait),
         *map(_condition_method, ("acquire", "release")),
     ]
 
 
 def _lock_methods(cls: Any) -> Patch:
-    real_acquire, real_release, reentrant = cls.acquire, cls.release, cls is _RLock
+    real_acquire, real_release, reentrant = cls.acquire, cls.release, cls is RLock
 
     def acquire(self: Any, blocking: bool = True, timeout: float = -1) -> Any:
         kernel = here.kernel
         if kernel is None:
             return real_acquire(self, blocking, timeout)
-        taken = self in kernel.ambient.holders and _is_taken(kernel, self)
-        if taken and not (blocking and _wait_until_free(kernel, self, None if timeout < 0 else nanoseconds(timeout))):
+        locks = kernel.state[_Locks]
+        taken = self in locks.holders and locks.is_taken(self)
+        if taken and not (blocking and locks.wait_until_free(self, None if timeout < 0 else nanoseconds(timeout))):
             return False
         acquired = real_acquire(self, blocking, timeout)  # only a real thread can be in the way now
         if acquired:
-            file = sys._getframe(1).f_code.co_filename
-            kernel.ambient.holders[self] = _thread_of(kernel), kernel.current, file
+            locks.holders[self] = kernel.strands.current, sys._getframe(1).f_code.co_filename
         return acquired
 
     def release(self: Any, *exc_info: object) -> None:
         real_release(self)
         kernel = here.kernel
-        if kernel is not None and not (reentrant and _is_owned(self)):
-            kernel.ambient.freed(self)
+        if kernel is not None and not (reentrant and is_owned(self)):
+            kernel.state[_Locks].freed(self)
 
     return methods(cls, {"acquire": acquire, "__enter__": acquire, "release": release, "__exit__": release})
-
-
-def _thread_of(kernel: Kernel) -> object:
-    """Stand in for the thread's identity: a life's tasks all run on its loop's one thread."""
-    strand = kernel.strand
-    if strand is None:
-        return getcurrent()
-    return strand.crew if strand.on_loop else strand
-
-
-def _is_taken(kernel: Kernel, lock: Any) -> bool:
-    """Whether another part of this world holds a lock."""
-    holder = kernel.ambient.holders.get(lock)
-    if holder is None:
-        return False
-    if isinstance(lock, _RLock):
-        return bool(_is_owned(lock)) and holder[:2] != (_thread_of(kernel), kernel.current)
-    return isinstance(lock, _thread.LockType) and lock.locked()
-
-
-def _wait_until_free(kernel: Kernel, lock: Any, duration_ns: int | None) -> bool:
-    scheduler = kernel.scheduler
-    deadline_ns = None if duration_ns is None else scheduler.now_ns + duration_ns
-    while _is_taken(kernel, lock):
-        wait = Wait(kernel, lock)
-        kernel.ambient.queues.setdefault(lock, []).append(wait)
-        if not wait.block(None if deadline_ns is None else max(0, deadline_ns - scheduler.now_ns)):
-            return False
-    return True
 
 
 def _condition_method(name: str) -> Patch:
@@ -111,10 +131,10 @@ class _Sleeper:
         self._wait = wait
 
     def release(self) -> None:
-        kernel, sleeper = self._kernel, self._wait.life
+        kernel, sleeper = self._kernel, self._wait.strand.life
         if not self._wait.wake():
             raise RuntimeError("this waiter has gone")  # on which `notify` turns to the next
-        if kernel.is_on_its_thread() and sleeper not in (None, kernel.current):
+        if kernel.strands.is_on_its_thread() and sleeper not in (None, kernel.strands.life):
             see_unfaulted("waking another process through threading", "sync", _UNFAULTED)
 
 
@@ -123,7 +143,7 @@ def _condition_wait(real: Any) -> Any:
         kernel = here.kernel
         if kernel is None:
             return real(self, timeout)
-        if kernel.ambient.threaded and (IN_EFFECT.get() or kernel.trace.has_escaped_by_thread):
+        if kernel.state[Started].threads and (IN_EFFECT.get() or kernel.trace.has_escaped_by_thread):
             # The notice may come from the real thread, which knows nothing of virtual time.
             grace = _REAL_THREAD_GRACE_SECONDS if timeout is None else min(timeout, _REAL_THREAD_GRACE_SECONDS)
             with real_world():
@@ -137,18 +157,22 @@ def _condition_wait(real: Any) -> Any:
 
 
 def _wait_for_notice(kernel: Kernel, condition: Any, timeout: float | None) -> bool:
-    if not condition._is_owned():
+    if not is_owned(condition):
         raise RuntimeError("cannot wait on un-acquired lock")
-    wait, lock = Wait(kernel, condition), condition._lock
-    sleeper = _Sleeper(kernel, wait)
-    condition._waiters.append(sleeper)
-    state = condition._release_save()
-    kernel.ambient.freed(lock)
+    wait, locks, lock, waiters = (
+        Wait(kernel.waits, condition),
+        kernel.state[_Locks],
+        lock_of(condition),
+        waiters_of(condition),
+    )
+    waiters.append(sleeper := _Sleeper(kernel, wait))
+    state = release_fully(condition)
+    locks.freed(lock)
     try:
         return wait.block(None if timeout is None else nanoseconds(max(0.0, float(timeout))))
     finally:
-        if sleeper in condition._waiters:
-            condition._waiters.remove(sleeper)
-        _wait_until_free(kernel, lock, None)
-        condition._acquire_restore(state)
-        kernel.ambient.holders[lock] = _thread_of(kernel), kernel.current, threading.__file__
+        if sleeper in waiters:
+            waiters.remove(sleeper)
+        locks.wait_until_free(lock, None)
+        reacquire(condition, state)
+        locks.holders[lock] = kernel.strands.current, threading.__file__

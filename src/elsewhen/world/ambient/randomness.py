@@ -13,8 +13,7 @@ from typing import Any
 from elsewhen.world.ambient import ids
 from elsewhen.world.compat.cpython import redirected
 from elsewhen.world.compat.patching import Patch, Undo, wrapped
-from elsewhen.world.core.current import here
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.sites import calling_site
 
 _SHARED: Any = random._inst
@@ -32,9 +31,13 @@ def patches() -> list[Patch]:
     ]
 
 
+def _generators(kernel: Kernel) -> dict[object, random.Random]:
+    return {}
+
+
 def _generator(kernel: Kernel, purpose: str) -> random.Random:
     """One process's draws never shift another's, and a restarted process does not repeat its own."""
-    life, generators = kernel.current, kernel.ambient.generators
+    life, generators = kernel.strands.life, kernel.state[_generators]
     generator = generators.get((life, purpose))
     if generator is None:
         whose = "" if life is None else f"{life.name}/{life.number}"

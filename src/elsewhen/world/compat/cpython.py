@@ -107,6 +107,10 @@ def _relay(*args: Any, **kwargs: Any) -> Any:
     return stand_in(*args, **kwargs)
 
 
+def is_immutable(cls: type) -> bool:
+    return bool(cls.__flags__ & _IMMUTABLE)
+
+
 def initialiser(cls: type, wrap: Callable[[Any], Callable[..., None]]) -> Patch:
     """Replace `__init__` of a class written in C. Only `setattr` reaches the slot that a call of the class uses."""
     original = vars(cls)["__init__"]

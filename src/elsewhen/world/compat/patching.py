@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from elsewhen.world.core.current import here
+from elsewhen.world.core.kernel import here
 
 Undo: TypeAlias = Callable[[], object]
 Patch: TypeAlias = Callable[[], Undo]
 """Makes a change, and returns what takes it back. It is built once and applied in every session."""
 
 _ABSENT: Any = object()
+
+
+def require(owner: object, *names: str, of: str | None = None) -> None:
+    """Refuse to load where something private that we rely on has gone, before it can be taken for the subject's bug."""
+    for name in names:
+        if not (name in owner if isinstance(owner, Mapping) else hasattr(owner, name)):
+            where = of or getattr(owner, "__name__", type(owner).__name__)
+            raise ImportError(
+                f"elsewhen relies on {name} in {where}, which is not there on Python {sys.version.split()[0]} "
+                "with these packages; use a newer elsewhen, or an older version of the other"
+            )
 
 
 def attribute(owner: object, name: str, value: object) -> Patch:
@@ -35,6 +47,7 @@ def _deleter(name: str) -> Callable[[Any], None]:
 
 def wrapped(owner: object, name: str, wrap: Callable[[Any], Callable[..., Any]]) -> Patch:
     """Replace an attribute by `wrap` of whatever it is when the session begins, which may be the user's mock."""
+    require(owner, name)
     last: list[Any] = [_ABSENT, None]
 
     def apply() -> Undo:

@@ -15,7 +15,7 @@ from typing import Any
 
 from elsewhen.world.compat.patching import Undo
 from elsewhen.world.compat.set_layout import address_in, depths, put_in, set_in, top_of_stack
-from elsewhen.world.core.current import here
+from elsewhen.world.core.kernel import here
 from elsewhen.world.core.sites import is_ours
 from elsewhen_spi import InputError
 

@@ -1,18 +1,32 @@
-"""Recognising async code without importing asyncio, and telling `await world.sleep(1)` from `world.sleep(1)`."""
+"""What the core knows of async code. It does not import asyncio, which a blocking subject never needs."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Generator
-from opcode import opmap
-from types import FrameType
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
+from contextvars import Context
+from typing import Any, Protocol
 
+from elsewhen.world.core.strands import Strand
+from elsewhen.world.core.waits import WaitQueue
 from elsewhen_spi import InputError
 
-_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_FILLER = opmap["CACHE"], opmap["EXTENDED_ARG"]
-_UNUSED = opmap["POP_TOP"], opmap["RETURN_VALUE"]
+
+class AsyncRuntime(Protocol):
+    """A world's event loops. `aio.runtime` has each method's contract."""
+
+    def finish(self, awaitable: Awaitable[Any], context: Context | None = None) -> Any: ...
+    def observe(self, awaitable: Awaitable[Any]) -> None: ...
+    def start(self, coroutine: Coroutine[Any, Any, Any]) -> Any: ...
+    def bind(self, handler: Callable[[Any], object]) -> Callable[[Any], object]: ...
+    async def sleep(self, duration_ns: int | None) -> None: ...
+    async def pause(self, duration_ns: int) -> None: ...
+    async def wait(self, queue: WaitQueue, timeout_ns: int | None) -> bool: ...
+    async def run_world(self, duration_ns: int | None) -> None: ...
+    def run_world_blocking(self, duration_ns: int | None) -> None: ...
+    def tasks(self) -> Iterable[tuple[Strand, Any, object]]: ...
+    def parts_of(self, whole: Any) -> Iterable[Any]: ...
+    def lost_error(self) -> tuple[BaseException, str | None] | None: ...
 
 
 class Done:
@@ -29,20 +43,3 @@ def is_unstarted(result: object) -> bool:
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         raise InputError(f"{result!r} would never run: use a plain or `async def` function, with no `yield`")
     return False
-
-
-def awaits_result(caller: FrameType) -> bool:
-    """Whether the call that a frame is making is the operand of an `await`."""
-    return _next_operation(caller) == opmap["GET_AWAITABLE"]
-
-
-def uses_result(caller: FrameType) -> bool:
-    """Whether a coroutine awaits the call that it is making, or hands it on, say to `gather`."""
-    return bool(caller.f_code.co_flags & _ASYNC) and _next_operation(caller) not in _UNUSED
-
-
-def _next_operation(frame: FrameType) -> int:
-    code, at = frame.f_code.co_code, frame.f_lasti + 2
-    while code[at] in _FILLER:
-        at += 2
-    return code[at]

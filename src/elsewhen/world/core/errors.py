@@ -5,25 +5,26 @@ from __future__ import annotations
 import os
 import sys
 import traceback
-from collections.abc import Container
 
 import greenlet
 
 from elsewhen.world.core.sites import is_ours
 from elsewhen_spi import InputError
+from elsewhen_stores.faults.draws import FaultDraw
 
 # The test runner's and the debugger's own signals. They are known by name so that none of those need be imported.
 _SIGNALS = frozenset({"KeyboardInterrupt", "Skipped", "XFailed", "Exit", "SkipTest", "BdbQuit"})
 _SIGNAL_MODULES = frozenset({"builtins", "_pytest.outcomes", "unittest.case", "bdb"})
 
 # The engine raises none of these on purpose. Stand-ins elsewhere do, as the things that they imitate would.
-_SLIPS = (AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, greenlet.error)
+_PROGRAMMING_ERRORS = (AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, greenlet.error)
 _ENGINE = frozenset(
-    {"aio.dispatch", "events.subscriptions"}
-    | {f"core.{name}" for name in ("kernel", "journal", "supervisor", "processes", "scheduler", "trace", "waits")}
+    {"aio.dispatch", "aio.work", "events.subscriptions"}
+    | {f"core.{name}" for name in ("faults", "journal", "kernel", "processes", "scheduler", "strands")}
+    | {f"core.{name}" for name in ("supervisor", "trace", "waits")}
 )
 # A builtin that the user handed us, or a call with the wrong arguments, raises in these.
-_CALLS_THE_USER = frozenset({"Dispatcher.run", "Kernel.call", "Kernel.outside"})
+_CALLS_THE_USER = frozenset({"Dispatcher._run", "Supervisor.call", "Supervisor.outside"})
 
 
 class Halted(BaseException):
@@ -72,8 +73,8 @@ def as_internal(error: BaseException) -> WorldFailure:
 
 
 def is_internal(error: BaseException) -> bool:
-    """Whether an error is a slip in the engine's own code, reached through a call that the subject made."""
-    if not isinstance(error, _SLIPS) or isinstance(error, RecursionError) or error.__traceback__ is None:
+    """Whether an error is a bug in the engine's own code, reached through a call that the subject made."""
+    if not isinstance(error, _PROGRAMMING_ERRORS) or isinstance(error, RecursionError) or error.__traceback__ is None:
         return False
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     if not is_ours(frame.f_code.co_filename):
@@ -96,15 +97,29 @@ def is_signal(error: BaseException) -> bool:
     return False
 
 
-def is_injected(error: BaseException, injected: Container[int]) -> bool:
-    """Whether an error was raised `from` one whose id is in `injected`. In a group, all must have been."""
-    seen = set()
-    link: BaseException | None = error
-    while link is not None and id(link) not in seen:
-        if id(link) in injected:
-            return True
-        if isinstance(link, BaseExceptionGroup) and all(is_injected(leaf, injected) for leaf in link.exceptions):
-            return True
-        seen.add(id(link))
-        link = link.__cause__
-    return False
+class Injections:
+    """The errors that faults caused, each with its draw."""
+
+    def __init__(self) -> None:
+        self.cited: list[tuple[str | None, FaultDraw]] = []
+        """For each error, the process that got it, and its cause."""
+        self._errors: dict[int, tuple[BaseException, FaultDraw]] = {}
+
+    def add(self, error: BaseException, draw: FaultDraw, process: str | None) -> None:
+        self._errors[id(error)] = error, draw
+        self.cited.append((process, draw))
+
+    def cause_of(self, error: BaseException | None) -> FaultDraw | None:
+        """Return the draw behind an error, or behind one that it was raised `from`. In a group, all must have one."""
+        seen = set()
+        while error is not None and id(error) not in seen:
+            if id(error) in self._errors:
+                return self._errors[id(error)][1]
+            if isinstance(error, BaseExceptionGroup) and all(causes := list(map(self.cause_of, error.exceptions))):
+                return causes[0]
+            seen.add(id(error))
+            error = error.__cause__
+        return None
+
+    def clear(self) -> None:
+        self._errors.clear()

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from elsewhen.world.core import notes
 from elsewhen.world.core.sites import Site, calling_site
 from elsewhen_spi import EventStore, Row
+from elsewhen_spi.journal import WORLD
 from elsewhen_stores.memory import ListStore, MemoryStore
 
 
@@ -26,6 +28,11 @@ class Journal:
         sites: list[Site | None] = []
         self.entries = _Located(sites)
         return sites
+
+    def note(
+        self, time_ns: int, kind: str, payload: dict[str, Any], stream: str = WORLD, event_id: str | None = None
+    ) -> None:
+        self.entries.append((notes.plain, stream, time_ns, event_id, kind, payload))
 
     def committed(self, rows: Sequence[Row]) -> None:
         self.entries.extend(rows)

@@ -39,7 +39,7 @@ def acknowledged(process: str, row: Row) -> Note:
     return WORLD, time_ns, None, "Acknowledged", f'{{{names},"version":{version}}}', "{}"
 
 
-def effect(time_ns: int, name: str, key: str | None, idempotent: bool, ran: bool, process: str | None) -> Note:
+def effect(time_ns: int, process: str | None, name: str, key: str | None, idempotent: bool, ran: bool) -> Note:
     called = {"name": name, "key": key, "idempotent": idempotent, "ran": ran, "process": process}
     return plain(EFFECTS, time_ns, None, "effect", called)
 

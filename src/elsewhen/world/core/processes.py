@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
-from contextvars import Context, ContextVar, copy_context
-from typing import TYPE_CHECKING, Any
+from contextvars import ContextVar, copy_context
+from typing import Any
 
 from elsewhen.world.core.scheduler import Owner
-from elsewhen_spi import Row
 from elsewhen_spi.journal import VIEW_PREFIX
-
-if TYPE_CHECKING:
-    from elsewhen.world.events.subscriptions import Delivery, Feed
+from elsewhen_stores.faults.draws import FaultDraw
 
 
 class Process:
@@ -37,9 +33,9 @@ class Process:
 
 
 class Incarnation(Owner):
-    """What a crash takes away."""
+    """One life of a process: what a crash takes away. It owns the jobs of its main thread."""
 
-    __slots__ = ("busy", "exits", "feeds", "handling", "holds", "inbox", "name", "number", "process", "view", "waker")
+    __slots__ = ("exits", "keepalives", "killed_by", "name", "number", "owners", "process", "unfrozen_owner")
 
     def __init__(self, process: Process, number: int) -> None:
         super().__init__()
@@ -47,18 +43,18 @@ class Incarnation(Owner):
         self.name = process.name
         self.number = number
         """How many lives have had this name before."""
-        self.waker = Owner()
-        """Owns the jobs that run even while the life is frozen: the end of the freeze, and its threads."""
-        self.holds = 1
+        self.unfrozen_owner = Owner()
+        """Owns the jobs that run even while the main thread is frozen: the end of the freeze, and other threads."""
+        self.owners = {self, self.unfrozen_owner}
+        """All that die with it."""
+        self.keepalives = 1
         """Reasons to live on: the main function, each subscription, a delivery in hand, async work."""
         self.exits: list[Callable[[], object]] = []
-        self.feeds: list[Feed] = []
-        self.inbox: deque[Delivery] = deque()
-        self.busy = False
-        self.handling: Context | None = None
-        self.view: list[tuple[Row, Row, int]] = []
-        """Each delivery as sent and as received, with its receipt time."""
+        self.killed_by: FaultDraw | None = None
 
 
 LIFE: ContextVar[Incarnation | None] = ContextVar("elsewhen_life")
 """The life that a context was made in. It tells the event loop whose callback it has been handed."""
+
+IN_EFFECT: ContextVar[bool] = ContextVar("elsewhen_in_effect", default=False)
+"""Whether the running code is behind a `world.effect`, or in a task that such code started."""

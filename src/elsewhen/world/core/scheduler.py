@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container
 from heapq import heappop, heappush
-from typing import Any, NoReturn, Protocol, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from greenlet import getcurrent, greenlet, settrace
 
-from elsewhen.world.core.errors import Halted, as_internal, is_signal
+from elsewhen.world.core.errors import WorldEnded, WorldFailure, as_internal, is_internal, is_signal
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.host import Crashed
 from elsewhen_stores.faults.kinds import SECOND_NS
@@ -33,19 +33,6 @@ def nanoseconds(seconds: float) -> int | None:
         raise InputError(f"a duration must be a number of seconds, 0 or more, not {seconds!r}")
     # A wait that rounded to nothing would let a loop that waits for a deadline spin for ever.
     return None if seconds >= _ENDLESS_SECONDS else max(round(seconds * SECOND_NS), int(seconds > 0))
-
-
-class Guest(Protocol):
-    """An event loop that runs on the scheduler."""
-
-    def step_out(self) -> Any:
-        """Put aside, and return, the thread-wide state of a job that is about to park."""
-
-    def step_in(self, state: Any, /) -> None:
-        """Put it back."""
-
-    def on_idle(self) -> bool:
-        """The queue is empty. Return whether there is more to do after all."""
 
 
 class Owner:
@@ -109,22 +96,26 @@ class Scheduler:
     greenlet, and another worker carries on with the queue.
     """
 
-    def __init__(self, max_steps: int, out_of_steps: Callable[[], None], fail: Callable[[BaseException], None]) -> None:
+    def __init__(self, max_steps: int, timers: list[tuple[int, int]]) -> None:
         self.now_ns = 0
-        self.steps_left = max_steps
+        self.steps_left = self._max_steps = max_steps
         self.queue: list[Entry] = []
         self.tickets = itertools.count()
-        self.halted = False
-        self.closed = False
-        self.guest: Guest | None = None
-        self._out_of_steps = out_of_steps
-        self._fail = fail
+        self.failure: tuple[BaseException, str | None] | None = None
+        """The error that stopped the world, and the process that it came from."""
+        self.settled = self.halted = self.closed = False
+        self.holds: list[Entry] = []
+        """The jobs that end a pause or a delay."""
+        self.restarts: list[Entry] = []
+        self.on_idle: Callable[[], bool] = bool
+        """Called when the queue is empty. It returns whether there is more to do after all."""
+        self._timers = timers
         self._hub = getcurrent()
         self._until_ns: int | None = None
         self._driving = False
         self._successor: greenlet | None = None
         self._escaped: BaseException | None = None
-        self.parked: dict[greenlet, None] = {}
+        self._parked: dict[greenlet, None] = {}
         self._kills = 0
         self._last_ticket = -1
 
@@ -138,13 +129,32 @@ class Scheduler:
         time_ns: int,
         rank: int,
         owner: Owner | None,
-        job: Callable[[Any], None],
+        job: Callable[[Any], object],
         argument: Any,
         ticket: int | None = None,
     ) -> Entry:
         entry = [time_ns, rank, next(self.tickets) if ticket is None else ticket, owner, job, argument]
         heappush(self.queue, entry)
         return entry
+
+    def schedule_hold(
+        self,
+        duration_ns: int,
+        rank: int,
+        owner: Owner | None,
+        job: Callable[[Any], object],
+        argument: Any,
+        ticket: int | None = None,
+    ) -> Entry:
+        """Schedule the end of a pause or delay, which `settle` may bring forward."""
+        due_ns = self.now_ns + (0 if self.settled else duration_ns)
+        self.holds.append(self.schedule(due_ns, rank, owner, job, argument, ticket))
+        return self.holds[-1]
+
+    def deadline(self, duration_ns: int) -> int:
+        """Return when a wait that starts now ends, and tell the search, which sizes its faults by it."""
+        self._timers.append((self.now_ns, self.now_ns + duration_ns))
+        return self.now_ns + duration_ns
 
     def cancel(self, entry: Entry) -> None:
         entry[_JOB] = None
@@ -156,18 +166,24 @@ class Scheduler:
     def count_waiting(self, job: Callable[[Any], None]) -> int:
         return sum(entry[_JOB] == job and self.is_waiting(entry) for entry in self.queue)
 
-    def has_timer(self, entries: Iterable[Entry], owners: Container[Owner]) -> bool:
-        return any(entry[_RANK] == TIMER and entry[_OWNER] in owners and self.is_waiting(entry) for entry in entries)
+    def is_paused(self, owners: Container[Owner]) -> bool:
+        return any(entry[_RANK] == TIMER and entry[_OWNER] in owners and self.is_waiting(entry) for entry in self.holds)
+
+    def count_pending(self) -> int:
+        """Count the pauses, delays and restarts that are not over."""
+        return sum(map(self.is_waiting, self.holds + self.restarts))
 
     def left_undone(self) -> list[tuple[Any, Any]]:
         """Return each job that the subject's body has made due since it last ran the world, with its argument."""
         due = (entry for entry in self.queue if entry[_TICKET] > self._last_ticket and entry[_TIME] <= self.now_ns)
         return [(entry[_JOB], entry[_ARGUMENT]) for entry in sorted(filter(self.is_waiting, due))]
 
-    def hasten(self, entry: Entry) -> None:
-        """Run a job now instead of later."""
-        self.schedule(self.now_ns, entry[_RANK], entry[_OWNER], entry[_JOB], entry[_ARGUMENT])
-        self.cancel(entry)
+    def settle(self) -> None:
+        """Bring every pause, delay and restart forward to now."""
+        self.settled = True
+        for entry in sorted(filter(self.is_waiting, self.holds + self.restarts)):
+            self.schedule(self.now_ns, entry[_RANK], entry[_OWNER], entry[_JOB], entry[_ARGUMENT])
+            self.cancel(entry)
 
     def run_now(self, entry: Entry) -> None:
         """Run a job inside the running one."""
@@ -202,48 +218,51 @@ class Scheduler:
     def park(self) -> None:
         """Block the running job until `resume` is run as a job with its greenlet."""
         if self.closed:
-            self.refuse()
+            self._refuse()
         if self.halted:
             self._driving = False
-        state = self.guest and self.guest.step_out()
-        self.parked[getcurrent()] = None  # last, so that Ctrl-C cannot leave a running greenlet listed
-        try:
-            self._hub.switch()
-        finally:
-            if state is not None and self.guest is not None:
-                self.guest.step_in(state)
-
-    def park_for_good(self) -> NoReturn:
-        while True:
-            self.park()
-
-    def abandon_job(self) -> NoReturn:
-        """Leave the running code once the world has halted, by a way that it cannot catch if there is one."""
-        if self._driving or self.closed:
-            self.park_for_good()
-        raise Halted
+        self._parked[getcurrent()] = None  # last, so that Ctrl-C cannot leave a running greenlet listed
+        self._hub.switch()
 
     def resume(self, parked: greenlet) -> None:
         if parked is self._hub:
             self._driving = False
         else:
-            del self.parked[parked]
+            del self._parked[parked]
         self._successor = parked
+
+    def fail(self, error: BaseException, process: str | None = None) -> None:
+        """Stop the world. The first failure is the one that counts."""
+        if not self.halted:
+            self.failure = as_internal(error) if is_internal(error) else error, process
+            self.halted = True
+
+    def run_out_of_steps(self) -> None:
+        held_up = any(map(self.is_waiting, self.holds))
+        cause = (
+            "while a pause or delay was pending, so it proves nothing"
+            if held_up
+            else "and is still busy. End a world that polls with world.run(30); world.settle(30), or raise max_steps"
+        )
+        self.fail(WorldFailure("max_steps", f"the world took {self._max_steps:,} steps {cause}", certain=not held_up))
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise WorldEnded
 
     def escape(self, error: BaseException) -> None:
         """Stop everything, and raise `error` from `drive`."""
         self.halted = True
         self._escaped = error
 
-    def close(self, prepare: Callable[[], None]) -> None:
+    def close(self) -> None:
         """Unwind every job that is still blocked. From here on, each attempt to touch the world is refused."""
         self.closed = self.halted = True
         self._hub = getcurrent()
         self.queue.clear()
-        while self.parked:
+        while self._parked:
             self._kills = 0
-            prepare()
-            self.parked.popitem()[0].throw(Crashed("the world has ended"))
+            self._parked.popitem()[0].throw(Crashed("the world has ended"))
 
     def raise_interrupt(self) -> None:
         """Pass on a Ctrl-C that came while the world was closing."""
@@ -251,17 +270,15 @@ class Scheduler:
             raise self._escaped
 
     def unwind(self, action: Callable[[], None]) -> None:
-        """Once closed: run the user's cleanup on a greenlet of its own, which `refuse` can give up on."""
+        """Once closed: run the user's cleanup on a greenlet of its own, which `_refuse` can give up on."""
         self._kills = 0
         _Worker(action).switch()
 
-    def refuse(self) -> NoReturn:
+    def _refuse(self) -> NoReturn:
         """Tell code that outlived its world to stop, and give up on code that will not."""
         self._kills += 1
         if self._kills > _MOST_KILLS and getcurrent() is not self._hub:
             _workers.abandoned.append(getcurrent())
-            if self.guest is not None:
-                self.guest.step_out()
             self._hub.switch()
         raise Crashed("the world has ended")
 
@@ -271,7 +288,7 @@ class Scheduler:
         try:
             while not self.halted:
                 if not queue:
-                    if self.guest is not None and self.guest.on_idle():
+                    if self.on_idle():
                         continue
                     break
                 if self._until_ns is not None and queue[0][_TIME] > self._until_ns and self.is_waiting(queue[0]):
@@ -287,7 +304,7 @@ class Scheduler:
                         continue
                 self.steps_left -= 1
                 if self.steps_left < 0:
-                    self._out_of_steps()
+                    self.run_out_of_steps()
                     break
                 self.now_ns = time_ns
                 entry[_JOB] = None
@@ -297,7 +314,7 @@ class Scheduler:
                     return successor
         except BaseException as error:  # the user's code is always run under a guard, so this is ours or a signal
             if isinstance(error, Exception) and not is_signal(error):
-                self._fail(as_internal(error))
+                self.fail(as_internal(error))
             else:
                 self.escape(error)
         self._driving = False

@@ -11,7 +11,20 @@ from elsewhen.world.core.sites import Site
 from elsewhen_files.hints import unknown
 from elsewhen_spi import InputError
 
-KINDS = ("client", "clock", "database", "file", "memory", "order", "signal", "socket", "subprocess", "sync", "thread")
+KINDS = (
+    "client",
+    "clock",
+    "database",
+    "file",
+    "memory",
+    "order",
+    "signal",
+    "socket",
+    "subprocess",
+    "sync",
+    "thread",
+    "wait",
+)
 HASH_WORDS = "order hash"
 
 _MOST_AT_A_SITE = 3  # a name may hold a port or a counter, and so differ in every world

@@ -90,7 +90,7 @@ def calling_site() -> Site | None:
 
 def raising_site(error: BaseException) -> Site | None:
     """Return the innermost line of the user's that an error passed through."""
-    return _users_site(reversed(list(traceback.walk_tb(error.__traceback__))))
+    return users_site(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
 def defining_site(function: object) -> Site | None:
@@ -105,12 +105,14 @@ def parked_site(frame: FrameType | None) -> Site | None:
     """Return the innermost line of the user's on a stack, such as another greenlet's."""
     while frame is not None and is_ours(frame.f_code.co_filename):
         frame = frame.f_back  # working out line numbers is slow, and ours are never wanted
-    return _users_site((each, each.f_lineno) for each in callers(frame))
+    if frame is not None and is_users(frame.f_code.co_filename):
+        return Site(frame.f_code.co_filename, frame.f_lineno)
+    return users_site((each, each.f_lineno) for each in callers(frame))
 
 
 def awaiting_site(coroutine: object) -> Site | None:
     """Return the innermost line of the user's at which a coroutine is suspended."""
-    return _users_site((frame, frame.f_lineno) for _, frame in reversed(await_chain(coroutine)))
+    return users_site((frame, frame.f_lineno) for _, frame in reversed(await_chain(coroutine)))
 
 
 def await_chain(link: Any) -> list[tuple[Any, FrameType]]:
@@ -124,7 +126,7 @@ def await_chain(link: Any) -> list[tuple[Any, FrameType]]:
     return chain
 
 
-def _users_site(frames: Iterable[tuple[FrameType, int]]) -> Site | None:
+def users_site(frames: Iterable[tuple[FrameType, int]]) -> Site | None:
     """Prefer the user's own code to an installed library's, and that to none."""
     fallback = None
     for frame, line in frames:

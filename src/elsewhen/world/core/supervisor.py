@@ -1,36 +1,43 @@
-"""Starting, ending and restarting a world's processes."""
+"""Starting, ending and restarting a world's processes, and running the user's code in them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from contextvars import Context
+from typing import Any
 
-from elsewhen.world.core.current import IN_EFFECT
-from elsewhen.world.core.processes import LIFE, Incarnation, Process
-from elsewhen.world.core.scheduler import READY, TIMER, Entry
+from elsewhen.world.core.awaiting import AsyncRuntime, is_unstarted
+from elsewhen.world.core.errors import Injections, is_signal
+from elsewhen.world.core.journal import Journal
+from elsewhen.world.core.processes import IN_EFFECT, LIFE, Incarnation, Process
+from elsewhen.world.core.scheduler import READY, TIMER
+from elsewhen.world.core.strands import Aside, Strand, Strands
+from elsewhen.world.core.trace import Trace
 from elsewhen_spi import InputError
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import SECOND_NS
-
-if TYPE_CHECKING:
-    from elsewhen.world.core.kernel import Kernel
 
 RESTART_NS = SECOND_NS
 
 
-class Lives:
-    __slots__ = ("_births", "_kernel", "_processes", "all", "has_started", "restarts")
-
-    def __init__(self, kernel: Kernel) -> None:
-        self.all: list[Incarnation] = []
+class Supervisor:
+    def __init__(self, strands: Strands, journal: Journal, trace: Trace, aio: Callable[[], AsyncRuntime]) -> None:
+        self.lives: list[Incarnation] = []
         """The dead too, so that nothing of theirs is finalised before the verdicts."""
         self.has_started = False
-        self.restarts: list[Entry] = []
-        self._kernel = kernel
+        self.injections = Injections()
+        self.on_death: list[Callable[[Incarnation], None]] = []
+        """Called when a life ends with work in hand, to free what it held."""
+        self._strands = strands
+        self._scheduler = strands.scheduler
+        self._journal = journal
+        self._trace = trace
+        self._aio = aio
         self._processes: dict[str, Process] = {}
         self._births: dict[str, int] = {}
 
     def spawn(self, name: str, fn: Callable[..., object], args: tuple[Any, ...], restart: bool) -> None:
-        kernel, parent = self._kernel, self._kernel.current
+        parent, now_ns = self._strands.life, self._scheduler.now_ns
         process, earlier = Process(name, fn, args, restart, parent), self._processes.get(name)
         if earlier is not None:
             if earlier.life is not None:
@@ -40,44 +47,75 @@ class Lives:
                 raise InputError(f"a process named {name!r} is already running")
             process.received, process.skew_ns = earlier.received, earlier.skew_ns
         self._processes[name] = process
-        kernel.note("Spawned", {"process": name, "restart": restart})
+        self._journal.note(now_ns, "Spawned", {"process": name, "restart": restart})
         life = self._new_life(process)
-        kernel.scheduler.schedule(kernel.scheduler.now_ns, READY, life, self._start, life)
+        self._scheduler.schedule(now_ns, READY, life, self._start, life)
 
     def release(self, life: Incarnation) -> None:
         """Give up one of a life's reasons to live on."""
-        life.holds -= 1
-        if not life.holds and life.alive and not self._kernel.scheduler.halted:
-            self._kernel.note("Exited", {"process": life.name})
-            self._end(life)
+        life.keepalives -= 1
+        if not life.keepalives and life.alive and not self._scheduler.halted:
+            self._end(life, "Exited")
 
-    def kill(self, life: Incarnation, cause: str) -> None:
+    def kill(self, life: Incarnation, draw: FaultDraw | None, cause: str = "crash") -> None:
         if not life.alive:
             return
-        kernel = self._kernel
-        kernel.note("Crashed", {"process": life.name, "cause": cause})
-        self._cut_off(life)
+        life.killed_by, scheduler = draw, self._scheduler
+        self._cut_off(life, "Crashed", cause=cause)
         if life.process.restart:
-            kernel.trace.crashed.add(life.name)
+            self._trace.crashed.add(life.name)
             successor = self._new_life(life.process)
-            self.restarts.append(
-                kernel.scheduler.schedule(kernel.timer(RESTART_NS), TIMER, successor, self._restart, successor)
-            )
-
-    def exit(self, life: Incarnation) -> None:
-        """End a life for good, whatever else it had in hand."""
-        if life.alive:
-            self._kernel.note("Exited", {"process": life.name})
-            self._cut_off(life)
+            due_ns = scheduler.deadline(RESTART_NS)
+            scheduler.restarts.append(scheduler.schedule(due_ns, TIMER, successor, self._restart, successor))
 
     def unstarted(self) -> list[str]:
         """Name the processes that the subject's body has spawned since it last ran the world."""
-        return [life.name for job, life in self._kernel.scheduler.left_undone() if job == self._start]
+        return [life.name for job, life in self._scheduler.left_undone() if job == self._start]
+
+    def call(self, strand: Strand, invoke: Callable[..., Any], *args: Any, context: Context | None = None) -> Any:
+        """Run the user's code on a strand. What it raises ends the life or the world, and then this returns None."""
+        self._strands.switch(strand)
+        try:
+            result = invoke(*args) if context is None else context.run(invoke, *args)
+            return self._aio().finish(result, context) if result is not None and is_unstarted(result) else result
+        except BaseException as error:
+            self.uncaught(error, strand.life)
+            return None
+
+    def outside(self, action: Callable[..., object], *args: Any) -> None:
+        """Run the user's code as the outside world, where no fault strikes."""
+        strand = self._strands.current
+        self._strands.switch(Aside(strand))
+        try:
+            result: Any = action(*args)
+            if result is not None and is_unstarted(result):
+                self._aio().observe(result)
+        except BaseException as error:
+            if is_signal(error):
+                raise
+            self.uncaught(error, None)
+        finally:
+            self._strands.switch(strand)
+
+    def uncaught(self, error: BaseException, life: Incarnation | None) -> None:
+        """Restart a process that gives up on a fault, leave a clean exit alone, and fail the world on all else."""
+        scheduler, cause_of, exits = self._scheduler, self.injections.cause_of, isinstance(error, SystemExit)
+        if is_signal(error):
+            scheduler.escape(error)
+        elif life is None or scheduler.closed:
+            scheduler.fail(error)
+        elif exits and getattr(error, "code", None) in (0, None) and cause_of(error) is None:
+            if life.alive:
+                self._cut_off(life, "Exited")
+        elif draw := cause_of(error) or cause_of(error.__context__ if exits else None):
+            self.kill(life, draw, "error")
+        else:
+            scheduler.fail(error, life.name)
 
     def _new_life(self, process: Process) -> Incarnation:
         number = self._births[process.name] = self._births.get(process.name, -1) + 1
         process.life = life = Incarnation(process, number)
-        self.all.append(life)
+        self.lives.append(life)
         return life
 
     def _start(self, life: Incarnation) -> None:
@@ -86,21 +124,22 @@ class Lives:
         context.run(LIFE.set, life)
         if context.get(IN_EFFECT):
             context.run(IN_EFFECT.set, False)
-        self._kernel.call(life, process.fn, *process.args, context=context)
+        self.call(Strand(life), process.fn, *process.args, context=context)
         self.release(life)
 
     def _restart(self, life: Incarnation) -> None:
-        self._kernel.note("Restarted", {"process": life.name})
+        self._journal.note(self._scheduler.now_ns, "Restarted", {"process": life.name})
         self._start(life)
 
-    def _cut_off(self, life: Incarnation) -> None:
-        self._end(life)
-        if self._kernel.loop is not None:
-            self._kernel.loop.bury(life)
-        self._kernel.ambient.release_libraries(life)
+    def _cut_off(self, life: Incarnation, record: str, **details: str) -> None:
+        self._end(life, record, **details)
+        for free in self.on_death:
+            free(life)
 
-    def _end(self, life: Incarnation) -> None:
-        life.alive = life.waker.alive = False
+    def _end(self, life: Incarnation, record: str, **details: str) -> None:
+        self._journal.note(self._scheduler.now_ns, record, {"process": life.name, **details})
+        for owner in life.owners:
+            owner.alive = False
         life.process.life = None
         while life.exits:
-            self._kernel.outside(life.exits.pop())
+            self.outside(life.exits.pop())

@@ -1,73 +1,111 @@
-"""Blocking until somebody else acts, or until a time."""
+"""The one way to wait: until somebody else acts, or until a time."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import enum
+from collections.abc import Callable
 
 from greenlet import getcurrent
 
 from elsewhen.world.core.errors import Halted
-from elsewhen.world.core.scheduler import READY, TIMER, Entry, Owner
+from elsewhen.world.core.scheduler import READY, TIMER, Entry
+from elsewhen.world.core.strands import Strand, Strands
 
-if TYPE_CHECKING:
-    from elsewhen.world.core.kernel import Kernel
+
+class Meaning(enum.Enum):
+    """What it means if a wait has not ended when nothing is left to run."""
+
+    IDLE = enum.auto()
+    """Nothing: it waits for work to arrive, as a consumer does."""
+    STUCK = enum.auto()
+    """A deadlock: nobody waits for a lock for want of work."""
+    UNDECIDED = enum.auto()
+    """Either, as with an event. The verdict says who was still waiting."""
+
+
+class Waits:
+    """The strands of a world that are blocked."""
+
+    __slots__ = ("blocked", "describe_deadlock", "strands")
+
+    def __init__(self, strands: Strands, describe_deadlock: Callable[[], BaseException]) -> None:
+        self.strands = strands
+        self.blocked: dict[Wait, None] = {}
+        self.describe_deadlock = describe_deadlock
 
 
 class Wait:
-    """One wait of the running code: a process, a task, a thread or the subject's body."""
+    """One wait of the running strand. On an event loop it holds up the other tasks too, unless it is `alone`."""
 
-    __slots__ = ("_kernel", "_owner", "_timer", "greenlet", "life", "on", "over", "strand", "woken")
+    __slots__ = ("_freeze", "_waits", "_waker", "greenlet", "on", "over", "strand", "timer", "woken")
 
-    def __init__(self, kernel: Kernel, on: object = None) -> None:
-        self._kernel = kernel
+    def __init__(self, waits: Waits, on: object = None, *, alone: bool = False) -> None:
+        self._waits = waits
         self.on = on
-        """What is waited for, to explain a deadlock."""
+        """What is waited for: a `WaitQueue`, a future, or None for a sleep."""
         self.greenlet = getcurrent()
-        self.life = life = kernel.current
-        self.strand = kernel.strand
-        self._owner: Owner | None = life if life is None or self.strand is None else life.waker
-        self._timer: Entry | None = None
+        strand = self.strand = waits.strands.current
+        self._freeze = strand.on_loop and not alone and strand.life is not None
+        self._waker = waits.strands.waker(freeze=True) if self._freeze else strand.owner
+        self.timer: Entry | None = None
         self.over = self.woken = False
 
     def wake(self) -> bool:
         """End the wait. Return False if it is over already or the waiter is dead, so that another can be woken."""
-        scheduler = self._kernel.scheduler
-        if self.over or scheduler.closed or (self.life is not None and not self.life.alive):
+        scheduler, life = self._waits.strands.scheduler, self.strand.life
+        if self.over or scheduler.closed or (life is not None and not life.alive):
             return False
         self.over = self.woken = True
-        if self._timer is not None:
-            scheduler.cancel(self._timer)
-        scheduler.schedule(scheduler.now_ns, READY, self._owner, scheduler.resume, self.greenlet)
+        if self.timer is not None:
+            scheduler.cancel(self.timer)
+        scheduler.schedule(scheduler.now_ns, READY, self._waker, scheduler.resume, self.greenlet)
         return True
 
-    def block(self, duration_ns: int | None = None, *, alone: bool = False) -> bool:
-        """Return True once woken, or False once the time is up. A task holds up its process unless `alone`."""
-        kernel, life = self._kernel, self.life
-        scheduler = kernel.scheduler
+    def block(self, duration_ns: int | None = None) -> bool:
+        """Return True once woken, or False once the time is up."""
+        waits, strands = self._waits, self._waits.strands
+        scheduler = strands.scheduler
         if scheduler.closed:
-            scheduler.refuse()
+            strands.park_for_good()
         if duration_ns is not None:
-            self._timer = scheduler.schedule(kernel.timer(duration_ns), TIMER, self._owner, self._expire, None)
-        kernel.waits[self] = None
-        if not scheduler.in_job:
-            self._run_the_rest()
-        elif life is not None and self.strand is not None and self.strand.on_loop and not alone:
-            life.frozen = []  # whatever blocks an event loop holds up all else on it
-            kernel.block()
-            scheduler.thaw(life)
-        else:
-            kernel.block()
-        del kernel.waits[self]
+            self.timer = scheduler.schedule(scheduler.deadline(duration_ns), TIMER, self._waker, self._expire, None)
+        waits.blocked[self] = None
+        if scheduler.in_job:
+            strands.park(freeze=self._freeze)
+        else:  # the subject's body waits by running the rest
+            strands.drive(None)
+            if not self.over:
+                scheduler.fail(waits.describe_deadlock())
+                raise Halted
+        del waits.blocked[self]
         return self.woken
 
     def _expire(self, _: None) -> None:
         self.over = True
-        self._kernel.scheduler.resume(self.greenlet)
+        self._waits.strands.scheduler.resume(self.greenlet)
 
-    def _run_the_rest(self) -> None:
-        self._kernel.drive(None)
-        if not self.over:
-            from elsewhen.world.deadlocks import describe_deadlock
 
-            self._kernel.fail(describe_deadlock(self._kernel))
-            raise Halted
+class WaitQueue:
+    """Those who wait for one thing to change. All are woken in their order, and each looks at the thing again."""
+
+    __slots__ = ("_waits", "holder", "label", "meaning", "wakers")
+
+    def __init__(self, waits: Waits, label: str, meaning: Meaning) -> None:
+        self._waits = waits
+        self.label = label
+        """Completes "process web waits for ..."."""
+        self.meaning = meaning
+        self.holder: Strand | None = None
+        """The one strand that can end the wait, if there is one. Holders that wait in a ring are deadlocked."""
+        self.wakers: list[Callable[[], object]] = []
+
+    def wake(self) -> None:
+        wakers, self.wakers = self.wakers, []
+        for waker in wakers:
+            waker()
+
+    def wait(self, timeout_ns: int | None = None) -> bool:
+        """Block until woken, and return True; or until the time is up, and return False."""
+        wait = Wait(self._waits, self)
+        self.wakers.append(wait.wake)
+        return wait.block(timeout_ns)

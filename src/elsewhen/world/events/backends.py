@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from elsewhen.world.core.current import here, real_world
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.journal import Journal
+from elsewhen.world.core.kernel import here, real_world
 from elsewhen_spi import Conflict, EventStore, Fenced, InputError, InvalidData, Row, Unsupported, Write
 from elsewhen_spi.journal import is_journal
 from elsewhen_spi.values import as_event, as_write
@@ -80,9 +80,8 @@ class BackedJournal(Journal):
     def serving(self) -> Iterator[None]:
         """Call the backend, in real time. Its failure is no fault of the search's, so the subject must not see it."""
         kernel = here.kernel
-        life = None if kernel is None else kernel.current
         if kernel is not None:
-            kernel.enter_seam(life)
+            kernel.strands.cross_seam(strand := kernel.strands.current, 1)
         try:
             with real_world():
                 yield
@@ -94,11 +93,11 @@ class BackedJournal(Journal):
                 self.discard()
             if kernel is None or kernel.scheduler.closed:
                 raise down from error
-            kernel.fail(down)
-            kernel.scheduler.abandon_job()
+            kernel.scheduler.fail(down)
+            kernel.strands.abandon()
         finally:
             if kernel is not None:
-                kernel.leave_seam(life)
+                kernel.strands.cross_seam(strand, -1)
 
 
 class _Closer:

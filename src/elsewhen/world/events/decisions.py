@@ -10,7 +10,9 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 
 from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.strands import Aside
 from elsewhen.world.core.trace import Decision
+from elsewhen.world.events.subscriptions import Subscriptions
 from elsewhen_spi import InputError, Record, Row
 from elsewhen_spi.canonical import decode, encode
 from elsewhen_spi.journal import DECISIONS
@@ -20,36 +22,39 @@ Rule: TypeAlias = Callable[[list[Record]], Any]
 Received: TypeAlias = Sequence[tuple[Row, Row, int]]
 Item = TypeVar("Item")
 
-_BY_RULE: Any = object()
+BY_RULE: Any = object()
 _MOST_SINGLED_OUT = 32
 """Each culprit costs several runs of the rule. Past this many, the suspects that are left are named untested."""
 
 
-def decide(kernel: Kernel, name: str, rule: Rule, *, actor: str | None = None, option: Any = _BY_RULE) -> Any:
+def decide(kernel: Kernel, name: str, rule: Rule, *, actor: str | None = None, option: Any = BY_RULE) -> Any:
     """Journal a decision of the running process. Pass `option` if something other than `rule` has chosen it."""
-    life = kernel.current
+    life = kernel.strands.life
     if life is None:
         raise InputError("world.decide needs a process's view, so call it inside a process")
     if kernel.scheduler.closed:
-        kernel.scheduler.refuse()
+        kernel.strands.park_for_good()
     actor = actor or life.name
     decision_id = check_name(f"decision:{actor}:{check_name(name, 'the name of a decision')}", "a decision's id")
-    known, view_to = len(life.view), life.process.received
+    mailbox = kernel.state[Subscriptions].mailbox(life)
+    known, view_to = len(mailbox.view), life.process.received
     truth = [
-        row for stream in {feed.stream for feed in life.feeds} for row in kernel.journal.truth.select(stream, 0, None)
+        row
+        for stream in {feed.stream for feed in mailbox.feeds}
+        for row in kernel.journal.truth.select(stream, 0, None)
     ]
     truth.sort(key=lambda row: row[2])
-    if option is _BY_RULE:
-        option = rule(stamped(life.view))
+    if option is BY_RULE:
+        option = rule(stamped(mailbox.view))
     chosen = plain(option)
     right = plain(_asked(kernel, rule, list(map(as_record, truth))))
     witness = (
-        [] if chosen == right else _culprits(lambda view: plain(_asked(kernel, rule, view)), life.view, truth, right)
+        [] if chosen == right else _culprits(lambda view: plain(_asked(kernel, rule, view)), mailbox.view, truth, right)
     )
     payload = {"process": life.name, "actor": actor, "rule": name, "option": chosen, "truth_option": right}
     payload |= {"witness": witness, "view_from": view_to - known, "view_to": view_to}
-    kernel.note("decision", payload, DECISIONS, decision_id)
-    kernel.trace.decisions.append(Decision(life.name, name, kernel.scheduler.now_ns, chosen, rule, life.view, known))
+    kernel.journal.note(kernel.scheduler.now_ns, "decision", payload, DECISIONS, decision_id)
+    kernel.trace.decisions.append(Decision(life.name, name, kernel.scheduler.now_ns, chosen, rule, mailbox.view, known))
     return option
 
 
@@ -84,11 +89,12 @@ def _as_json(option: Any) -> Any:
 
 def _asked(kernel: Kernel, rule: Rule, view: list[Record]) -> Any:
     """Ask a what-if question. It is not the process that asks, so it passes no fault point."""
-    life, kernel.current = kernel.current, None
+    strand = kernel.strands.current
+    kernel.strands.switch(Aside(strand))
     try:
         return rule(view)
     finally:
-        kernel.current = life
+        kernel.strands.switch(strand)
 
 
 def _culprits(rule: Rule, received: Received, truth: Sequence[Row], right: Any) -> list[str]:

@@ -7,15 +7,14 @@ import sys
 import threading
 import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from contextlib import AbstractContextManager, aclosing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, aclosing, contextmanager
 from typing import Any, NamedTuple, Protocol
 
-from elsewhen.world.compat.cpython import methods
+from elsewhen.world.compat.cpython import is_immutable, methods
 from elsewhen.world.compat.patching import Patch, Undo
-from elsewhen.world.core.current import here
-from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.sites import Site, calling_site
+from elsewhen.world.seam import Seam, current_seam
 
 
 class Call(Protocol):
@@ -44,25 +43,25 @@ class _Unstarted(NamedTuple):
 class Coroutines:
     """Calls of async effects that have not begun."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, seam: Seam) -> None:
+        self._seam = seam
         self._unstarted: list[_Unstarted] = []
+        seam.on_close(self.close)
 
     def add(self, coroutine: Any, effect: str, inner: Any = None) -> Any:
-        kernel, unstarted = self._kernel, self._unstarted
+        seam, unstarted = self._seam, self._unstarted
         coroutine.__name__ = effect  # a task is named after its coroutine, whichever fault struck
         while unstarted and not _is_unstarted(unstarted[-1].coroutine):
             unstarted.pop()
-        if kernel.current is not None:
-            faults = len(kernel.trace.firings)
-            unstarted.append(_Unstarted(coroutine, effect, calling_site(), kernel.current, faults, inner))
+        if seam.process is not None:
+            unstarted.append(_Unstarted(coroutine, effect, calling_site(), seam.process, seam.faults_fired, inner))
         return coroutine
 
     def forgotten(self) -> str | None:
         """Describe a call that nothing can await any more. One that a fault may have cut off does not count."""
         only_ours = _references(_Unstarted(object(), "", None, None, 0))  # type: ignore[arg-type]
         for each in self._unstarted:
-            is_clear = _is_unstarted(each.coroutine) and each.faults_before == len(self._kernel.trace.firings)
+            is_clear = _is_unstarted(each.coroutine) and each.faults_before == self._seam.faults_fired
             if is_clear and (not each.life.alive or _references(each) <= only_ours):
                 place = f" at {each.site}" if each.site else ""
                 return f"effect {each.effect} was called{place} and never awaited, so its work never ran"
@@ -130,19 +129,17 @@ class Managers:
     Each is handed on as it is, since it may be a file or a response that is never entered. Its class is watched.
     """
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, seam: Seam) -> None:
+        self._watches = ExitStack()
+        seam.on_close(self._watches.close)
         self._calls: dict[int, tuple[Callable[[], object], Call]] = {}
         self._classes: set[type] = set()
 
     def add(self, manager: object, call: Call) -> None:
-        if not self._classes:
-            _managers[self._kernel] = self
-            self._kernel.resources.callback(_managers.pop, self._kernel)
         for cls in type(manager).__mro__:
             if cls not in self._classes and any(name in vars(cls) for name in _STAND_INS):
                 self._classes.add(cls)
-                self._kernel.resources.enter_context(_watched(cls))
+                self._watches.enter_context(_watched(cls))
         # A file is closed by losing its last reference, so ours must be weak where it can be.
         held = weakref.ref(manager) if type(manager).__weakrefoffset__ else lambda: manager
         self._calls[id(manager)] = held, call
@@ -156,14 +153,9 @@ class Managers:
         return call
 
 
-_managers: dict[Kernel | None, Managers] = {}
-
-
 def _call_of(manager: object, *, is_leaving: bool) -> Call | None:
-    kernel = here.kernel
-    if kernel is None or kernel.scheduler.closed or kernel not in _managers:
-        return None
-    return _managers[kernel].call_of(manager, is_leaving=is_leaving)
+    seam = current_seam()
+    return None if seam is None or seam.has_ended else seam.state(Managers).call_of(manager, is_leaving=is_leaving)
 
 
 def _blocking(real: Any, is_leaving: bool) -> Callable[..., Any]:
@@ -222,14 +214,13 @@ def _watched(cls: type) -> Iterator[None]:
                 undo()
 
 
-_IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _patches_of_c_classes: dict[tuple[object, ...], Patch] = {}
 
 
 def _patch(cls: type) -> Patch:
     originals = {name: vars(cls)[name] for name in _STAND_INS if name in vars(cls)}
     stand_ins = {name: _STAND_INS[name](real, "exit" in name) for name, real in originals.items()}
-    if cls.__flags__ & _IMMUTABLE:
+    if is_immutable(cls):
         key = cls, *originals.values()
         return _patches_of_c_classes.get(key) or _patches_of_c_classes.setdefault(key, methods(cls, stand_ins))
 

@@ -5,36 +5,34 @@ from __future__ import annotations
 import contextlib
 import inspect
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property, partial
-from types import AsyncGeneratorType, CodeType, FunctionType, GeneratorType
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from functools import cached_property, partial
+from types import AsyncGeneratorType, FunctionType, GeneratorType
 from typing import Any
 
 import attrs
 
+from elsewhen.world.compat.frames import awaits_result, marked_async
 from elsewhen.world.core import notes
-from elsewhen.world.core.awaiting import awaits_result
-from elsewhen.world.core.current import IN_EFFECT
 from elsewhen.world.core.errors import is_assertion
-from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.events.deferred import Coroutines, Managers, generating, generating_async
+from elsewhen.world.pending import Pending
+from elsewhen.world.seam import Call, Seam
 from elsewhen_spi import InputError, Unavailable
 from elsewhen_spi.values import check_name
-from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import Raises
-from elsewhen_stores.faults.kinds import CALL, Operation
+from elsewhen_stores.faults.kinds import CALL, KINDS, Operation, Phase
 from elsewhen_stores.faults.rates import check_rates
 
-_ONCE_DONE = frozenset({"crash_after", "lost_ack"})
 _DECORATORS: list[Any] = [contextlib.contextmanager, contextlib.asynccontextmanager]
 _MANAGER_MAKERS = [decorate(iter).__code__ for decorate in _DECORATORS]
 _PLAIN = frozenset({type(None), bool, bytes, dict, float, int, list, str, tuple})
 
 
 @attrs.define
-class _Point:
-    kernel: Kernel
+class _Effect:
+    seam: Seam
     effects: Effects
     name: str
     fn: Callable[..., Any]
@@ -45,159 +43,139 @@ class _Point:
     gave_awaitable: bool = False
 
     def call(self, args: Any, kwargs: Any) -> Any:
-        kernel = self.kernel
+        seam = self.seam
         event = None if self.key is None else str(self.key(*args, **kwargs))
-        draws, draw = kernel.visit(self.operation, self.name, event), None
-        if not draws:
-            self._journal(event, True)
-        elif kernel.strand is not None and (self.gave_awaitable or awaits_result(sys._getframe(2))):
-            return self._awaitable(self.call_async(event, draws, args, kwargs))
+        call = seam.operation(self.operation, self.name, event, self.raises)
+        if not call.draws:
+            seam.note_lazily(notes.effect, self.name, event, self.idempotent, True)
+        elif seam.on_loop and (self.gave_awaitable or awaits_result(sys._getframe(2))):
+            return self._awaitable(self.call_async(args, kwargs, event, call))
         else:
-            if draws[0].kind == "pause":
-                kernel.pause(draws[0].by_ns)
-            draw = self._begin(event, draws)
-        life, inside = kernel.current, IN_EFFECT.set(True)
-        kernel.enter_seam(life)
+            call.pause()
+            seam.note_lazily(notes.effect, self.name, event, self.idempotent, call.will_run)
+            call.begin()
+        way = seam.go_outside()
         try:
             result = self.fn(*args, **kwargs)
+            if type(result) is Pending:
+                result = result.block()
         except BaseException as error:
-            self.keep_assertion(error, life)
+            self.keep_assertion(error, way[0].life)
             if isinstance(error, Exception):
-                kernel.after(draw, self.raises)
+                call.end()
             raise
         finally:
-            IN_EFFECT.reset(inside)
-            kernel.leave_seam(life)
-        if type(result) not in _PLAIN:
-            if inspect.iscoroutine(result):
-                self.gave_awaitable = True
-                return self.effects.coroutines.add(self._conclude(event, draw, lambda: result), self.name, result)
-            if draw is not None and inspect.isawaitable(result) and not hasattr(result, "__aenter__"):
-                concluding = self._awaitable(self._conclude(event, draw, lambda: result))
-                is_future = hasattr(result, "add_done_callback")
-                return kernel.event_loop().create_task(concluding) if is_future else concluding
-            return self._returned(event, draw, result)
-        if draw is not None:
-            kernel.after(draw, self.raises)
-        return result
+            seam.come_back(way)
+        if type(result) in _PLAIN:
+            if call.fault is not None:
+                call.end()
+            return result
+        if inspect.iscoroutine(result):
+            self.gave_awaitable = True
+            return self.effects.coroutines.add(self._conclude(event, call, lambda: result), self.name, result)
+        if call.fault is not None and inspect.isawaitable(result) and not hasattr(result, "__aenter__"):
+            concluding = self._awaitable(self._conclude(event, call, lambda: result))
+            return seam.start_task(concluding) if hasattr(result, "add_done_callback") else concluding
+        return self._returned(event, call, result)
 
-    async def call_from_the_start(self, args: Any, kwargs: Any) -> Any:
-        event = None if self.key is None else str(self.key(*args, **kwargs))
-        return await self.call_async(event, self.kernel.visit(self.operation, self.name, event), args, kwargs)
-
-    async def call_async(self, event: str | None, draws: Sequence[FaultDraw], args: Any, kwargs: Any) -> Any:
-        if draws and draws[0].kind == "pause" and draws[0].by_ns:
-            try:
-                await self.kernel.event_loop().pause(draws[0].by_ns)
-            except BaseException:
-                if not self.kernel.scheduler.closed:
-                    self._journal(event, False)
-                raise
-        return await self._conclude(event, self._begin(event, draws), lambda: self.fn(*args, **kwargs))
+    async def call_async(self, args: Any, kwargs: Any, event: str | None = None, call: Call | None = None) -> Any:
+        seam = self.seam
+        if call is None:
+            event = None if self.key is None else str(self.key(*args, **kwargs))
+            call = seam.operation(self.operation, self.name, event, self.raises)
+        ran = not call.draws
+        try:
+            if call.draws:
+                await call.pause_async()
+                ran = call.will_run
+        finally:  # a pause can be cancelled
+            if not seam.has_ended:
+                seam.note_lazily(notes.effect, self.name, event, self.idempotent, ran)
+        return await self._conclude(event, call.begin() if call.draws else call, lambda: self.fn(*args, **kwargs))
 
     @contextlib.contextmanager
     def inside(self) -> Iterator[None]:
-        life, outer = self.kernel.current, IN_EFFECT.get()
-        IN_EFFECT.set(True)
-        self.kernel.enter_seam(life)
+        way = self.seam.go_outside()
         try:
             yield
         except BaseException as error:
-            self.keep_assertion(error, life)
+            self.keep_assertion(error, way[0].life)
             raise
         finally:
-            IN_EFFECT.set(outer)
-            self.kernel.leave_seam(life)
+            self.seam.come_back(way)
 
     def keep_assertion(self, error: BaseException, life: Incarnation | None) -> None:
         """A fake's own check is the test's, so neither the process nor a lost answer may hide it."""
-        kernel = self.kernel
-        if life is not None and is_assertion(error) and kernel.swallowed is None and not kernel.was_injected(error):
-            kernel.swallowed = error, life
+        if life is not None and is_assertion(error) and self.seam.cause_of(error) is None:
+            self.effects.failed_assertion = self.effects.failed_assertion or (error, life.name)
 
-    async def _conclude(self, event: str | None, draw: FaultDraw | None, start: Callable[[], Awaitable[Any]]) -> Any:
+    async def _conclude(self, event: str | None, call: Call, start: Callable[[], Awaitable[Any]]) -> Any:
+        way = self.seam.go_outside()
         try:
-            with self.inside():
-                result = await start()
+            result = await start()
         except BaseException as error:
-            # A cancelled call has no answer to lose, but its process can still die.
-            if draw is not None and (isinstance(error, Exception) or draw.kind == "crash_after"):
-                self.kernel.after(draw, self.raises)
+            self.seam.come_back(way)
+            self.keep_assertion(error, way[0].life)
+            call.end(error)
             raise
-        return self._returned(event, draw, result)
+        self.seam.come_back(way)
+        return result if call.fault is None and type(result) in _PLAIN else self._returned(event, call, result)
 
-    def _returned(self, event: str | None, draw: FaultDraw | None, result: Any) -> Any:
+    def _returned(self, event: str | None, call: Call, result: Any) -> Any:
         """Apply what strikes after the call, or leave it for the end of work that has yet to begin."""
-        if self.kernel.current is None or type(result) in _PLAIN:
-            self.kernel.after(draw, self.raises)
-            return result
-        is_lazy = _only_prepares(self.fn)
+        in_process = self.seam.process is not None
+        is_lazy = in_process and type(result) not in _PLAIN and _only_prepares(self.fn)
         if not is_lazy:
-            self.kernel.after(draw, self.raises)
-        call = _Call(self, event, draw if is_lazy else None, is_lazy)
-        if isinstance(result, GeneratorType):
-            return generating(call, result)
-        if isinstance(result, AsyncGeneratorType):
-            return generating_async(call, result)
-        if hasattr(type(result), "__exit__") or hasattr(type(result), "__aexit__"):
-            self.effects.managers.add(result, call)
+            call.end()
+        if in_process and type(result) not in _PLAIN:
+            rest = _Rest(self, event, call if is_lazy else None)
+            if isinstance(result, GeneratorType):
+                return generating(rest, result)
+            if isinstance(result, AsyncGeneratorType):
+                return generating_async(rest, result)
+            if hasattr(type(result), "__exit__") or hasattr(type(result), "__aexit__"):
+                self.seam.state(Managers).add(result, rest)
         return result
-
-    def _begin(self, event: str | None, draws: Sequence[FaultDraw]) -> FaultDraw | None:
-        """Journal the call and apply what strikes before it, once any pause is over."""
-        rest = draws[1:] if draws and draws[0].kind == "pause" else draws
-        self._journal(event, not (rest and rest[0].kind in ("crash", "reject")))
-        return self.kernel.before(rest, self.raises)
-
-    def _journal(self, event: str | None, ran: bool) -> None:
-        kernel = self.kernel
-        process = None if kernel.current is None else kernel.current.name
-        kernel.journal.entries.append(
-            (notes.effect, kernel.scheduler.now_ns, self.name, event, self.idempotent, ran, process)
-        )
 
     def _awaitable(self, coroutine: Any) -> Any:
         return self.effects.coroutines.add(coroutine, self.name)
 
 
 @attrs.define
-class _Call:
-    """A call whose result does more work later."""
+class _Rest:
+    """The work that a call's result does later."""
 
-    point: _Point
+    effect: _Effect
     event: str | None
-    draw: FaultDraw | None
-    is_lazy: bool
-    """If not, the call may have done work itself, and the end of the later work is a second point."""
+    call: Call | None
+    """None if the call may have done work itself. The end of the later work is then a second point."""
 
     def inside(self) -> contextlib.AbstractContextManager[None]:
-        return self.point.inside()
+        return self.effect.inside()
 
     def answer(self) -> None:
-        draw, self.draw, self.is_lazy = self.draw, None, False
-        self.point.kernel.after(draw, self.point.raises)
+        call, self.call = self.call, None
+        if call is not None:
+            call.end()
 
     def finish(self) -> None:
-        point, draw = self.point, self.draw
-        if not self.is_lazy and (kinds := point.operation.kinds & _ONCE_DONE):
-            draw = point.kernel.before(point.kernel.visit(CALL.only(kinds), f"{point.name}.__exit__", self.event))
-        point.kernel.after(draw, point.raises)
+        effect = self.effect
+        if self.call is not None:
+            self.call.end()
+        elif kinds := [kind for kind in effect.operation.kinds if KINDS[kind].phase is Phase.AFTER]:
+            effect.seam.operation(CALL.only(kinds), f"{effect.name}.__exit__", self.event, effect.raises).begin().end()
 
 
 class Effects:
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, seam: Seam) -> None:
+        self._seam = seam
         self._declared: dict[str, tuple[bool, frozenset[str]]] = {}
+        self.failed_assertion: tuple[BaseException, str] | None = None
+        """The first that failed in a fake, with its process. It fails the world even if the process catches it."""
 
     @cached_property
     def coroutines(self) -> Coroutines:
-        coroutines = Coroutines(self._kernel)
-        self._kernel.resources.callback(coroutines.close)
-        return coroutines
-
-    @cached_property
-    def managers(self) -> Managers:
-        return Managers(self._kernel)
+        return Coroutines(self._seam)
 
     def forgotten(self) -> str | None:
         return self.coroutines.forgotten() if "coroutines" in vars(self) else None
@@ -212,17 +190,17 @@ class Effects:
         faults: Iterable[str] | None,
     ) -> Callable[..., Any]:
         kinds = self._declare(check_name(name, "an effect's name"), fn, key, raises, faults)
-        point = _Point(
-            self._kernel, self, name, fn, key, raises, bool(idempotent), CALL if faults is None else CALL.only(kinds)
+        point = _Effect(
+            self._seam, self, name, fn, key, raises, bool(idempotent), CALL if faults is None else CALL.only(kinds)
         )
 
         def effect(*args: Any, **kwargs: Any) -> Any:
             return point.call(args, kwargs)
 
         def async_effect(*args: Any, **kwargs: Any) -> Any:
-            return self.coroutines.add(point.call_from_the_start(args, kwargs), name)
+            return self.coroutines.add(point.call_async(args, kwargs), name)
 
-        wrapper = _marked_async(async_effect) if _is_async(fn) else effect
+        wrapper = marked_async(async_effect) if _is_async(fn) else effect
         wrapper.__name__ = wrapper.__qualname__ = name
         return wrapper
 
@@ -244,19 +222,6 @@ class Effects:
                 f"effect {name!r} was declared before with another `key` or `faults`; give it its own name"
             )
         return kinds
-
-
-def _marked_async(function: Callable[..., Any]) -> Callable[..., Any]:
-    """An `async def` cannot tell that it was called and never awaited. Frameworks must still take this for one."""
-    if sys.version_info >= (3, 12):
-        return inspect.markcoroutinefunction(function)
-    function.__code__ = _flagged_async(function.__code__)
-    return function
-
-
-@cache
-def _flagged_async(code: CodeType) -> CodeType:
-    return code.replace(co_flags=code.co_flags | inspect.CO_COROUTINE)
 
 
 def _only_prepares(fn: Any) -> bool:

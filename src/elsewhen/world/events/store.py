@@ -26,7 +26,7 @@ class WorldBacking(StoreBacking):
 
     def insert(self, writes: Sequence[Write], late: FaultDraw | None) -> Sequence[Row]:
         kernel = self._kernel
-        kernel.check_open()
+        kernel.scheduler.check_open()
         timed = False
         for write in writes:
             if write.stream[0] == "$":
@@ -39,12 +39,12 @@ class WorldBacking(StoreBacking):
         if late is not None and late.by_ns:
             positions = [row[2] for row in rows]
             self._late.update(positions)
-            kernel.setback(late.by_ns, READY, None, self._late.difference_update, positions)
+            kernel.scheduler.schedule_hold(late.by_ns, READY, None, self._late.difference_update, positions)
         self._feeds.publish(rows)
         return rows
 
     def acknowledge(self, rows: Sequence[Row]) -> None:
-        if (life := self._kernel.current) is not None:
+        if (life := self._kernel.strands.life) is not None:
             for row in rows:
                 self._kernel.journal.entries.append((notes.acknowledged, life.name, row))
 
@@ -52,10 +52,10 @@ class WorldBacking(StoreBacking):
         return self._truth.select_all(after, limit) if stream is None else self._truth.select(stream, after, limit)
 
     def hidden(self) -> Collection[int]:
-        return () if self._kernel.current is None else self._late
+        return () if self._kernel.strands.life is None else self._late
 
     def subscribe(self, stream: str, handler: Callable[[Record], object], after: int, ordered: bool) -> Subscription:
-        self._kernel.check_open()
+        self._kernel.scheduler.check_open()
         return self._feeds.subscribe(stream, handler, after, ordered)
 
     def close(self) -> None:
@@ -66,7 +66,7 @@ class QuickStore(InjectingStore):
     """The same over truth in memory, with shortcuts for one event and for a whole stream when nothing strikes."""
 
     def __init__(self, kernel: Kernel, feeds: Subscriptions, truth: ListStore) -> None:
-        super().__init__(kernel, WorldBacking(kernel, feeds), truth.capabilities)
+        super().__init__(kernel.points, WorldBacking(kernel, feeds), truth.capabilities)
         self._kernel = kernel
         self._subscribers = feeds
         self._truth = truth
@@ -85,8 +85,8 @@ class QuickStore(InjectingStore):
             and not kernel.scheduler.closed
         ):
             return super().append(stream, *events, expected_version=expected_version, token=token)
-        life = kernel.current
-        draws = () if life is None else kernel.visit(APPEND, stream, event[1])
+        life = kernel.strands.life
+        draws = () if life is None else kernel.points.visit(APPEND, stream, event[1])
         row = None if draws else self._truth.insert_one(stream, event, expected_version, kernel.scheduler.now_ns)
         if row is None:
             return self.insert_struck((as_write((stream, events, expected_version, None, None)),), draws)[0][1]
@@ -106,7 +106,7 @@ class QuickStore(InjectingStore):
             or stream not in SOUND_NAMES
         ):
             return super().read(stream, after=after, limit=limit)
-        draws = self._kernel.visit(READ, stream, None)
+        draws = self._kernel.points.visit(READ, stream, None)
         rows = self.select_struck(stream, after, None, draws) if draws else self._truth.select(stream, after, None)
         return list(map(as_record, rows)) if rows else []
 
@@ -115,4 +115,4 @@ def new_store(kernel: Kernel, feeds: Subscriptions) -> InjectingStore:
     truth = kernel.journal.truth
     if isinstance(truth, ListStore):
         return QuickStore(kernel, feeds, truth)
-    return InjectingStore(kernel, WorldBacking(kernel, feeds), truth.capabilities)
+    return InjectingStore(kernel.points, WorldBacking(kernel, feeds), truth.capabilities)

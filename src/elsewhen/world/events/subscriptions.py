@@ -4,57 +4,62 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from heapq import heappush
 from typing import TypeAlias
+
+import attrs
 
 from elsewhen.world.core import notes
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.scheduler import READY
 from elsewhen.world.core.sites import Site, calling_site, defining_site
+from elsewhen.world.core.strands import Strand
 from elsewhen_spi import Record, Row, Subscription
 from elsewhen_spi.values import as_record
-from elsewhen_stores.faults.corruption import corrupted
-from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.deliveries import Fate, fate_of
 from elsewhen_stores.faults.kinds import DELIVER
 
 Handler: TypeAlias = Callable[[Record], object]
 Route: TypeAlias = Callable[[Row], int | None]
 """When a record arrives if no fault strikes, or None for never."""
 
-Delivery: TypeAlias = tuple["Feed", Row, int, bool, Sequence[FaultDraw] | None]
-"""Feed, record, ticket, whether it is a copy, and the draws still to apply (None until its point is visited)."""
+Delivery: TypeAlias = tuple["Feed", Row, int, bool, Fate | None]
+"""Feed, record, ticket, whether it is a copy, and what is still to become of it (None until its point is visited)."""
 
 
-class Feed:
-    __slots__ = (
-        "active",
-        "after",
-        "handler",
-        "held",
-        "life",
-        "number",
-        "ordered",
-        "route",
-        "screens",
-        "site",
-        "stream",
-    )
+class Mailbox:
+    """One life's subscriptions. Their handlers run on one strand, a delivery at a time."""
 
-    def __init__(self, life: Incarnation, number: int, stream: str, handler: Handler | None, after: int, ordered: bool):
+    __slots__ = ("busy", "context", "feeds", "inbox", "life", "strand", "view")
+
+    def __init__(self, life: Incarnation) -> None:
         self.life = life
-        self.number = number
-        self.stream = stream
-        self.handler = handler
-        self.after = after
-        self.ordered = ordered
-        self.route: Route | None = None
-        self.screens = False
-        self.site: Site | None = None
-        self.active = True
-        self.held: list[Delivery] | None = None
-        """In an ordered feed, what waits behind a late delivery."""
+        self.strand = Strand(life)
+        self.context: Context | None = None
+        self.feeds: list[Feed] = []
+        self.inbox: deque[Delivery] = deque()
+        self.busy = False
+        self.view: list[tuple[Row, Row, int]] = []
+        """Each delivery as sent and as received, with its receipt time."""
+
+
+@attrs.define(eq=False)
+class Feed:
+    mailbox: Mailbox
+    life: Incarnation
+    number: int
+    stream: str
+    handler: Handler | None
+    after: int
+    ordered: bool
+    route: Route | None
+    screens: bool
+    site: Site | None
+    active: bool = True
+    held: list[Delivery] | None = None
+    """In an ordered feed, what waits behind a late delivery."""
 
 
 class Subscriptions:
@@ -63,10 +68,14 @@ class Subscriptions:
         self._feeds: dict[str, list[Feed]] = {}
         self.streams: set[str] = set()
         """Those that anybody has subscribed to."""
+        self._mailboxes: dict[Incarnation, Mailbox] = {}
         self._count = 0
         self._observers: dict[str, dict[object, tuple[Handler, int]]] = {}
         self._observed: deque[tuple[object, Row]] = deque()
         self._observing = False
+
+    def mailbox(self, life: Incarnation) -> Mailbox:
+        return self._mailboxes.get(life) or self._mailboxes.setdefault(life, Mailbox(life))
 
     def subscribe(
         self,
@@ -79,22 +88,23 @@ class Subscriptions:
         screens: bool = False,
     ) -> Subscription:
         """Subscribe the running process. A handler that `screens` returns whether the record enters its view."""
-        kernel, life = self._kernel, self._kernel.current
+        kernel, life = self._kernel, self._kernel.strands.life
         site = defining_site(handler) or calling_site()
         self.streams.add(stream)
-        if handler is not None and kernel.strand is not None and kernel.strand.on_loop:
-            handler = kernel.event_loop().bind(handler)
+        if handler is not None and kernel.strands.current.on_loop:
+            handler = kernel.aio().bind(handler)
         if life is None:
             return self._observe(stream, handler or (lambda record: None), after)
         self._count += 1
-        feed = Feed(life, self._count, stream, handler, after, ordered)
-        feed.route, feed.screens, feed.site = route, screens, site
-        life.feeds.append(feed)
-        life.holds += 1
-        life.handling = life.handling or copy_context()
+        mailbox = self.mailbox(life)
+        feed = Feed(mailbox, life, self._count, stream, handler, after, ordered, route, screens, site)
+        mailbox.feeds.append(feed)
+        life.keepalives += 1
+        mailbox.context = mailbox.context or copy_context()
         self._feeds[stream] = [other for other in self._feeds.get(stream, ()) if other.active and other.life.alive]
         self._feeds[stream].append(feed)
-        kernel.note(
+        kernel.journal.note(
+            kernel.scheduler.now_ns,
             "Subscribed",
             {
                 "process": life.name,
@@ -109,8 +119,8 @@ class Subscriptions:
 
         def cancel() -> None:
             if self._end(feed, "cancelled"):
-                life.feeds.remove(feed)
-                kernel.scheduler.schedule(kernel.scheduler.now_ns, READY, life, kernel.lives.release, life)
+                mailbox.feeds.remove(feed)
+                kernel.scheduler.schedule(kernel.scheduler.now_ns, READY, life, kernel.supervisor.release, life)
 
         return Subscription(cancel)
 
@@ -122,13 +132,28 @@ class Subscriptions:
         if self._observers:
             self._show([(key, row) for row in rows for key in self._observers.get(row[0], ())])
 
+    def redeliver(self, life: Incarnation, record: Record, after_ns: int) -> None:
+        """Deliver a record once more, past its fault point, as a sender that retries does."""
+        scheduler = self._kernel.scheduler
+        feed = next(feed for feed in self.mailbox(life).feeds if feed.stream == record.stream)
+        (row,) = self._kernel.journal.truth.select(record.stream, record.version - 1, 1)
+
+        def arrive(_: None) -> None:
+            self._arrive((feed, row, next(scheduler.tickets), False, Fate(received=row)))
+
+        scheduler.schedule(scheduler.deadline(after_ns), READY, life, arrive, None)
+
+    def is_held_up(self, life: Incarnation | None) -> bool:
+        """Whether deliveries queue behind a handler that has not returned."""
+        mailbox = None if life is None else self._mailboxes.get(life)
+        return mailbox is not None and mailbox.busy and any(delivery[0].active for delivery in mailbox.inbox)
+
     def count_in_flight(self) -> int:
         """Count the deliveries that are on their way, or that wait behind a busy handler."""
         if not self._feeds:
             return 0
-        scheduler = self._kernel.scheduler
-        lives = {feed.life for feeds in self._feeds.values() for feed in feeds if feed.life.inbox and feed.life.alive}
-        return sum(len(life.inbox) for life in lives) + scheduler.count_waiting(self._arrive)
+        arrived = sum(len(mailbox.inbox) for life, mailbox in self._mailboxes.items() if life.alive)
+        return arrived + self._kernel.scheduler.count_waiting(self._arrive)
 
     def undelivered(self) -> list[str]:
         """Name the records that the subject's body has sent to a process since it last ran the world."""
@@ -139,7 +164,11 @@ class Subscriptions:
         if not (feed.active and feed.life.alive) or self._kernel.scheduler.halted:
             return False
         feed.active = False
-        self._kernel.note("Unsubscribed", {"process": feed.life.name, "subscription": feed.number, "cause": cause})
+        self._kernel.journal.note(
+            self._kernel.scheduler.now_ns,
+            "Unsubscribed",
+            {"process": feed.life.name, "subscription": feed.number, "cause": cause},
+        )
         return True
 
     def _send(self, feed: Feed, row: Row) -> None:
@@ -155,9 +184,9 @@ class Subscriptions:
         heappush(scheduler.queue, [due_ns, READY, ticket, feed.life, self._arrive, (feed, row, ticket, False, None)])
 
     def _arrive(self, delivery: Delivery) -> None:
-        life = delivery[0].life
-        life.inbox.append(delivery)
-        self.drain(life)
+        mailbox = delivery[0].mailbox
+        mailbox.inbox.append(delivery)
+        self._drain(mailbox)
 
     def _arrive_late(self, delivery: Delivery) -> None:
         feed = delivery[0]
@@ -165,80 +194,70 @@ class Subscriptions:
             self._arrive(delivery)
             return
         held, feed.held = feed.held, None
-        feed.life.inbox.extendleft(reversed([delivery, *held]))
-        self.drain(feed.life)
+        feed.mailbox.inbox.extendleft(reversed([delivery, *held]))
+        self._drain(feed.mailbox)
 
-    def drain(self, life: Incarnation) -> None:
+    def _drain(self, mailbox: Mailbox) -> None:
         """Handle what has arrived, one delivery at a time."""
-        if life.busy:
+        if mailbox.busy:
             return
-        kernel, inbox = self._kernel, life.inbox
-        life.busy = True
-        life.holds += 1
+        kernel, life, inbox = self._kernel, mailbox.life, mailbox.inbox
+        mailbox.busy = True
+        life.keepalives += 1
         while inbox and life.alive and not kernel.scheduler.halted:
-            feed, row, ticket, copy, draws = delivery = inbox.popleft()
+            feed, row, _, copy, fate = delivery = inbox.popleft()
             if not feed.active:
                 continue
             if feed.held is not None:
                 feed.held.append(delivery)
                 continue
-            kernel.current = life
-            if draws is None:
-                draws = kernel.visit(DELIVER, row[0], row[4], row, feed.site)
-            if draws:
-                self._strike((feed, row, ticket, copy, None), draws)
-            else:
+            if kernel.strands.current is not mailbox.strand:
+                kernel.strands.switch(mailbox.strand)
+            if fate is None and not (draws := kernel.points.visit(DELIVER, row[0], row[4], row, feed.site)):
                 self._hand_over(feed, row, row, copy)
-        life.busy = False
-        if life.holds > 1:
-            life.holds -= 1
+            else:
+                self._meet(delivery, fate or fate_of(row, draws))
+        mailbox.busy = False
+        if life.keepalives > 1:
+            life.keepalives -= 1
         else:
-            kernel.lives.release(life)
+            kernel.supervisor.release(life)
 
-    def _strike(self, delivery: Delivery, draws: Sequence[FaultDraw]) -> None:
-        kernel = self._kernel
+    def _meet(self, delivery: Delivery, fate: Fate) -> None:
         feed, row, ticket, copy, _ = delivery
-        received = row
-        for order, draw in enumerate(draws):
-            match draw.kind:
-                case "pause":
-                    kernel.pause(draw.by_ns)
-                case "delay" if draw.by_ns:
-                    self._hold((feed, row, ticket, copy, draws[order + 1 :]), draw.by_ns)
-                    return
-                case "duplicate" if draw.by_ns:
-                    self._hold((feed, row, ticket, True, None), draw.by_ns)
-                case "duplicate":
-                    feed.life.inbox.appendleft((feed, row, ticket, True, None))
-                case "corrupt":
-                    received = corrupted(row, draw.params)
-                case "crash":
-                    kernel.lives.kill(feed.life, "crash")
-                    return
-                case "revoke":
-                    self._end(feed, "revoked")  # the process is not told, so it lives on
-                    return
-                case "drop":
-                    return
-        self._hand_over(feed, row, received, copy)
+        self._kernel.strands.pause(fate.pause_ns)
+        if fate.crash is not None:
+            self._kernel.supervisor.kill(feed.life, fate.crash)
+        elif fate.revoked:
+            self._end(feed, "revoked")  # the process is not told, so it lives on
+        elif fate.delay_ns:
+            rest = Fate(copy_after_ns=fate.copy_after_ns, received=fate.received)
+            self._hold((feed, row, ticket, copy, rest), fate.delay_ns)
+        elif fate.received is not None:
+            if fate.copy_after_ns:
+                self._hold((feed, row, ticket, True, None), fate.copy_after_ns)
+            elif fate.copy_after_ns == 0:
+                feed.mailbox.inbox.appendleft((feed, row, ticket, True, None))
+            self._hand_over(feed, row, fate.received, copy)
 
     def _hold(self, delivery: Delivery, duration_ns: int) -> None:
         feed = delivery[0]
         if feed.ordered:
             feed.held = []
         # Keeping its ticket keeps it in order among records that arrive at the same instant.
-        self._kernel.setback(duration_ns, READY, feed.life, self._arrive_late, delivery, delivery[2])
+        self._kernel.scheduler.schedule_hold(duration_ns, READY, feed.life, self._arrive_late, delivery, delivery[2])
 
     def _hand_over(self, feed: Feed, sent: Row, received: Row, copy: bool) -> None:
-        kernel, life, handler = self._kernel, feed.life, feed.handler
-        if feed.screens and handler and not kernel.call(life, handler, as_record(received), context=life.handling):
+        kernel, mailbox, handler = self._kernel, feed.mailbox, feed.handler
+        call = kernel.supervisor.call
+        if feed.screens and handler and not call(mailbox.strand, handler, as_record(received), context=mailbox.context):
             return
-        process, delivery = life.process, (sent, received, kernel.scheduler.now_ns)
+        process, delivery = feed.life.process, (sent, received, kernel.scheduler.now_ns)
         kernel.journal.entries.append((notes.view, process.view_stream, delivery, copy))
         process.received += 1
-        life.view.append(delivery)
+        mailbox.view.append(delivery)
         if handler is not None and not feed.screens:
-            kernel.call(life, handler, as_record(received), context=life.handling)
+            call(mailbox.strand, handler, as_record(received), context=mailbox.context)
 
     # The subject's body subscribes as an observer: at once, with no faults and no view.
 
@@ -261,5 +280,5 @@ class Subscriptions:
             key, row = self._observed.popleft()
             observer = self._observers[row[0]].get(key)
             if observer is not None and row[1] > observer[1]:
-                self._kernel.outside(observer[0], as_record(row))
+                self._kernel.supervisor.outside(observer[0], as_record(row))
         self._observing = False

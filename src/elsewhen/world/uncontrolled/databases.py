@@ -12,9 +12,20 @@ from elsewhen.world.compat.cpython import methods
 from elsewhen.world.compat.patching import Patch
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import is_ours
+from elsewhen.world.seam import Seam
 from elsewhen.world.uncontrolled.seeing import in_bare_process
 
 _UNFAULTED = "passes no fault point, and a crash does not free its locks: put it under the world with ew.sql"
+
+
+class ManagedFiles:
+    """What the SQL adapter tells of its own use of the driver."""
+
+    def __init__(self, seam: Seam) -> None:
+        self.names: dict[str | None, str] = {}
+        """By file, the names of the databases that are under the world."""
+        self.in_statement = False
+        """Whether a stand-in is running a statement, perhaps through the user's own cursor class."""
 
 
 def sqlite3_patches() -> list[Patch]:
@@ -36,10 +47,16 @@ def _patches(driver: Any, names: tuple[str, ...], file_of: Callable[[Any], str])
     def watched(real: Callable[..., Any]) -> Callable[..., Any]:
         def execute(self: Any, /, *args: Any, **kwargs: Any) -> Any:
             kernel = in_bare_process()
-            if kernel and not kernel.ambient.in_statement and not is_ours(sys._getframe(1).f_code.co_filename):
+            if (
+                kernel
+                and not kernel.state[Seam].state(ManagedFiles).in_statement
+                and not is_ours(sys._getframe(1).f_code.co_filename)
+            ):
                 with suppress(driver.Error):  # the statement itself will meet the same error
                     file = file_of(self.connection if isinstance(self, driver.Cursor) else self)
-                    kernel.trace.see(_sighting(kernel.ambient.databases.get(file and os.path.realpath(file))))
+                    kernel.trace.see(
+                        _sighting(kernel.state[Seam].state(ManagedFiles).names.get(file and os.path.realpath(file)))
+                    )
             return real(self, *args, **kwargs)
 
         return execute

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from types import FrameType
-from typing import TYPE_CHECKING
 
+from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import callers, is_ours, is_stdlib, is_users
-
-if TYPE_CHECKING:
-    from elsewhen.world.core.kernel import Kernel
 
 _PROBLEM = "says 1970, which can hide a bug or make one up: call world.set_date"
 _BY_THE_USER = Sighting("the wall clock", "clock", False, problem=_PROBLEM)
@@ -17,13 +14,16 @@ _BY_A_LIBRARY = _BY_THE_USER._replace(what="the wall clock, read by a library", 
 _ANY_DATE_WILL_DO = frozenset({"logging", "uuid", "elsewhen_spi.store", "elsewhen_stores.memory"})
 
 
-def see_undated(kernel: Kernel, frame: FrameType) -> None:
-    """Libraries mostly take differences, so their readings are told only if they may explain a false alarm."""
+def see_undated(kernel: Kernel, frame: FrameType) -> bool:
+    """Libraries mostly take differences, so their readings are told only if they may explain a false alarm.
+
+    Return whether the reading was the user's own, after which there is nothing more to tell.
+    """
     for each in callers(frame):
         file = each.f_code.co_filename
         if each.f_globals.get("__name__") in _ANY_DATE_WILL_DO:
-            return
+            return False
         if not is_ours(file) and not is_stdlib(file):
             kernel.trace.see(_BY_THE_USER if is_users(file) else _BY_A_LIBRARY)
-            kernel.ambient.may_note_date = not is_users(file)
-            return
+            return is_users(file)
+    return False

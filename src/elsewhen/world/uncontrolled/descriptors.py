@@ -11,6 +11,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from io import FileIO
 
 _DESCRIPTORS = "/proc/self/fd"
 _OWN_IO = "/proc/thread-self/io"
@@ -24,8 +25,12 @@ def open_sockets() -> dict[int, str]:
     return {descriptor: name for descriptor, name in _descriptors() if name.startswith("socket:")}
 
 
-def _open_files() -> list[int]:
-    return [descriptor for descriptor, name in _descriptors() if name.startswith("/")]
+def _is_data(descriptor: int, name: str) -> bool:
+    """Whether it is a file, other than this process's output or its parent's."""
+    if not name.startswith("/") or name.startswith(("/proc/", "/sys/")) or (own := _status(descriptor)) is None:
+        return False
+    outputs = (_status(f"/proc/{process}/fd/{number}") for process in ("self", os.getppid()) for number in (1, 2))
+    return stat.S_ISREG(own.st_mode) and not any(os.path.samestat(own, each) for each in outputs if each)
 
 
 def _descriptors() -> Iterator[tuple[int, str]]:
@@ -35,32 +40,32 @@ def _descriptors() -> Iterator[tuple[int, str]]:
                 yield int(number), os.readlink(f"{_DESCRIPTORS}/{number}")
 
 
+def _status(file: int | str) -> os.stat_result | None:
+    try:
+        return os.stat(file)
+    except OSError:
+        return None
+
+
 def _stamp(descriptor: int) -> object:
-    with suppress(OSError):
-        if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
-            return status.st_size, status.st_mtime_ns
-    return None
+    return (status := _status(descriptor)) and (status.st_size, status.st_mtime_ns)
 
 
 def _bytes_written() -> bytes | None:
     """Return a count of all that this thread has written, or None if the kernel keeps none."""
-    with suppress(OSError), open(_OWN_IO, "rb", buffering=0) as counts:
+    with suppress(OSError), FileIO(_OWN_IO) as counts:
         return counts.read(1000).splitlines()[1]
     return None
 
 
 def _is_log_or_sqlite(descriptor: int) -> bool:
-    """Output and logs are not the system's state, and SQLite's use is seen by its statements."""
-    outputs: list[int | str] = [1, 2, *(f"/proc/{os.getppid()}/fd/{number}" for number in (1, 2))]
+    """Logs are not the system's state, and SQLite's use is seen by its statements."""
     if logging := sys.modules.get("logging"):
         for handler in gc.get_objects():
             if issubclass(type(handler), logging.StreamHandler):
                 with suppress(AttributeError, OSError, ValueError):
-                    outputs.append(handler.stream.fileno())
-    for output in outputs:
-        with suppress(OSError):
-            if os.path.samestat(os.fstat(descriptor), os.stat(output)):
-                return True
+                    if os.path.sameopenfile(descriptor, handler.stream.fileno()):
+                        return True
     with suppress(OSError):
         name = os.readlink(f"{_DESCRIPTORS}/{descriptor}")
         return name.endswith(("-wal", "-shm", "-journal")) or os.pread(descriptor, 16, 0) == _SQLITE_HEADER
@@ -76,7 +81,7 @@ class DescriptorWatch:
         self._pythons: set[str] = set()
         self._lowest_free = -1
         self._files: dict[int, object] = {}
-        self._written = _bytes_written()
+        self._written: bytes | None = None
         self._is_exempt = functools.cache(_is_log_or_sqlite)
 
     def close(self) -> None:
@@ -87,18 +92,21 @@ class DescriptorWatch:
         # Listing descriptors is slow, and a new one nearly always takes the lowest free number.
         os.close(lowest_free := os.dup(self._epoll.fileno()))
         if thorough or lowest_free != self._lowest_free:
-            self._lowest_free, earlier, self._known = lowest_free, self._known, open_sockets()
+            self._lowest_free, earlier, listed = lowest_free, self._known, dict(_descriptors())
+            self._known = {descriptor: name for descriptor, name in listed.items() if name.startswith("socket:")}
             for descriptor, _ in self._known.items() - earlier.items():
                 with suppress(OSError):
                     self._epoll.register(descriptor, select.EPOLLIN | select.EPOLLOUT | select.EPOLLET)
             self._is_exempt.cache_clear()
-            self._files = {descriptor: self._files.get(descriptor) for descriptor in _open_files()}
+            self._files = {each: self._files.get(each) for each, name in listed.items() if _is_data(each, name)}
         if not self._known:
             return []
         return [descriptor for descriptor, _ in self._epoll.poll(0) if descriptor in self._known]
 
     def written(self) -> Iterator[int]:
         """Return the files that were open at the last call and have changed since, if this thread wrote anything."""
+        if not self._files:
+            return iter(())
         earlier, self._files = self._files, {descriptor: _stamp(descriptor) for descriptor in self._files}
         before, self._written = self._written, _bytes_written()
         changed = (each for each, stamp in self._files.items() if stamp and earlier[each] not in (None, stamp))

@@ -1,4 +1,4 @@
-"""A world that looks around each time that control passes between a process, a seam and the outside.
+"""Looking around each time that control passes between a process, a seam and the outside.
 
 That is too slow for every world of a search. It is done in replays, and in the worlds that a search runs again.
 """
@@ -6,11 +6,9 @@ That is too slow for every world of a search. It is done in replays, and in the 
 from __future__ import annotations
 
 import sys
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
-from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.uncontrolled.descriptors import AVAILABLE, DescriptorWatch
@@ -18,89 +16,72 @@ from elsewhen.world.uncontrolled.files import WRITTEN
 from elsewhen.world.uncontrolled.memory import MemoryWatch
 from elsewhen.world.uncontrolled.seeing import unwatched
 from elsewhen.world.uncontrolled.sockets import about, peer_of
-from elsewhen_stores.faults.draws import FaultDraw
 
 _MEMORY_EFFORT = 3_000_000
 """References to compare, about a tenth of a second's worth. Past that, looks at memory get ever rarer."""
 
 
-class InspectedKernel(Kernel):
-    _current: Incarnation | None = None
-    _turn: Incarnation | None = None
-    """The process whose own code is running."""
-    _sockets: DescriptorWatch | None = None
-    _memory: MemoryWatch | None = None
-
-    def inspect(self, subject: object, *, memory: bool) -> None:
-        self._subject = subject
-        self._watches_memory = memory
-        self._seams: Counter[Incarnation | None] = Counter()
+class Inspector:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self.trace = kernel.trace
+        self._turn: Incarnation | None = None
+        """The process whose own code is running."""
+        self._sockets: DescriptorWatch | None = None
+        self._memory: MemoryWatch | None = None
         self._met: set[object] = set()
         self._reset: set[tuple[str | None, str]] = set()
         """The memory that each process's `on_exit` functions take care of."""
         self._effort = self._turns = 0
-        self._is_measured = False
+        self._is_measured = self._has_run = False
 
-    @property
-    def current(self) -> Incarnation | None:
-        return self._current
+    def begin(self, subject: object, *, memory: bool) -> None:
+        self._subject, self._watches_memory = subject, memory
+        self._kernel.strands.on_switch = self._pass_turn
+        self._kernel.points.on_visit = self._look_at_methods if memory else None
+        self._kernel.resources.callback(self._close)
 
-    @current.setter
-    def current(self, life: Incarnation | None) -> None:
-        if life is not self._current:
-            self._current = life
-            self._pass_turn()
+    def watching_exit(self, life: Incarnation, action: Callable[[], object]) -> Callable[[], object]:
+        """Wrap an `on_exit` function, to see which memory it resets."""
 
-    def enter_seam(self, life: Incarnation | None) -> None:
-        self._seams[life] += 1
-        self._pass_turn()
-
-    def leave_seam(self, life: Incarnation | None) -> None:
-        self._seams[life] -= 1
-        self._pass_turn()
-
-    def visit(self, *args: Any, **kwargs: Any) -> Sequence[FaultDraw]:
-        if self._memory is not None and self._turn is not None and self.is_on_its_thread():
-            for sighting in self._memory.running_in(sys._getframe()):
-                self.trace.see(sighting, locate=False)
-        return super().visit(*args, **kwargs)
-
-    def on_exit(self, life: Incarnation, action: Callable[[], object]) -> None:
         def resetting() -> object:
             self._changes(None)
             result = action()
             self._reset.update((each.words, life.name) for each in self._changes(life))
             return result
 
-        super().on_exit(life, resetting if self._watches_memory else action)
+        return resetting
 
-    def drive(self, until_ns: int | None) -> None:
-        try:
-            super().drive(until_ns)
-        finally:
-            if self._sockets is not None and not self.scheduler.closed:
-                self._sockets.stirred(thorough=True)
+    def _look_at_methods(self) -> None:
+        if self._memory is not None and self._turn is not None:
+            for sighting in self._memory.running_in(sys._getframe()):
+                self.trace.see(sighting, locate=False)
 
-    def close(self) -> None:
-        try:
-            super().close()
-        finally:
-            if self._sockets is not None:
-                self._sockets.close()
-            self._sockets = self._memory = self._subject = None
-            seen = self.trace.sightings.items()
-            self.trace.sightings = {key: each for key, each in seen if (each.words, each.if_crashed) not in self._reset}
+    def _close(self) -> None:
+        if self._sockets is not None:
+            self._sockets.close()
+        self._sockets = self._memory = self._subject = None
+        seen = self.trace.sightings.items()
+        self.trace.sightings = {key: each for key, each in seen if (each.words, each.if_crashed) not in self._reset}
 
     def _pass_turn(self) -> None:
-        ended, life = self._turn, None if self._seams[self._current] else self._current
-        if life is ended or self.scheduler.closed or not self.is_on_its_thread():
+        strands, scheduler = self._kernel.strands, self._kernel.scheduler
+        if scheduler.closed or not strands.is_on_its_thread():
             return
-        self._turn = life
-        with unwatched():
-            if AVAILABLE:
-                self._look_at_descriptors(ended)
-            if self._watches_memory:
-                self._look_at_memory(ended, life)
+        ended, life = self._turn, None if strands.current.seams else strands.life
+        if life is not ended:
+            self._turn, self._has_run = life, True
+            here.kernel, inside = None, here.kernel  # `unwatched`, at a fraction of its cost
+            try:
+                if AVAILABLE:
+                    self._look_at_descriptors(ended)
+                if self._watches_memory:
+                    self._look_at_memory(ended, life)
+            finally:
+                here.kernel = inside
+        if self._has_run and self._sockets is not None and not scheduler.in_job:  # back in the subject's body
+            self._has_run = False
+            self._sockets.stirred(thorough=True)
 
     def _look_at_descriptors(self, ended: Incarnation | None) -> None:
         sockets = self._sockets = self._sockets or DescriptorWatch()

@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from elsewhen.world.compat.patching import Patch, wrapped
-from elsewhen.world.core.current import IN_EFFECT, collector, here
+from elsewhen.world.core.collector import collector
+from elsewhen.world.core.kernel import Kernel, here
+from elsewhen.world.core.processes import IN_EFFECT
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import callers, is_ours, is_stdlib, is_users
 
-if TYPE_CHECKING:
-    from elsewhen.world.core.kernel import Kernel
+
+class Started:
+    """The real things that one world has set going."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.threads = False
+        self.subprocesses: set[int] = set()
+        """By the id of their objects."""
 
 
 def watching() -> Kernel | None:
@@ -25,7 +33,7 @@ def watching() -> Kernel | None:
 def in_bare_process() -> Kernel | None:
     """Return the world if one of its processes is running, and not behind an effect or a store backend."""
     kernel = here.kernel
-    return None if kernel is None or kernel.current is None or IN_EFFECT.get() else watching()
+    return None if kernel is None or kernel.strands.life is None or IN_EFFECT.get() else watching()
 
 
 def see_start(what: str, words: str, *, if_repeated: bool = False) -> None:

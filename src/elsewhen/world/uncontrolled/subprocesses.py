@@ -10,7 +10,7 @@ from typing import Any
 from elsewhen.world.compat.cpython import redirected
 from elsewhen.world.compat.patching import Patch, stored_attribute, wrapped
 from elsewhen.world.core.sites import callers, is_users
-from elsewhen.world.uncontrolled.seeing import asker, is_importing, see_start, see_use, unwatched, watching
+from elsewhen.world.uncontrolled.seeing import Started, asker, is_importing, see_start, see_use, unwatched, watching
 
 # These run programs to learn facts about the machine, which are the same in every world.
 _MACHINE_FACTS = frozenset({"ctypes.util", "platform", "uuid"})
@@ -55,7 +55,7 @@ def _starting(describe: Callable[..., str]) -> Callable[[Any], Callable[..., Any
             with unwatched():
                 result = real(*args, **kwargs)
             if kernel and args:
-                kernel.ambient.started.add(id(args[0]))
+                kernel.state[Started].subprocesses.add(id(args[0]))
             return result
 
         return start
@@ -74,7 +74,12 @@ def _older_pipe(popen: type, name: str) -> Patch:
         if name not in vars(self):
             raise AttributeError(name)
         kernel, pipe = watching(), vars(self)[name]
-        if kernel and pipe is not None and getattr(self, "pid", None) and id(self) not in kernel.ambient.started:
+        if (
+            kernel
+            and pipe is not None
+            and getattr(self, "pid", None)
+            and id(self) not in kernel.state[Started].subprocesses
+        ):
             see_use(f"a subprocess ({_program(self.args)})", f"subprocess {_program(self.args)}")
         return pipe
 

@@ -13,10 +13,11 @@ from typing import Any
 
 from elsewhen.world.compat.cpython import methods
 from elsewhen.world.compat.patching import Patch, wrapped
-from elsewhen.world.core.current import here
+from elsewhen.world.compat.threading_internals import waiters_of
+from elsewhen.world.core.kernel import here
 from elsewhen.world.core.sites import callers, is_ours, is_stdlib
 from elsewhen.world.core.trace import Trace
-from elsewhen.world.uncontrolled.seeing import noticed, noticing, see_start, see_use, unwatched, watching
+from elsewhen.world.uncontrolled.seeing import Started, noticed, noticing, see_start, see_use, unwatched, watching
 
 _CODE = (ModuleType, type, FunctionType, BuiltinFunctionType, FrameType, CodeType)
 """Everything can be reached through these."""
@@ -64,12 +65,12 @@ def _starting(owner: object, name: str, describe: Callable[..., str]) -> Patch:
 def _see(see: Callable[[str, str], None], name: str) -> None:
     see(f"a real thread ({name})", f"thread {name}")
     if here.kernel is not None:
-        here.kernel.ambient.threaded = True
+        here.kernel.state[Started].threads = True
 
 
 def _notifying(condition: Any, *_: object, **__: object) -> None:
     """Waiters of the world's own are no locks."""
-    if any(isinstance(waiter, _thread.LockType) for waiter in list(condition._waiters)):
+    if any(isinstance(waiter, _thread.LockType) for waiter in list(waiters_of(condition))):
         _see_holder_of(condition, "waiting")
 
 
@@ -80,7 +81,7 @@ def _putting(queue: object, *_: object, **__: object) -> None:
 
 def _see_holder_of(thing: object, unnamed: str | None) -> None:
     kernel = watching()
-    if kernel is None or (kernel.ambient.threaded and _has_nothing_to_add(kernel.trace)):
+    if kernel is None or (kernel.state[Started].threads and _has_nothing_to_add(kernel.trace)):
         return
     frames, me = sys._current_frames(), threading.current_thread()
     holders = [each for each in threading.enumerate() if each is not me and _holds(frames.get(each.ident or 0), thing)]

@@ -9,21 +9,17 @@ import builtins
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from elsewhen.world.ambient.sets.keys import natural
 from elsewhen.world.ambient.sets.walks import TIED, VARIES, Order, SetOrder, walk
 from elsewhen.world.compat.cpython import redirected
 from elsewhen.world.compat.patching import Patch
 from elsewhen.world.compat.set_layout import LISTS_READ_THE_TABLE, calls_init, diverted
-from elsewhen.world.core.current import collector, here
+from elsewhen.world.core.collector import collector
+from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.sightings import HASH_WORDS, Sighting
 from elsewhen.world.core.sites import is_ours, is_users, parked_site
-
-if TYPE_CHECKING:
-    from elsewhen.world.core.kernel import Kernel
-
-__all__ = ["SetOrder", "patches"]
 
 HASH = Sighting("hash()", HASH_WORDS, False, problem=f"{VARIES}: use zlib.crc32, or fix PYTHONHASHSEED")
 BROKEN = Sighting("the order of a set whose elements' hashes have changed", "order changed", False, problem=VARIES)
@@ -51,10 +47,14 @@ def patches() -> list[Patch]:
     return found
 
 
+def set_order_of(kernel: Kernel) -> SetOrder:
+    return SetOrder(kernel.seed, kernel.trace.set_order, kernel.trace)
+
+
 def _order(kernel: Kernel, items: Any, caller: FrameType | None) -> tuple[Order, bool] | None:
     """Return the order in which a caller sees a set, or None for the natural one, and record the sighting."""
     size = set.__len__(items) if issubclass(type(items), set) else frozenset.__len__(items)
-    orders = kernel.set_order
+    orders = kernel.state[set_order_of]
     if size < 2 or collector.running:
         return None
     while caller is not None and caller.f_globals is globals():  # a stand-in that handed its argument on
@@ -73,11 +73,11 @@ def _sight(kernel: Kernel, caller: FrameType, order: Order) -> None:
     if len(trace.set_sites) < _MOST_SITES and (site := parked_site(caller)):
         trace.set_sites[site] = None
     if is_users(caller.f_code.co_filename):
-        if kernel.current is not None:
+        if kernel.strands.life is not None:
             trace.own_sets_from = -1
         elif trace.own_sets_from is None:
             trace.own_sets_from = len(trace.trail.visits)
-        if order.tied and kernel.current is not None:
+        if order.tied and kernel.strands.life is not None:
             trace.see(TIED)
 
 
@@ -99,7 +99,7 @@ def _listed(items: Any, caller: FrameType | None) -> Any:
     if fresh:
         order.credit += order.size
         return items if order.queue is None else order.queue.copy()
-    return [*walk(kernel.set_order, items, order, fresh)]
+    return [*walk(kernel.state[set_order_of], items, order, fresh)]
 
 
 def _disown(error: BaseException) -> None:
@@ -110,7 +110,7 @@ def _iter(real: _Function) -> _Function:
     def __iter__(items: Any, /) -> Any:
         kernel = here.kernel
         if kernel is not None and (found := _order(kernel, items, sys._getframe().f_back)):
-            return walk(kernel.set_order, items, *found)
+            return walk(kernel.state[set_order_of], items, *found)
         # Threads count on `tuple(s)` being one step. Another thread can run after a call, but not after unpacking.
         (iterator,) = map(real, (items,))
         return iterator
@@ -124,7 +124,7 @@ def _pop(real: _Function) -> _Function:
         found = kernel and issubclass(type(items), set) and _order(kernel, items, sys._getframe().f_back)
         if kernel and found and found[0].queue is not None:
             try:
-                return kernel.set_order.pop(items, *found)
+                return kernel.state[set_order_of].pop(items, *found)
             except LookupError:
                 kernel.trace.see(BROKEN)
         try:
@@ -133,7 +133,7 @@ def _pop(real: _Function) -> _Function:
             _disown(error)
             raise
         if kernel and found and not found[1]:
-            kernel.set_order.check_natural(found[0], item)
+            kernel.state[set_order_of].check_natural(found[0], item)
         return item
 
     return pop
@@ -213,17 +213,17 @@ def _hash(real: _Function) -> _Function:
 
     def stand_in(value: Any, /) -> Any:
         kernel = here.kernel
-        passed = None if kernel is None else kernel.set_order.keys.hashed
+        passed = None if kernel is None else kernel.state[set_order_of].keys.hashed
         try:
             if kernel is None or passed is None:
                 result = real(value)
             else:
                 passed.append(value)
-                kernel.set_order.keys.hashed = None
+                kernel.state[set_order_of].keys.hashed = None
                 try:
                     return real(value)
                 finally:
-                    kernel.set_order.keys.hashed = passed
+                    kernel.state[set_order_of].keys.hashed = passed
         except BaseException as error:
             _disown(error)
             raise
@@ -239,7 +239,7 @@ def _hash(real: _Function) -> _Function:
 def _sight_hash(kernel: Kernel, value: object, caller: FrameType) -> None:
     if collector.running or _is_hashing(caller, -1) or _is_a_hash_method(caller):
         return
-    if kernel.set_order.keys.hash_varies(value):
+    if kernel.state[set_order_of].keys.hash_varies(value):
         kernel.trace.see(HASH)
 
 

@@ -1,0 +1,58 @@
+"""All that an adapter may import of a world. It is private for now, and may change in any release (ADR 18)."""
+
+from elsewhen.world.compat.cpython import redirected
+from elsewhen.world.compat.patching import Patch, Undo, wrapped
+from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.scheduler import nanoseconds
+from elsewhen.world.core.waits import Meaning
+from elsewhen.world.events.decisions import plain
+from elsewhen.world.seam import Call, Seam, WaitQueue, current_seam
+from elsewhen.world.setup import Subject
+from elsewhen.world.twins import ambience_of, run_twin
+from elsewhen.world.uncontrolled.databases import ManagedFiles
+from elsewhen.world.uncontrolled.seeing import unwatched
+from elsewhen.world.world import World, seam_of
+from elsewhen_stores.faults.kinds import (
+    CALL,
+    SECOND_NS,
+    Access,
+    Action,
+    Duration,
+    FaultKind,
+    Operation,
+    Phase,
+    Wording,
+    declare,
+)
+
+__all__ = [
+    "CALL",
+    "SECOND_NS",
+    "Access",
+    "Action",
+    "Call",
+    "Duration",
+    "FaultKind",
+    "Incarnation",
+    "ManagedFiles",
+    "Meaning",
+    "Operation",
+    "Patch",
+    "Phase",
+    "Seam",
+    "Subject",
+    "Undo",
+    "WaitQueue",
+    "Wording",
+    "World",
+    "ambience_of",
+    "current_seam",
+    "declare",
+    "nanoseconds",
+    "plain",
+    "redirected",
+    "run_twin",
+    "seam_of",
+    "unwatched",
+    "wrapped",
+]

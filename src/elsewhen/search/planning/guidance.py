@@ -1,0 +1,66 @@
+"""What the calm world says about where to strike first."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from elsewhen.search.mechanisms import Shape, in_turns, shape_of
+from elsewhen.world.core.trace import Decision, Trace
+from elsewhen.world.events.decisions import plain, stamped
+from elsewhen_spi import Record
+from elsewhen_stores.faults.draws import FaultDraw
+from elsewhen_stores.faults.kinds import KINDS, Action, Sort, with_action
+
+_MOST_DECISIONS = 8
+_MOST_EVENTS = 100
+_MOST_HINTS = 20
+
+
+def decision_hints(calm: Trace, kinds: Collection[str]) -> list[FaultDraw]:
+    """Return draws at the events that a decision depends on, found by asking its rule about altered views."""
+    if not calm.decisions or not any(
+        KINDS[kind].action in (Action.DELAY, Action.DROP, Action.REPEAT) for kind in kinds
+    ):
+        return []
+    decisions = list({(decision.process, decision.name): decision for decision in calm.decisions}.values())
+    hints = in_turns(_hints_for(decision, calm, kinds) for decision in decisions[:_MOST_DECISIONS])
+    return list(dict.fromkeys(islice(hints, _MOST_HINTS)))
+
+
+def _hints_for(decision: Decision, calm: Trace, kinds: Collection[str]) -> Iterator[FaultDraw]:
+    points = {point.row[2]: point for point in calm.points if point.row and point.process == decision.process}
+    view = stamped(decision.received[: decision.known])
+    for at in islice(reversed(range(len(view))), _MOST_EVENTS):
+        point = points.get(view[at].position)
+        if point is None:
+            continue
+        fitting = [kind for kind in kinds if kind in point.kinds]
+        delays, drops, repeats = (with_action(fitting, each) for each in (Action.DELAY, Action.DROP, Action.REPEAT))
+        if (delays or drops) and _flips(decision, view[:at] + view[at + 1 :]):
+            too_late = {"by_ns": decision.time_ns - point.time_ns + 1}
+            yield from (point.draw(kind.name, {**too_late, **kind.sizes[0]}) for kind in delays)
+            yield from (point.draw(kind.name, dict(kind.sizes[0])) for kind in drops)
+        if repeats and _flips(decision, view[: at + 1] + view[at:]):
+            yield from (point.draw(kind.name, dict(kind.sizes[0])) for kind in repeats)
+
+
+def _flips(decision: Decision, view: list[Record]) -> bool:
+    try:
+        return bool(plain(decision.rule(view)) != decision.option)
+    except Exception:
+        return True  # a view that breaks the rule is worth a world too
+
+
+def around_effects(calm: Trace) -> set[Shape]:
+    """Return the shapes of effects and of what a process does next: the gap between doing and recording."""
+    shapes, acted = set(), set()
+    for point in calm.points:
+        sort, writes = point.operation.sort, point.operation.may_write
+        if sort is Sort.CALL or (writes and point.process in acted):
+            shapes.add(shape_of(point))
+        if sort is Sort.CALL:
+            acted.add(point.process)
+        elif writes or sort is Sort.MESSAGE:
+            acted.discard(point.process)
+    return shapes

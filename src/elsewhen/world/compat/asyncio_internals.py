@@ -1,0 +1,103 @@
+"""The private parts of asyncio and of its executors that a world relies on."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import sys
+from asyncio import events, mixins, taskgroups, tasks
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from elsewhen.world.compat.patching import require
+
+require(asyncio, "_enter_task", "_leave_task", "_get_running_loop", "_set_running_loop")
+require(asyncio.Task, "_fut_waiter", "_log_destroy_pending", "_log_traceback", "_exception")
+require(asyncio.Condition(), "_waiters")
+require(asyncio.TaskGroup(), "_tasks")
+require(mixins, "_LoopBoundMixin")
+require(tasks, "_GatheringFuture")
+require(ThreadPoolExecutor(1), "_max_workers", "_shutdown", "_threads")
+require(ThreadPoolExecutor(1), "_create_worker_context" if sys.version_info >= (3, 14) else "_initializer")
+
+enter_task, leave_task = asyncio._enter_task, asyncio._leave_task
+running_loop, set_running_loop = asyncio._get_running_loop, asyncio._set_running_loop
+
+Gathering: Any = vars(tasks)["_GatheringFuture"]
+LOOP_OF_A_PRIMITIVE = vars(mixins)["_LoopBoundMixin"], "_get_loop"
+"""The method by which a lock or a queue binds itself to one loop."""
+MODULES_WITH_SETS = tasks, taskgroups
+
+STEP_NAMES = frozenset({None, "task_wakeup", "__step", "__wakeup"})
+"""Of the callbacks by which a task schedules its own next step. That of a first step or a bare yield has no name."""
+
+EAGER_FACTORY_CODE = getattr(getattr(asyncio, "eager_task_factory", None), "__code__", ...)
+"""Every factory that `create_eager_task_factory` makes has this code. Python 3.11 has none."""
+
+
+class BareLoop(asyncio.BaseEventLoop):
+    """A `BaseEventLoop` without its queue, timers and executor."""
+
+    def __init__(self) -> None:
+        self._debug = self._closed = False
+        self._exception_handler = None
+        self.slow_callback_duration = math.inf
+
+    def mark_closed(self) -> None:
+        self._closed = True
+
+    def __del__(self) -> None:
+        """It holds nothing to release."""
+
+
+def policy_class() -> type:
+    # From Python 3.14 on the public name warns, though asyncio itself still goes through the policy.
+    return type(getattr(events, "_get_event_loop_policy", asyncio.get_event_loop_policy)())
+
+
+def awaited_by(task: Any) -> Any:
+    """Return the future that a task is suspended on, if any."""
+    return task._fut_waiter
+
+
+def parts_of(whole: Any) -> Iterable[Any]:
+    """Return what a `gather` or a task group, of asyncio or anyio, is made of."""
+    return getattr(whole, "_children", None) or getattr(whole, "_tasks", ())
+
+
+def waiters_of(condition: Any) -> Iterable[asyncio.Future[bool]]:
+    return list(condition._waiters)
+
+
+def unretrieved_error(future: Any) -> BaseException | None:
+    """Return the error that nobody has asked a future for, without asking it."""
+    return future._exception if future._log_traceback else None
+
+
+def silence(future: Any) -> None:
+    """Keep its finaliser from reporting an error, or a task that is unfinished."""
+    future._log_traceback = False
+    if hasattr(future, "_log_destroy_pending"):
+        future._log_destroy_pending = False
+
+
+def most_workers(executor: Any) -> float:
+    return float(getattr(executor, "_max_workers", math.inf))
+
+
+def is_shut_down(executor: Any) -> bool:
+    return bool(getattr(executor, "_shutdown", False))
+
+
+def has_real_threads(executor: Any) -> bool:
+    return bool(executor._threads)
+
+
+def initializer_of(executor: Any) -> Callable[[], object] | None:
+    if not isinstance(executor, ThreadPoolExecutor):
+        return None
+    if sys.version_info >= (3, 14):
+        return executor._create_worker_context().initialize
+    function, args = executor._initializer, executor._initargs
+    return None if function is None else lambda: function(*args)
