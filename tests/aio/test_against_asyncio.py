@@ -136,6 +136,31 @@ async def a_handler_gets_the_error_of_a_task_that_nobody_holds():
     return seen
 
 
+def a_task_that_main_leaves_takes_a_step_and_its_error_is_handled():
+    async def left():
+        try:
+            await asyncio.sleep(3600)
+        finally:
+            raise KeyError
+
+    async def main():
+        asyncio.get_running_loop().set_exception_handler(lambda _, context: seen.append(type(context["exception"])))
+        kept.append(asyncio.create_task(left()))
+
+    seen, kept = [], []
+    asyncio.run(main())
+    return seen
+
+
+def a_loop_can_be_stopped_before_it_runs():
+    log = []
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.call_soon(log.append, 1)
+        loop.stop()
+        loop.run_forever()
+    return log
+
+
 def a_run_tidies_up():
     async def rows():
         try:
@@ -181,6 +206,8 @@ def a_loop_runs_only_while_it_is_run():
         a_threads_loop_runs_while_the_main_one_is_blocked,
         a_handler_gets_a_callbacks_error,
         a_handler_gets_the_error_of_a_task_that_nobody_holds,
+        a_task_that_main_leaves_takes_a_step_and_its_error_is_handled,
+        a_loop_can_be_stopped_before_it_runs,
         a_run_tidies_up,
         a_loop_runs_only_while_it_is_run,
     ],
@@ -220,29 +247,58 @@ def test_a_modules_executor_is_shut_down_for_one_world_only():
     assert [in_a_world(lambda: asyncio.run(main())) for _ in range(2)] == [1, 1]
 
 
-@pytest.mark.parametrize("nap", [lambda world: world.sleep(5), lambda world: next(map(world.sleep, [5]))])
+@pytest.mark.parametrize("nap", [lambda world: world.sleep(5), lambda world: (lambda: world.sleep(5))()])
 def test_a_sleep_is_awaited_or_blocks_however_it_is_reached(nap):
     async def subject(world):
         await asyncio.gather(nap(world), nap(world))
         assert world.time() == 5
         nap(world)
         assert world.time() == 10
+        await asyncio.gather(*(lambda: [nap(world), nap(world)])(), *(nap(world) for _ in range(2)))
+        assert world.time() == 15
+        (lambda: (nap(world), nap(world)))()
+        assert world.time() == 25
 
     passes(subject)
 
 
-def test_nothing_runs_after_a_blocking_sleep_that_the_world_ends():
-    def subject(world):
-        async def main():
-            world.sleep(100)
-            woke.append(1)
+def test_a_run_whose_result_a_plain_function_holds_waits_in_place():
+    async def subject(world):
+        def checked(step):
+            result = step()
+            assert done == [1]
+            return result
 
-        world.spawn("p", main)
-        world.run(1)
+        done = []
+        world.spawn("p", done.append, 1)
+        checked(lambda: world.run())
 
-    woke = []
     passes(subject)
-    assert woke == []
+
+
+def test_a_run_that_is_never_awaited_is_unknown():
+    async def subject(world):
+        _ = [world.run()]
+
+    assert "world.run was called at " in ew.replay(subject).verdicts[0].explanation
+
+
+def test_a_timer_that_is_set_for_now_again_and_again_lets_time_pass():
+    async def subject(world):
+        def again():
+            if world.time() < 0.002:
+                loop.call_at(loop.time(), again)
+
+        loop = asyncio.get_running_loop()
+        again()
+        await asyncio.sleep(1)
+
+    passes(subject)
+
+
+def test_an_error_that_a_handler_had_is_noted():
+    (note,) = passes(lambda world: a_handler_gets_the_error_of_a_task_that_nobody_holds()).notes
+    assert note.startswith("an error (KeyError) at tests/aio/test_against_asyncio.py")
 
 
 def test_an_async_subject_may_be_the_first_to_need_asyncio():

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import queue
 import threading
 import time
@@ -71,11 +72,49 @@ def test_a_wait_that_may_be_idle_or_stuck_is_noted_until_it_is_allowed(fire):
     assert passes(lambda world: (world.allow("wait"), subject(world))).notes == ()
 
 
-def test_an_event_that_nobody_could_set_is_a_wait_for_good():
-    async def serve():
-        await asyncio.Event().wait()
+def serving(serve):
+    return lambda world: (world.spawn("p", serve), world.run())
 
-    assert passes(lambda world: (world.spawn("p", serve), world.run())).notes == ()
+
+@pytest.mark.parametrize("for_good", [lambda: asyncio.Event().wait(), asyncio.Future, lambda: asyncio.Queue().get()])
+def test_a_wait_that_nobody_could_end_is_no_note(for_good):
+    async def serve():
+        await for_good()
+
+    assert passes(serving(serve)).notes == ()
+
+
+@pytest.mark.parametrize("wait", [asyncio.gather, lambda future: asyncio.wait([future]), lambda future: future])
+def test_a_future_that_somebody_might_have_set_is_a_note(wait):
+    async def serve():
+        future = asyncio.Future()
+        await wait(future)
+
+    assert "still waiting" in passes(serving(serve)).notes[0]
+
+
+@contextlib.asynccontextmanager
+async def holding(lock):
+    async with lock:
+        yield
+
+
+@pytest.mark.parametrize(
+    "take", [lambda lock: asyncio.wait_for(lock.acquire(), None), lambda lock: holding(lock).__aenter__()]
+)
+def test_a_lock_is_seen_through_what_wraps_it(take):
+    async def serve():
+        async with (lock := asyncio.Lock()):
+            await take(lock)
+
+    assert "Lock.acquire()" in deadlock_of(serving(serve))
+
+
+def test_a_task_that_waits_for_itself_through_wait():
+    async def serve():
+        await asyncio.wait([asyncio.current_task()])
+
+    assert "serve#0" in deadlock_of(serving(serve))
 
 
 def test_tasks_that_await_each_other():

@@ -55,3 +55,18 @@ def test_an_effect_can_narrow_its_faults():
 )
 def test_a_bad_effect_is_refused_in_the_calm_world(options, cause):
     assert cause in calling(**options)[2].verdicts[0].explanation
+
+
+@pytest.mark.parametrize(("wrap", "outcome"), [(RuntimeError, "PASS"), (lambda error: RuntimeError(), "FAIL")])
+def test_an_error_that_holds_an_injected_one_is_injected(wrap, outcome):
+    def subject(world):
+        def work():
+            try:
+                world.effect("call", int)()
+            except ew.Unavailable as error:
+                raise wrap(error)  # noqa: B904
+
+        world.spawn("p", work)
+        world.run()
+
+    assert ew.replay(subject, [ew.FaultDraw("reject")]).outcome == outcome

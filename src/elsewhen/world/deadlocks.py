@@ -6,6 +6,7 @@ What a wait means is declared: by its `WaitQueue`, or for the primitives of Pyth
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from types import FrameType
@@ -26,13 +27,18 @@ _LIBRARIES = frozenset({"asyncio", "anyio", "threading", "queue", "concurrent"})
 _MOST_LINES = 30
 _STILL_WAITING = "when nothing was left to run: a deadlock, unless it is idle"
 
-# By the ending of the primitive's class and method. Any other, such as `Queue.get`, waits for work to arrive.
-_STUCK = (
-    *("Lock.acquire", "Lock.__aenter__", "Condition.acquire", "Condition.__aenter__"),
-    *("Semaphore.__aenter__", "Semaphore.__enter__", "BoundedSemaphore.acquire", "CapacityLimiter.__aenter__"),
-    *("Queue.put", "Queue.join", "SendStream.send", "Barrier.wait"),
-)
-_UNDECIDED = ("Event.wait", "Condition.wait", "Condition.wait_for", "Semaphore.acquire", "Future.result")
+# By the ending of a primitive's class and method. The outermost that is listed counts.
+_MEANINGS = {
+    Meaning.STUCK: (
+        *("Lock.acquire", "Lock.__aenter__", "Condition.acquire", "Condition.__aenter__"),
+        *("Semaphore.__aenter__", "Semaphore.__enter__", "BoundedSemaphore.acquire"),
+        *("CapacityLimiter.__aenter__", "CapacityLimiter.acquire"),
+        *("Queue.put", "Queue.join", "SendStream.send", "Barrier.wait"),
+    ),
+    Meaning.UNDECIDED: ("Event.wait", "Condition.wait", "Condition.wait_for", "Semaphore.acquire", "Future.result"),
+    Meaning.IDLE: ("Queue.get", "ReceiveStream.receive", "sleep", "to_thread", "run_sync"),
+}
+_LISTED = tuple(name for names in _MEANINGS.values() for name in names)
 
 
 @attrs.define(eq=False, slots=False)
@@ -43,6 +49,8 @@ class _Waiter:
     on: Any
     """A wait queue, a future, a condition or None."""
     task: Any = None
+    parts: Sequence[Any] = ()
+    """The tasks and futures that it waits for together."""
 
     @cached_property
     def call(self) -> tuple[str, FrameType | None]:
@@ -52,7 +60,8 @@ class _Waiter:
             if _is_of_a_library(frame.f_globals.get("__name__", "")):
                 classes = [cls for cls in type(frame.f_locals.get("self")).__mro__ if _is_of_a_library(cls.__module__)]
                 owner = "".join(f"{cls.__name__.removesuffix('Adapter')}." for cls in classes[:1])
-                found = owner + frame.f_code.co_name, frame
+                if (name := owner + frame.f_code.co_name).endswith(_LISTED) or not found[0].endswith(_LISTED):
+                    found = name, frame
             elif not is_ours(frame.f_code.co_filename):
                 break
         return found
@@ -63,23 +72,17 @@ class _Waiter:
             return parked_site(self.frames[0])
         return users_site((frame, frame.f_lineno) for frame in self.frames)
 
-    def meaning(self, kernel: Kernel) -> Meaning:
+    def meaning(self) -> Meaning:
         if isinstance(self.on, WaitQueue):
             return self.on.meaning
         name, frame = self.call
-        if name.endswith(_STUCK):
-            return Meaning.STUCK
-        if frame is not None and name.endswith(_UNDECIDED):
-            # As in `await Event().wait()`, which nobody could ever have ended.
-            return Meaning.IDLE if is_sole_holder(frame) else Meaning.UNDECIDED
-        if (
-            name
-            or self.on is None
-            or hasattr(self.on, "get_coro")
-            or (kernel.runtime and kernel.runtime.parts_of(self.on))
-        ):
-            return Meaning.IDLE  # if it waits for tasks, they speak for it
-        return Meaning.UNDECIDED
+        for meaning, endings in _MEANINGS.items():
+            if frame is not None and name.endswith(endings):
+                # Nobody could ever have ended `await Event().wait()`.
+                return Meaning.IDLE if meaning is Meaning.UNDECIDED and is_sole_holder(frame) else meaning
+        awaited = [each for each in self.parts or [self.on] if each is not None]
+        speak_for_it = all(hasattr(each, "get_coro") or (self.parts and each.done()) for each in awaited)
+        return Meaning.IDLE if speak_for_it else Meaning.UNDECIDED
 
     def describe(self, tasks: dict[int, Strand]) -> str:
         if isinstance(self.on, WaitQueue):
@@ -100,9 +103,9 @@ def judge_waits(kernel: Kernel) -> None:
     waiters, subscriptions = _waiters(kernel), kernel.state[Subscriptions]
     if not waiters:
         return
-    meanings = {each: each.meaning(kernel) for each in waiters}
+    meanings = {each: each.meaning() for each in waiters}
     is_stuck = Meaning.STUCK in meanings.values() or any(subscriptions.is_held_up(each.strand.life) for each in waiters)
-    if is_stuck or _has_ring(kernel, waiters):
+    if is_stuck or _has_ring(waiters):
         kernel.scheduler.fail(describe_deadlock(kernel))
         return
     for each in waiters:
@@ -132,21 +135,20 @@ def _waiters(kernel: Kernel) -> list[_Waiter]:
         if id(wait.on) not in running  # one that waits for a task is represented by the task
     ]
     for strand, task, awaited in tasks:
-        if strand not in blocked:
-            waiters.append(
-                _Waiter(strand, [frame for _, frame in reversed(await_chain(task.get_coro()))], awaited, task)
-            )
+        if strand not in blocked and kernel.runtime is not None:
+            frames = [frame for _, frame in reversed(await_chain(task.get_coro()))]
+            waiters.append(_Waiter(strand, frames, awaited, task, kernel.runtime.parts_of(awaited, frames)))
     return [each for each in waiters if each.strand.life is None or each.strand.life.alive]
 
 
-def _has_ring(kernel: Kernel, waiters: list[_Waiter]) -> bool:
-    """Whether tasks wait for each other, directly or through a `gather` or a task group."""
+def _has_ring(waiters: list[_Waiter]) -> bool:
+    """Whether strands wait for each other: for a task, for several at once, or for a wait queue's holder."""
     graph: TopologicalSorter[int] = TopologicalSorter()
     for each in waiters:
-        if each.task is not None and kernel.runtime is not None:
-            name, frame = each.call
-            whole = frame.f_locals["self"] if frame is not None and name.startswith("TaskGroup.") else each.on
-            graph.add(id(each.task), id(each.on), *map(id, kernel.runtime.parts_of(whole)))
+        if each.task is not None:
+            graph.add(id(each.task), id(each.strand))
+        awaited = each.on.holder if isinstance(each.on, WaitQueue) else each.on
+        graph.add(id(each.strand), id(awaited), *map(id, each.parts))
     try:
         graph.prepare()
     except CycleError:

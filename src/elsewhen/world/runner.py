@@ -17,6 +17,7 @@ from elsewhen.world.core.kernel import Kernel, Settings, here
 from elsewhen.world.core.scheduler import nanoseconds
 from elsewhen.world.deadlocks import describe_deadlock, judge_waits
 from elsewhen.world.events.backends import BackedJournal
+from elsewhen.world.events.deferred import Coroutines
 from elsewhen.world.events.effects import Effects
 from elsewhen.world.events.subscriptions import Subscriptions
 from elsewhen.world.interrupts import interrupts_kept, raise_pending_interrupt
@@ -177,7 +178,7 @@ def _play(setup: Setup, world: World, broken: list[Verdict]) -> bool:
     effects = kernel.state[Seam].state(Effects)
     if effects.failed_assertion is not None:
         kernel.scheduler.fail(*effects.failed_assertion)
-    if kernel.scheduler.failure is None and (forgotten := effects.forgotten()):
+    if kernel.scheduler.failure is None and (forgotten := kernel.state[Seam].state(Coroutines).forgotten()):
         broken.append(Verdict("unawaited", Outcome.UNKNOWN, (), forgotten, error=True))
     if kernel.scheduler.failure is None and kernel.scheduler.queue and (unrun := _unrun_work(kernel)):
         broken.append(Verdict("unrun", Outcome.UNKNOWN, (), f"{unrun}; call world.run() after that", error=True))

@@ -117,6 +117,11 @@ class Seam:
         return self._strands.life
 
     @property
+    def strand(self) -> Strand:
+        """The running strand, to name as a wait queue's `holder`."""
+        return self._strands.current
+
+    @property
     def on_loop(self) -> bool:
         """Whether blocking now would hold up an event loop."""
         return self._strands.current.on_loop

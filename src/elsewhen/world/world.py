@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ParamSpec, TypeVar
 
 from elsewhen.world.cleanup import clean_up
+from elsewhen.world.compat.frames import coroutine_uses_result
+from elsewhen.world.core.awaiting import Done
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.scheduler import nanoseconds
 from elsewhen.world.core.sightings import check_words
 from elsewhen.world.events.decisions import decide
+from elsewhen.world.events.deferred import Coroutines
 from elsewhen.world.events.effects import Effects
 from elsewhen.world.events.store import new_store
 from elsewhen.world.events.subscriptions import Subscriptions
-from elsewhen.world.pending import Pending
 from elsewhen.world.rng import Rng
 from elsewhen.world.seam import Seam
 from elsewhen.world.uncontrolled.inspection import Inspector
@@ -104,10 +107,10 @@ class World:
     def sleep(self, seconds: float) -> Any:
         """Wait in virtual time: like `asyncio.sleep` if awaited, and otherwise like `time.sleep`."""
         kernel, duration_ns = self._kernel, nanoseconds(seconds)
-        if kernel.strands.current.on_loop and not kernel.scheduler.closed:
-            return Pending(kernel, kernel.aio().sleep(duration_ns), partial(kernel.sleep, duration_ns))
+        if kernel.strands.current.on_loop and coroutine_uses_result(sys._getframe(1)):
+            return kernel.state[Seam].state(Coroutines).add(kernel.aio().sleep(duration_ns), "world.sleep")
         kernel.sleep(duration_ns)
-        return None
+        return Done() if kernel.strands.current.on_loop else None
 
     def time(self) -> float:
         """Return this process's clock, in seconds since the world began."""
@@ -143,11 +146,11 @@ class World:
 
     def _run(self, duration_ns: int | None) -> Any:
         kernel = self._kernel
-        if kernel.strands.current.on_loop and not kernel.scheduler.closed:
+        if kernel.strands.current.on_loop and coroutine_uses_result(sys._getframe(2)):
             kernel.check_may_run()
-            return Pending(kernel, kernel.aio().run_world(duration_ns), partial(kernel.run, duration_ns))
+            return kernel.state[Seam].state(Coroutines).add(kernel.aio().run_world(duration_ns), "world.run")
         kernel.run(duration_ns)
-        return None
+        return Done() if kernel.strands.current.on_loop else None
 
 
 def _since_1970_ns(when: object) -> int:

@@ -140,8 +140,8 @@ class Dispatcher:
 
     # Blocking code that waits for async work
 
-    def finish(self, home: TaskSet, awaitable: Any, context: Context | None = None) -> Any:
-        """Block until an awaitable is done, and return its result."""
+    def finish(self, home: TaskSet, awaitable: Any, context: Context | None = None, *, as_a_run: bool = False) -> Any:
+        """Block until an awaitable is done, and return its result. A loop's run also takes the round after that."""
         strands, future = self._strands, awaitable
         if not asyncio.isfuture(future):
             future = self.create_task(
@@ -154,9 +154,11 @@ class Dispatcher:
                     # It starts when a plain function would, and may never block.
                     self._run_now(strand.first_turn)
                     strands.switch(caller)
-                if not future.done():
+                if not future.done() or (as_a_run and home.ready):
                     wait = Wait(self.kernel.waits, future)
                     strand.on_done = wait.wake
+                    if future.done():
+                        wait.wake()
                     wait.block()
         self.wait_for(future)
         return future.result()
@@ -199,6 +201,8 @@ class Dispatcher:
         self, loop: object, duration_ns: int, function: Any, args: Any, context: Context | None, timer: Timer
     ) -> None:
         timer.callback, timer.setter = self._callback(loop, function, args, context, timer), self._strands.current
+        if not duration_ns and self._is_spinning():  # a timer that is set for now, again and again
+            duration_ns = _YIELD_NS
         self._set(timer, timer.callback.strand.home, self._scheduler.deadline(duration_ns))
 
     def at_once(self, home: TaskSet, function: Any, argument: object, context: Context | None) -> None:

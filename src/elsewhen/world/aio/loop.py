@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, copy_context
+from functools import partial
 from typing import Any, NoReturn
 
 from elsewhen.world.aio.dispatch import Dispatcher, Timer
@@ -15,14 +16,17 @@ from elsewhen.world.aio.threads import Pool, Pools
 from elsewhen.world.compat.asyncio_internals import EAGER_FACTORY_CODE, BareLoop, running_loop
 from elsewhen.world.core.collector import collector
 from elsewhen.world.core.errors import WorldFailure, is_assertion
+from elsewhen.world.core.kernel import here
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.scheduler import Owner, nanoseconds
 from elsewhen.world.core.sightings import Sighting
-from elsewhen.world.core.sites import calling_site
+from elsewhen.world.core.sites import calling_site, raising_site
 from elsewhen.world.core.strands import Strand
 from elsewhen.world.core.waits import Meaning, WaitQueue
 from elsewhen.world.uncontrolled.signals import see_handler
 from elsewhen_stores.faults.kinds import SECOND_NS
+
+_HANDLED = "went to the event loop's exception handler, and so did not fail the world"
 
 
 class WorldLoop(BareLoop):
@@ -69,6 +73,8 @@ class WorldLoop(BareLoop):
     def call_soon_threadsafe(  # type: ignore[override]
         self, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
+        if self.is_closed() and here.kernel is not self.kernel:  # somebody has kept it from an earlier world
+            raise RuntimeError("Event loop is closed")
         self.kernel.strands.is_on_its_thread()  # which reports the escape if not
         return self.call_soon(callback, *args, context=context)
 
@@ -147,14 +153,17 @@ class WorldLoop(BareLoop):
 
     def run_until_complete(self, future: Any) -> Any:
         with self.running():
-            return self.dispatcher.finish(self.dispatcher.home(self), future)
+            return self.dispatcher.finish(self.dispatcher.home(self), future, as_a_run=True)
 
     def run_forever(self) -> None:
         with self.running():
             self._stopping().wait()
 
     def stop(self) -> None:
-        self._stopping().wake()
+        if self.is_running():
+            self._stopping().wake()
+        else:  # it takes effect in the next run, or at once if that is under way on the shared loop
+            self.call_soon(self._stopping().wake)
 
     def _stopping(self) -> WaitQueue:
         whose = self.kernel.strands.life if self._shared else None
@@ -193,18 +202,22 @@ class WorldLoop(BareLoop):
         if self.kernel.scheduler.closed or "was destroyed" in message:
             return
         if "never retrieved" not in message:
-            self._handle(context)
+            self.handle_error(self.dispatcher.home(self), context)
         elif strand.on_loop and not collector.running and self.get_exception_handler():
             variables = getattr(context.get("future"), "get_context", copy_context)()
-            self.dispatcher.at_once(self.dispatcher.home(self), self._handle, context, variables)
+            home = self.dispatcher.home(self)
+            self.dispatcher.at_once(home, partial(self.handle_error, home), context, variables)
 
-    def _handle(self, context: dict[str, Any]) -> None:
+    def handle_error(self, home: TaskSet, context: dict[str, Any]) -> None:
         """No handler may hide an assertion."""
         error = context.get("exception")
-        handler = self.get_exception_handler()
+        handler = self._setting("handler", home)
         if handler is None or (error is not None and is_assertion(error)):
             self.default_exception_handler(context)
             return
+        if error is not None and self.kernel.supervisor.injections.cause_of(error) is None:
+            what = f"an error ({type(error).__name__})"
+            self.kernel.trace.see(Sighting(what, "handler", False, raising_site(error), _HANDLED), locate=False)
         try:
             handler(self, context)
         except Exception as own:

@@ -112,7 +112,9 @@ class _Run:
         if internals.running_loop() is not None:
             raise RuntimeError("Runner.run() cannot be called from a running event loop")
         with self.loop.running():
-            return self._runtime.dispatcher.finish(self._home, coro, self._context if context is None else context)
+            return self._runtime.dispatcher.finish(
+                self._home, coro, self._context if context is None else context, as_a_run=True
+            )
 
     def close(self) -> None:
         """As asyncio does: cancel the tasks, close the async generators, wait for the threads, and drop the timers."""
@@ -122,6 +124,14 @@ class _Run:
             task.cancel()
         if left:
             self.run(asyncio.wait(left))
+        for task in left if home.settings.get("handler") else ():
+            if not task.cancelled() and (error := task.exception()) is not None:
+                report = {
+                    "message": "unhandled exception during asyncio.run() shutdown",
+                    "exception": error,
+                    "task": task,
+                }
+                self._context.run(self.loop.handle_error, home, report)
         if self._runtime.generators.open_in(home):
             self.run(self.loop.shutdown_asyncgens())
         if pool.is_busy:

@@ -14,13 +14,12 @@ from elsewhen.world.aio.dispatch import Dispatcher
 from elsewhen.world.aio.loop import WorldLoop
 from elsewhen.world.aio.strands import LoopStrand, TaskSet, resolve
 from elsewhen.world.aio.teardown import Generators, bury, unwind
-from elsewhen.world.compat.asyncio_internals import awaited_by, parts_of
+from elsewhen.world.compat.asyncio_internals import awaited_by, parts_of, waits_for_good
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.scheduler import LAST, TIMER, adopt_greenlets
 from elsewhen.world.core.strands import Strand
 from elsewhen.world.core.waits import WaitQueue
-from elsewhen.world.pending import Pending
 from elsewhen_stores.faults.kinds import SECOND_NS
 
 
@@ -79,8 +78,7 @@ class Runtime:
             strands.leave()
             strands.enter(strand)
             try:
-                result = handler(record)
-                return result.block() if type(result) is Pending else result
+                return handler(record)
             finally:
                 strands.leave()
                 strands.enter(outer)
@@ -138,7 +136,7 @@ class Runtime:
         """Yield each unfinished task of a running loop, with its strand and the future or wait queue that it awaits."""
         for strand in self.dispatcher.tasks.values():
             if strand.home.stalled is None:
-                awaited = awaited_by(strand.task)
+                awaited = None if waits_for_good(strand.task) else awaited_by(strand.task)
                 yield strand, strand.task, self._queued.get(awaited, awaited)
 
     parts_of = staticmethod(parts_of)

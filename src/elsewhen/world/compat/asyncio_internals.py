@@ -8,6 +8,7 @@ import sys
 from asyncio import events, mixins, taskgroups, tasks
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from types import FrameType
 from typing import Any
 
 from elsewhen.world.compat.patching import require
@@ -17,7 +18,7 @@ require(asyncio.Task, "_fut_waiter", "_log_destroy_pending", "_log_traceback", "
 require(asyncio.Condition(), "_waiters")
 require(asyncio.TaskGroup(), "_tasks")
 require(mixins, "_LoopBoundMixin")
-require(tasks, "_GatheringFuture")
+require(tasks, "_GatheringFuture", "_wait")
 require(ThreadPoolExecutor(1), "_max_workers", "_shutdown", "_threads")
 require(ThreadPoolExecutor(1), "_create_worker_context" if sys.version_info >= (3, 14) else "_initializer")
 
@@ -61,9 +62,21 @@ def awaited_by(task: Any) -> Any:
     return task._fut_waiter
 
 
-def parts_of(whole: Any) -> Iterable[Any]:
-    """Return what a `gather` or a task group, of asyncio or anyio, is made of."""
-    return getattr(whole, "_children", None) or getattr(whole, "_tasks", ())
+def waits_for_good(task: Any) -> bool:
+    """Whether nobody else holds the future that a task awaits, as in `await asyncio.Future()`."""
+    # The task and its iterator hold it, and so does the call.
+    return not hasattr(task._fut_waiter, "_children") and sys.getrefcount(task._fut_waiter) <= 3
+
+
+def parts_of(awaited: Any, frames: Iterable[FrameType]) -> list[Any]:
+    """Return what a task waits for through `gather`, `wait` or a task group. Its frames come innermost first."""
+    for frame in frames:
+        code = frame.f_code
+        if code is vars(tasks)["_wait"].__code__:
+            return list(frame.f_locals["fs"])
+        if code.co_qualname.startswith("TaskGroup.") and frame.f_globals["__name__"].startswith(("asyncio", "anyio")):
+            return list(frame.f_locals["self"]._tasks)
+    return list(getattr(awaited, "_children", ()))
 
 
 def waiters_of(condition: Any) -> Iterable[asyncio.Future[bool]]:

@@ -5,24 +5,44 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable
-from opcode import opmap
+from collections.abc import Callable, Iterator
+from opcode import opmap, opname
 from types import CodeType, FrameType
 from typing import Any
 
-from elsewhen.world.compat.patching import Undo, require
+from elsewhen.world.compat.patching import require
+from elsewhen.world.core.sites import callers, is_ours
 
-require(opmap, "CACHE", "EXTENDED_ARG", "GET_AWAITABLE", of="Python's opcodes")
+require(opmap, "CACHE", "EXTENDED_ARG", "GET_AWAITABLE", "POP_TOP", "RETURN_VALUE", of="Python's opcodes")
 
-_FILLER = opmap["CACHE"], opmap["EXTENDED_ARG"]
+_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_COLLECTING = ("LIST_APPEND", "SET_ADD", "MAP_ADD", "YIELD_VALUE")
 
 
 def awaits_result(caller: FrameType) -> bool:
     """Whether the call that a frame is making is the operand of an `await`."""
-    code, at = caller.f_code.co_code, caller.f_lasti + 2
-    while code[at] in _FILLER:
-        at += 2
-    return code[at] == opmap["GET_AWAITABLE"]
+    return next(_operations(caller)) == "GET_AWAITABLE"
+
+
+def coroutine_uses_result(caller: FrameType) -> bool:
+    """Whether a call's result is returned, alone or in a list, to a coroutine that awaits it or hands it on."""
+    for frame in callers(caller):
+        if is_ours(frame.f_code.co_filename):
+            break
+        first = next(_operations(frame))
+        if frame.f_code.co_flags & _ASYNC:
+            is_kept = frame is not caller and first.startswith("STORE_")
+            return first not in ("POP_TOP", "RETURN_VALUE") and not is_kept
+        endings = (each for each in _operations(frame) if each.startswith(("POP_TOP", "STORE_", "RETURN_")))
+        if first not in _COLLECTING and next(endings, None) != "RETURN_VALUE":
+            break
+    return False
+
+
+def _operations(frame: FrameType) -> Iterator[str]:
+    """Yield those that follow the call which a frame is making."""
+    names = (opname[number] for number in frame.f_code.co_code[frame.f_lasti + 2 :: 2])
+    return (name for name in names if name not in ("CACHE", "EXTENDED_ARG"))
 
 
 def is_sole_holder(method: FrameType) -> bool:
@@ -37,21 +57,6 @@ def _holding(self: object) -> Any:
 
 def _references(method: FrameType) -> int:
     return sys.getrefcount(method.f_locals["self"])
-
-
-def raise_in(frame: FrameType, error: BaseException) -> Undo:
-    """Raise an error in a frame as soon as it goes on, for a finaliser, whose own errors Python drops.
-
-    Only a trace function can do that, and Python then stops tracing. The result puts the earlier tracer back.
-    """
-
-    def trace(*_: object) -> None:
-        raise error
-
-    earlier = sys.gettrace()
-    frame.f_trace, frame.f_trace_opcodes = trace, True
-    sys.settrace(lambda *_: None)
-    return lambda: sys.settrace(earlier)
 
 
 def marked_async(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -118,7 +118,8 @@ class Injections:
             if isinstance(error, BaseExceptionGroup) and all(causes := list(map(self.cause_of, error.exceptions))):
                 return causes[0]
             seen.add(id(error))
-            error = error.__cause__
+            wraps = any(each is error.__context__ for each in error.args)  # as some drivers' errors do
+            error = error.__cause__ or (error.__context__ if wraps else None)
         return None
 
     def clear(self) -> None:

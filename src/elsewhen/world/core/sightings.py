@@ -16,6 +16,7 @@ KINDS = (
     "clock",
     "database",
     "file",
+    "handler",
     "memory",
     "order",
     "signal",

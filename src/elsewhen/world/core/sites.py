@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import linecache
 import os
 import sys
@@ -10,7 +11,7 @@ import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import FrameType
+from types import AsyncGeneratorType, FrameType, GeneratorType
 from typing import Any, NamedTuple
 
 import elsewhen_files
@@ -24,6 +25,7 @@ _OURS = tuple(folder + os.sep for folder in (_ELSEWHEN, *_LOWER))
 _SAMPLES = os.path.join(_ELSEWHEN, "samples", "")
 _PACKAGES = tuple({sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")})
 _LIBRARIES = (*{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")}, "<")
+_PREFIXES: dict[type, str] = {GeneratorType: "gi", AsyncGeneratorType: "ag"}
 _TYPED_IN = ("<stdin>", "<string>")
 
 
@@ -118,11 +120,16 @@ def awaiting_site(coroutine: object) -> Site | None:
 def await_chain(link: Any) -> list[tuple[Any, FrameType]]:
     """Return a coroutine, the one that it awaits and so on, each with its frame."""
     chain = []
-    while frame := getattr(link, "cr_frame", None) or getattr(link, "gi_frame", None):
+    while link is not None:
+        if type(link).__name__ in ("async_generator_asend", "async_generator_athrow"):
+            link = gc.get_referents(link)[0]
+        prefix = _PREFIXES.get(type(link), "cr")
+        if (frame := getattr(link, f"{prefix}_frame", None)) is None:
+            break
         chain.append((link, frame))
-        if getattr(link, "cr_running", False) or getattr(link, "gi_running", False):
+        if prefix != "ag" and getattr(link, f"{prefix}_running", False):
             break  # it awaits nothing, and asking one that is parked in a greenlet can crash Python 3.11
-        link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
+        link = getattr(link, "gi_yieldfrom" if prefix == "gi" else f"{prefix}_await", None)
     return chain
 
 

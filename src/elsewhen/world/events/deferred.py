@@ -32,39 +32,37 @@ class Call(Protocol):
 
 class _Unstarted(NamedTuple):
     coroutine: Any
-    effect: str
+    called: str
     site: Site | None
-    life: Incarnation
+    life: Incarnation | None
     faults_before: int
     inner: Any = None
     """The function's own coroutine, which ours would have awaited."""
 
 
 class Coroutines:
-    """Calls of async effects that have not begun."""
+    """Calls of async effects, and awaitable waits, that have not begun."""
 
     def __init__(self, seam: Seam) -> None:
         self._seam = seam
         self._unstarted: list[_Unstarted] = []
-        seam.on_close(self.close)
 
-    def add(self, coroutine: Any, effect: str, inner: Any = None) -> Any:
+    def add(self, coroutine: Any, called: str, inner: Any = None) -> Any:
         seam, unstarted = self._seam, self._unstarted
-        coroutine.__name__ = effect  # a task is named after its coroutine, whichever fault struck
+        if not unstarted:
+            seam.on_close(self.close)
         while unstarted and not _is_unstarted(unstarted[-1].coroutine):
             unstarted.pop()
-        if seam.process is not None:
-            unstarted.append(_Unstarted(coroutine, effect, calling_site(), seam.process, seam.faults_fired, inner))
+        unstarted.append(_Unstarted(coroutine, called, calling_site(), seam.process, seam.faults_fired, inner))
         return coroutine
 
     def forgotten(self) -> str | None:
         """Describe a call that nothing can await any more. One that a fault may have cut off does not count."""
-        only_ours = _references(_Unstarted(object(), "", None, None, 0))  # type: ignore[arg-type]
         for each in self._unstarted:
             is_clear = _is_unstarted(each.coroutine) and each.faults_before == self._seam.faults_fired
-            if is_clear and (not each.life.alive or _references(each) <= only_ours):
+            if is_clear and ((each.life and not each.life.alive) or _references(each) <= _ONLY_OURS):
                 place = f" at {each.site}" if each.site else ""
-                return f"effect {each.effect} was called{place} and never awaited, so its work never ran"
+                return f"{each.called} was called{place} and never awaited, so its work never ran"
         return None
 
     def close(self) -> None:
@@ -78,6 +76,9 @@ class Coroutines:
 
 def _references(entry: _Unstarted) -> int:
     return sys.getrefcount(entry.coroutine)
+
+
+_ONLY_OURS = _references(_Unstarted(object(), "", None, None, 0))
 
 
 def _is_unstarted(coroutine: Any) -> bool:

@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from types import AsyncGeneratorType, FunctionType, GeneratorType
 from typing import Any
 
@@ -14,10 +14,10 @@ import attrs
 
 from elsewhen.world.compat.frames import awaits_result, marked_async
 from elsewhen.world.core import notes
+from elsewhen.world.core.awaiting import Done
 from elsewhen.world.core.errors import is_assertion
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.events.deferred import Coroutines, Managers, generating, generating_async
-from elsewhen.world.pending import Pending
 from elsewhen.world.seam import Call, Seam
 from elsewhen_spi import InputError, Unavailable
 from elsewhen_spi.values import check_name
@@ -49,7 +49,7 @@ class _Effect:
         if not call.draws:
             seam.note_lazily(notes.effect, self.name, event, self.idempotent, True)
         elif seam.on_loop and (self.gave_awaitable or awaits_result(sys._getframe(2))):
-            return self._awaitable(self.call_async(args, kwargs, event, call))
+            return self.awaitable(self.call_async(args, kwargs, event, call))
         else:
             call.pause()
             seam.note_lazily(notes.effect, self.name, event, self.idempotent, call.will_run)
@@ -57,8 +57,6 @@ class _Effect:
         way = seam.go_outside()
         try:
             result = self.fn(*args, **kwargs)
-            if type(result) is Pending:
-                result = result.block()
         except BaseException as error:
             self.keep_assertion(error, way[0].life)
             if isinstance(error, Exception):
@@ -72,9 +70,10 @@ class _Effect:
             return result
         if inspect.iscoroutine(result):
             self.gave_awaitable = True
-            return self.effects.coroutines.add(self._conclude(event, call, lambda: result), self.name, result)
-        if call.fault is not None and inspect.isawaitable(result) and not hasattr(result, "__aenter__"):
-            concluding = self._awaitable(self._conclude(event, call, lambda: result))
+            return self.awaitable(self._conclude(event, call, lambda: result), result)
+        is_work = inspect.isawaitable(result) and not hasattr(result, "__aenter__") and type(result) is not Done
+        if call.fault is not None and is_work:
+            concluding = self.awaitable(self._conclude(event, call, lambda: result))
             return seam.start_task(concluding) if hasattr(result, "add_done_callback") else concluding
         return self._returned(event, call, result)
 
@@ -137,8 +136,11 @@ class _Effect:
                 self.seam.state(Managers).add(result, rest)
         return result
 
-    def _awaitable(self, coroutine: Any) -> Any:
-        return self.effects.coroutines.add(coroutine, self.name)
+    def awaitable(self, coroutine: Any, inner: Any = None) -> Any:
+        coroutine.__name__ = self.name  # a task is named after its coroutine, whichever fault struck
+        if self.seam.process is not None:
+            self.seam.state(Coroutines).add(coroutine, f"effect {self.name}", inner)
+        return coroutine
 
 
 @attrs.define
@@ -173,13 +175,6 @@ class Effects:
         self.failed_assertion: tuple[BaseException, str] | None = None
         """The first that failed in a fake, with its process. It fails the world even if the process catches it."""
 
-    @cached_property
-    def coroutines(self) -> Coroutines:
-        return Coroutines(self._seam)
-
-    def forgotten(self) -> str | None:
-        return self.coroutines.forgotten() if "coroutines" in vars(self) else None
-
     def wrap(
         self,
         name: str,
@@ -198,7 +193,7 @@ class Effects:
             return point.call(args, kwargs)
 
         def async_effect(*args: Any, **kwargs: Any) -> Any:
-            return self.coroutines.add(point.call_async(args, kwargs), name)
+            return point.awaitable(point.call_async(args, kwargs))
 
         wrapper = marked_async(async_effect) if _is_async(fn) else effect
         wrapper.__name__ = wrapper.__qualname__ = name
