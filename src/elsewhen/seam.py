@@ -3,11 +3,13 @@
 from elsewhen.world.compat.cpython import redirected
 from elsewhen.world.compat.patching import Patch, Undo, wrapped
 from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.real_thread import real_thread
 from elsewhen.world.core.scheduler import nanoseconds
 from elsewhen.world.core.waits import Meaning
 from elsewhen.world.events.decisions import plain
 from elsewhen.world.seam import Call, Seam, WaitQueue, current_seam
 from elsewhen.world.setup import Subject
+from elsewhen.world.threads.locals import share_local
 from elsewhen.world.twins import ambience_of, run_twin
 from elsewhen.world.uncontrolled.databases import ManagedFiles
 from elsewhen.world.uncontrolled.seeing import unwatched
@@ -50,9 +52,11 @@ __all__ = [
     "declare",
     "nanoseconds",
     "plain",
+    "real_thread",
     "redirected",
     "run_twin",
     "seam_of",
+    "share_local",
     "unwatched",
     "wrapped",
 ]

@@ -18,7 +18,8 @@ import elsewhen as ew
 from tests.aio.runs import passes
 from tests.control.subjects import doing, offered, search
 
-STARTED = ["thread", "bare thread", "pool", "subprocess", "shell", "socket", "datagram", "listener"]
+THREADS = ["thread", "bare thread", "pool"]
+STARTED = ["subprocess", "shell", "socket", "datagram", "listener"]
 OLDER = ["open socket", "descriptor", "queue", "simple queue", "pipe", "connection"]
 
 
@@ -121,7 +122,17 @@ def test_inside_an_effect_it_is_only_noted(escape):
     assert name in note
 
 
-@pytest.mark.parametrize("kind", STARTED)
+@pytest.mark.parametrize("kind", THREADS)
+def test_a_thread_is_real_in_the_body_and_in_an_effect(kind):
+    with ExitStack() as stack:
+        name, action = prepare(kind, stack)
+        assert name in ew.replay(lambda world: action() and None).verdicts[0].explanation
+        (note,) = passes(lambda world: (world.spawn("p", world.effect("seam", action)), world.run())).notes
+        assert name in note
+        assert passes(doing(action)).notes == ()
+
+
+@pytest.mark.parametrize("kind", THREADS + STARTED)
 def test_a_store_backend_is_only_noted_and_keeps_the_real_clock(kind):
     started = time.time()
 
@@ -166,13 +177,10 @@ def test_words_that_no_message_offers_are_refused(words, cause):
 
 def test_a_thread_that_calls_into_the_world_is_named_and_no_greenlet_error_is():
     def subject(world):
-        def work():
-            other = threading.Thread(target=lambda: (world.store.read("s"), world.sleep(1)))
-            other.start()
-            other.join()
-
-        world.spawn("p", work)
-        world.run()
+        other = threading.Thread(target=lambda: (world.store.read("s"), world.sleep(1)))
+        other.start()
+        other.join()
+        doing(int)(world)
 
     report = search(subject)
     assert report.outcome == "UNKNOWN"

@@ -2,7 +2,6 @@ import functools
 import importlib
 import itertools
 import sys
-import threading
 from collections import deque
 
 import httpx
@@ -16,7 +15,6 @@ SEEN = set()
 COUNT = 0
 IDS = itertools.count()
 NESTED = {"recent": deque()}
-LOCAL = threading.local()
 REQUEST = httpx.Request("GET", "http://example.test")
 
 
@@ -67,7 +65,6 @@ KEPT = {
     "a library's object": ("REQUEST", touching(lambda: setattr(REQUEST, "method", object()))),
     "default": ("with_a_default", touching(with_a_default)),
     "cache": ("token", touching(lambda: token(1))),
-    "thread-local": ("", touching(lambda: setattr(LOCAL, "connection", object()))),
     "bound method": ("Worker", lambda world: Worker(world).run),
     "callable": ("Worker", Worker),
     "partial": ("Worker", lambda world: functools.partial(Worker(world).run)),

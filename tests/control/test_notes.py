@@ -23,7 +23,7 @@ from tests.control.subjects import doing, offered, search
 
 def lock(path):
     with open(path) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        fcntl.lockf(file, fcntl.LOCK_SH)
 
 
 def query(driver):
@@ -41,7 +41,7 @@ UNFAULTED = {
     "rename": ("a file that is written", lambda path: os.replace(path, path)),
     "descriptor": ("a file that is written", lambda path: os.close(os.open(path, os.O_WRONLY))),
     "read": ("a file that is read", lambda path: path.read_text()),
-    "lock": ("a file lock", lock),
+    "lock": ("a lock of lockf", lock),
     "sqlite3": ("a SQLite database", lambda _: query(sqlite3.connect)),
     "apsw": ("a SQLite database", lambda _: query(apsw.Connection)),
     "signal": ("the handler of SIGTERM", lambda _: signal.signal(signal.SIGTERM, print)),

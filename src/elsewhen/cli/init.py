@@ -20,6 +20,7 @@ import elsewhen as ew
 
 @ew.test()
 def test_each_order_is_charged_once(world: ew.World) -> None:
+    world.set_date("2026-03-01")  # without this, clocks start in 1970
     charges: list[int] = []  # the payment provider: it outlives any crash
 
     def provider(order: int) -> None:

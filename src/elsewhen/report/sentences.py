@@ -108,7 +108,7 @@ def _parts(firing: Firing) -> dict[str, Any]:
     listed = ", ".join(f"{name}={value_words(value)}" for name, value in given.items() if name != "by_ns")
     span = duration_words(draw.by_ns)
     parts = {name: _Parameter(value) for name, value in params.items()} | {
-        "process": clipped(point.process or "the caller", _MOST_NAME),
+        "process": clipped(" of ".join(filter(None, (firing.thread, point.process))) or "the caller", _MOST_NAME),
         "target": "the whole store" if target == ALL else target,
         "event": event,
         "call": call_words(target, point.event),

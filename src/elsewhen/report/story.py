@@ -12,6 +12,7 @@ from elsewhen.report.highlights import highlights, never_done, parting
 from elsewhen.report.muting import muted
 from elsewhen.report.sentences import clipped, fault_sentence, source_words, time_words
 from elsewhen.report.task_order import Turn, differing_task_order
+from elsewhen.report.thread_turns import thread_turns
 from elsewhen.report.timeline import Moment, timeline_of
 from elsewhen.search.results.reports import Failure, Report, counted, failure_in, headline, raised_at
 from elsewhen.world.replay import replay_calm
@@ -181,7 +182,7 @@ def _events(failure: Failure, run: Run, calm: Run | None) -> Iterator[str]:
         yield from ("", "What happens:", *rows[: len(shown)])
     if instead:
         yield from ("", "With no fault, this happens instead:", *rows[len(shown) :])
-    races = [] if calm is None else list(_races(run, calm))
+    races = [*([] if calm is None else _races(run, calm)), *thread_turns(run)]
     yield from races
     if calm_moments is not None and not (instead or races) and len(moments) == len(calm_moments) + len(run.draws):
         yield from ("", "With no fault the same steps happen, so the difference is in what was read or kept in memory.")

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from types import FrameType
 
 from elsewhen.world.core.kernel import here
+from elsewhen.world.core.real_thread import RealLocal
 
 
-class _Pending(threading.local):
+class _Pending(RealLocal):
     interrupt: KeyboardInterrupt | None = None
     is_kept = False
 

@@ -25,6 +25,7 @@ from elsewhen.world.run import Run, doubt, trace_of
 from elsewhen.world.seam import Seam
 from elsewhen.world.sessions import patched
 from elsewhen.world.setup import Setup
+from elsewhen.world.threads.starting import Threads
 from elsewhen.world.uncontrolled.inspection import Inspector
 from elsewhen.world.watchdog import move_into, watched
 from elsewhen.world.world import World, kernel_of
@@ -91,9 +92,7 @@ def _run_apart(setup: Setup, faults: Faults, journal: Journal, looking: Looking)
 
 
 def _start_aio(kernel: Kernel) -> AsyncRuntime:
-    import asyncio  # noqa: F401 (first, since its patches need all of the module below)
-
-    from elsewhen.world.aio.runtime import Runtime
+    from elsewhen.world.aio.runtime import Runtime  # which imports asyncio
 
     return kernel.state[Runtime]
 
@@ -197,6 +196,8 @@ def _unrun_work(kernel: Kernel) -> str | None:
 def _blame_loose_ends(kernel: Kernel) -> None:
     """Fail on a task's lost error or on a deadlock. Either is the likely cause of whatever else went wrong."""
     if kernel.runtime is not None and (lost := kernel.runtime.lost_error()):
+        kernel.scheduler.fail(*lost)
+    if Threads in kernel.state and (lost := kernel.state[Threads].lost_error()):
         kernel.scheduler.fail(*lost)
     if kernel.scheduler.failure is None and (kernel.waits.blocked or kernel.runtime):
         judge_waits(kernel)

@@ -239,6 +239,10 @@ class Seam:
 
     # Lifecycle
 
+    def serve_on_a_thread(self) -> None:
+        """Make the running strand, which `soon` started, a thread of its own as far as races and thread-locals go."""
+        self._strands.current.is_request = True
+
     def keep_alive(self, process: Incarnation) -> None:
         """Let a process live on after its function returns, as a server does."""
         process.keepalives += 1

@@ -16,6 +16,7 @@ from types import FrameType
 
 from elsewhen.world.core.errors import Halted, WorldFailure
 from elsewhen.world.core.kernel import Kernel, here
+from elsewhen.world.core.real_thread import real_thread
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import is_ours, parked_site
 from elsewhen_spi import InputError
@@ -34,7 +35,7 @@ class _Watch:
     def __init__(self, limit: float) -> None:
         self.kernel: Kernel | None = None
         self._limit = limit
-        self._thread = threading.get_ident()
+        self._thread = real_thread.ident
         self._progress: object = None
         self._since = 0.0
         self._tripped: Kernel | None = None
@@ -103,13 +104,13 @@ _patrol = _Patrol()
 def move_into(kernel: Kernel | None) -> None:
     """Put this thread in a world, or in none. The watchdog minds only the time that is spent in one."""
     here.kernel = kernel
-    if watch := _patrol.watches.get(threading.get_ident()):
+    if watch := _patrol.watches.get(real_thread.ident):
         watch.kernel = kernel
 
 
 @contextlib.contextmanager
 def watched() -> Iterator[None]:
-    limit, thread = _limit(), threading.get_ident()
+    limit, thread = _limit(), real_thread.ident
     if thread in _patrol.watches or limit == math.inf:
         yield
         return

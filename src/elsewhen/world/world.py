@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 from elsewhen.world.cleanup import clean_up
@@ -20,11 +21,14 @@ from elsewhen.world.events.deferred import Coroutines
 from elsewhen.world.events.effects import Effects
 from elsewhen.world.events.store import new_store
 from elsewhen.world.events.subscriptions import Subscriptions
+from elsewhen.world.fresh_imports import EntryPoint
 from elsewhen.world.rng import Rng
 from elsewhen.world.seam import Seam
+from elsewhen.world.threads.preemption import Preemption
 from elsewhen.world.uncontrolled.inspection import Inspector
 from elsewhen_spi import EventStore, InputError, Record, Unavailable
 from elsewhen_spi.values import check_name
+from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import SECOND_NS
 
 Arguments = ParamSpec("Arguments")
@@ -51,12 +55,41 @@ class World:
         """Random numbers that depend on the seed alone. `fork(label)` gives an independent stream."""
         return Rng(self._kernel.seed)
 
-    def spawn(self, name: str, fn: Callable[..., object], *args: Any, restart: bool = True) -> None:
-        """Start a process. After a crash it starts again from `fn`, one second later."""
+    def spawn(self, name: str, fn: Callable[..., object] | str, *args: Any, restart: bool = True) -> None:
+        """Start a process. After a crash it starts again from `fn`, one second later.
+
+        Given as "package.module:function", each life imports the package afresh, and so has its own globals.
+        """
+        if isinstance(fn, str):
+            fn = EntryPoint(self._kernel, fn)
         if not callable(fn):
             raise InputError(f"process {name!r} needs a function to call, not {fn!r}")
         self._kernel.scheduler.check_open()
         self._kernel.supervisor.spawn(check_name(name, "a process's name"), fn, args, bool(restart))
+
+    def kill(self, name: str) -> None:
+        """Crash a process now, as the fault `crash` does. Nothing happens if it is not running."""
+        kernel = self._kernel
+        kernel.scheduler.check_open()
+        if life := kernel.supervisor.running(name):
+            kernel.waits.fail_on_a_ring(life)
+            kernel.supervisor.kill(life, FaultDraw("crash", process=name))
+            if life is kernel.strands.life:
+                kernel.strands.park_for_good()
+
+    def terminate(self, name: str) -> None:
+        """Send a process SIGTERM, as the fault `terminate` does. Nothing happens if it is not running."""
+        self._kernel.scheduler.check_open()
+        if life := self._kernel.supervisor.running(name):
+            self._kernel.signals.terminate(life, FaultDraw("terminate", process=name), may_raise=True)
+
+    def preempt(self, *modules: ModuleType | str) -> None:
+        """Let a search pause a thread between any two lines of these modules or packages."""
+        if not modules:
+            raise InputError("world.preempt needs a module, or its name")
+        self._kernel.scheduler.check_open()
+        for module in modules:
+            self._kernel.state[Preemption].add(module)
 
     def effect(
         self,

@@ -84,6 +84,8 @@ class Sort(enum.Enum):
     STORE = enum.auto()
     MESSAGE = enum.auto()
     """A delivery. Its point has the record as `row`."""
+    TURN = enum.auto()
+    """A place where one thread can give way to another."""
     TASK = enum.auto()
     """The turn of one of its own tasks, which the point's target names."""
     CLOCK = enum.auto()
@@ -173,6 +175,8 @@ class Operation:
     """Whether a point's `event` says what sort of work it is, as "INSERT orders" does, and not whose, as a key does."""
     matches_unnamed: bool = False
     """Whether a draw with no `op` can strike here. Never so for a new op, so that old draws keep their meaning."""
+    is_brief: bool = False
+    """Whether a search makes a hold here only long enough for all else that is ready to go first."""
     doing: str = "calling {call}"
     """A template, as in `Wording`, for what the process is doing."""
     noun: str = "turn"
@@ -259,6 +263,9 @@ _WORDINGS = {
         "has its next write hidden from read_all for {span}",
         "{thing} becomes visible after a later one",
     ),
+    "terminate": Wording(
+        "{process} gets SIGTERM just before {doing}", "gets SIGTERM before {doing}", "a process is told to stop"
+    ),
     "skew": Wording("the clock of {process} jumps {span} {way}", "sees its clock jump {span} {way}", "a clock is off"),
 }
 
@@ -280,12 +287,13 @@ REVOKE = _built_in("revoke")
 STALE = _built_in("stale", parameters=("count",), counts=("count",), sizes=({}, {"count": 10**6}))
 LATE_COMMIT = _built_in("late_commit", duration=Duration.HOLD)
 SKEW = _built_in("skew", duration=Duration.JUMP)
+TERMINATE = _built_in("terminate", phase=Phase.BEFORE, action=Action.KILL, parameters=("by_ns",))
 
 DEFAULT_KINDS = tuple(kind.name for kind in KINDS.values() if kind.default)
 """Those that are on in every subject."""
 
-_ANY_CHANGE = ("crash", "crash_after", "reject", "lost_ack", "pause")
-_ANY_DELIVERY = ("crash", "pause", "delay", "duplicate", "drop", "corrupt", "revoke")
+_ANY_CHANGE = ("crash", "crash_after", "reject", "lost_ack", "pause", "terminate")
+_ANY_DELIVERY = ("crash", "pause", "delay", "duplicate", "drop", "corrupt", "revoke", "terminate")
 _core_operation = partial(Operation, target_is_shape=False, matches_unnamed=True)
 
 APPEND = _core_operation(
@@ -297,9 +305,17 @@ APPEND = _core_operation(
     doing="appending {event} to {target}",
 )
 READ = _core_operation(
-    "read", kinds=("crash", "reject", "pause", "stale"), sort=Sort.STORE, access=Access.READ, doing="reading {target}"
+    "read",
+    kinds=("crash", "reject", "pause", "stale", "terminate"),
+    sort=Sort.STORE,
+    access=Access.READ,
+    doing="reading {target}",
 )
 CALL = Operation("call", kinds=_ANY_CHANGE, access=Access.COMMIT, matches_unnamed=True)
 DELIVER = _core_operation("deliver", kinds=_ANY_DELIVERY, sort=Sort.MESSAGE, doing="receiving {event}", noun="delivery")
-RESUME = _core_operation("resume", kinds=("pause",), sort=Sort.TASK, doing="resuming its task {target}")
+RESUME = _core_operation("resume", kinds=("pause", "terminate"), sort=Sort.TASK, doing="resuming its task {target}")
 CLOCK = _core_operation("clock", kinds=("skew",), sort=Sort.CLOCK, doing="reading its clock", noun="reading")
+SYNC = Operation(
+    "sync", kinds=("pause", "terminate"), sort=Sort.TURN, event_is_shape=True, doing="`{event}` in {target}"
+)
+LINE = attrs.evolve(SYNC, name="line")

@@ -49,6 +49,8 @@ def any_size(kind: str, point: Point, chance: Chance) -> Params:
     own = candidates[0 if declared.variants is None else int(chance() * len(candidates))]
     if declared.duration in (None, Duration.GAP):
         return dict(own)
+    if point.operation.is_brief:
+        return {"by_ns": 1, **own}
     by_ns = (1 + int(chance() * 10)) * 10 ** (6 + int(chance() * 5))
     return {"by_ns": -by_ns if declared.duration is Duration.JUMP and chance() < 0.5 else by_ns, **own}
 

@@ -56,7 +56,7 @@ class Instance:
         seam.on_exit(self.life, self._hang_up)
         self.app = wiring.build(world)
         self._context = copy_context()
-        self._server: Server = AsgiServer(seam, self.app) if _is_asgi(self.app) else WsgiServer(self.app)
+        self._server: Server = AsgiServer(seam, self.app) if _is_asgi(self.app) else WsgiServer(seam, self.app)
         self._server.start()
 
     def submit(self, request: Request, *, caller: str | None = None, event: str | None = None) -> Exchange:

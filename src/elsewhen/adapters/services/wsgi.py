@@ -10,12 +10,14 @@ from urllib.parse import unquote
 
 from elsewhen.adapters.services.exchanges import Exchange
 from elsewhen.adapters.services.routes import Request
+from elsewhen.seam import Seam
 
 _ERRORS = "elsewhen.errors"
 
 
 class WsgiServer:
-    def __init__(self, app: Callable[..., Any]) -> None:
+    def __init__(self, seam: Seam, app: Callable[..., Any]) -> None:
+        self._seam = seam
         self._app = app
 
     def start(self) -> None:
@@ -24,6 +26,7 @@ class WsgiServer:
             flask.got_request_exception.connect(_keep_flasks_error)
 
     def serve(self, exchange: Exchange) -> None:
+        self._seam.serve_on_a_thread()
         head: list[Any] = []
 
         def write(chunk: bytes) -> None:

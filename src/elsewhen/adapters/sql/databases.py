@@ -69,7 +69,9 @@ def sql(world: World, database: Any, *, name: str = "db") -> Any:
         if str(database).startswith("sqlite:"):
             raise InputError(f"{database!r} is a URL; give a file's path, or the engine that SQLAlchemy makes of it")
         registry.watch(database, name)
-        return registry.adopt(sqlite3.connect(database, uri=str(database).startswith("file:")), name)
+        return registry.adopt(
+            sqlite3.connect(database, check_same_thread=False, uri=str(database).startswith("file:")), name
+        )
     if isinstance(database, sqlite3.Connection):
         return registry.adopt(database, name)
     if not hasattr(database, "raw_connection"):

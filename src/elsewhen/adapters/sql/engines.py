@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 from sqlalchemy import Engine, Pool, QueuePool, event, exc
 
 from elsewhen.adapters.sql.connection import Connection
-from elsewhen.seam import Incarnation, Patch, Seam, current_seam, wrapped
+from elsewhen.seam import Incarnation, Patch, Seam, current_seam, share_local, wrapped
 from elsewhen_spi import InputError
 
 
@@ -32,6 +33,10 @@ def adopt_engine(seam: Seam, engine: Engine, adopt: Callable[[Any], Connection])
                 seam.on_exit(life, partial(_free_places, borrowed[life]))
             borrowed[life].add(lent)
 
+    # The pool of a database in memory keeps a connection for each thread, which would give each process its own data.
+    for local in vars(engine.pool).values():
+        if isinstance(local, threading.local):
+            share_local(local)
     seam.on_close(engine.dispose)
     listeners: dict[str, Callable[..., object]] = {"do_connect": connect, "checkout": check_out}
     for name, listener in listeners.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -19,7 +20,7 @@ Result = TypeVar("Result")
 
 _COMMIT = attrs.evolve(CALL, event_is_shape=True)
 # Until a commit, there is nothing that could have happened behind an error, or that could outlive a crash.
-_WRITE = attrs.evolve(_COMMIT, kinds=("crash", "reject", "pause"), access=Access.WRITE)
+_WRITE = attrs.evolve(_COMMIT, kinds=("crash", "reject", "pause", "terminate"), access=Access.WRITE)
 _READ = attrs.evolve(_WRITE, access=Access.READ)
 # These cost real time, so they are 0 except during a statement that names them.
 _ZEROED = ("busy_timeout", "synchronous")
@@ -42,6 +43,7 @@ class ManagedConnection:
         self._files = seam.state(ManagedFiles)
         self._changes = real.total_changes
         self._users: set[Incarnation] = set()
+        self._maker: tuple[Incarnation | None, int, bool] | None = None
         self._held = False
         self._holder: Incarnation | None = None
         self._has_read = False
@@ -65,8 +67,25 @@ class ManagedConnection:
     def begins_implicitly(self) -> bool:
         return self.real.isolation_level is not None and getattr(self.real, "autocommit", None) is not True
 
+    def bind_to_this_thread(self) -> None:
+        """The driver's own check sees only the one real thread."""
+        self._maker = self._thread()
+
+    def _thread(self) -> tuple[Incarnation | None, int, bool]:
+        return self._seam.process, threading.get_ident(), self._seam.strand.thread().is_thread
+
+    def _check_thread(self) -> None:
+        """Processes may share a connection, and so may a server's requests, since not every server has threads."""
+        if self._maker is not None:
+            (life, ident, was_thread), (now_life, now_ident, is_thread) = self._maker, self._thread()
+            if life is now_life and ident != now_ident and (was_thread or is_thread):
+                raise sqlite3.ProgrammingError(
+                    "SQLite objects created in a thread can only be used in that same thread."
+                )
+
     def execute(self, statement: Statement, operation: Callable[[], Result], *, begins: bool) -> Result:
         """Run a statement. `begins` says that the driver will open a transaction for it if none is open."""
+        self._check_thread()
         attempt = partial(self._when_unlocked, statement, operation)
         releases = statement.verb == "RELEASE" and statement.subject == self._outer_savepoint
         if statement.verb == "COMMIT" or releases:
@@ -78,6 +97,7 @@ class ManagedConnection:
         return attempt()
 
     def commit(self) -> None:
+        self._check_thread()
         if getattr(self.real, "autocommit", None) is not True and not self._is_taken():
             self._committing(partial(self._when_unlocked, Statement("COMMIT", "", False), self.real.commit))
             self._let_go()

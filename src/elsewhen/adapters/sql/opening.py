@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
-from elsewhen.seam import Patch, Undo, current_seam, redirected
+from elsewhen.seam import Patch, Undo, current_seam, real_thread, redirected
 
-Claim: TypeAlias = Callable[[str, Any], Any]
-"""Given a file and a new connection to it, returns a stand-in, or None if the file is not its own."""
+Claim: TypeAlias = Callable[[str, Any, bool], Any]
+"""Given a file, a new connection to it and its `check_same_thread`, returns a stand-in, or None for another file."""
 
 _claims: list[tuple[int, Claim]] = []
 """Each with its thread. The oldest comes first, so that a twin cannot share its original's file unseen."""
@@ -26,7 +26,7 @@ _lock = threading.Lock()
 @contextmanager
 def claiming(claim: Claim) -> Iterator[None]:
     """Offer `claim` each connection that this thread opens in a world."""
-    entry = threading.get_ident(), claim
+    entry = real_thread.ident, claim
     with _lock:
         if not _claims:
             _undos.extend(patch() for patch in _patches())
@@ -67,8 +67,9 @@ def _offering(connect: Callable[..., Any]) -> Callable[..., Any]:
         real = connect(database, *args, **kwargs)
         # An effect is the seam that its author chose, so what it opens is left alone.
         if (seam := current_seam()) and not seam.is_outside and (file := file_of(database)):
+            is_bound = bool(args[3] if len(args) > 3 else kwargs.get("check_same_thread", True))
             for thread, claim in _claims[:]:
-                if thread == threading.get_ident() and (stand_in := claim(file, real)) is not None:
+                if thread == real_thread.ident and (stand_in := claim(file, real, is_bound)) is not None:
                     return stand_in
         return real
 

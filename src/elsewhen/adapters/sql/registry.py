@@ -39,5 +39,10 @@ class Registry:
         managed_of(stand_in).name = name
         return stand_in
 
-    def _claim(self, file: str, real: Any) -> Connection | None:
-        return self.adopt(real, self._names[file]) if file in self._names else None
+    def _claim(self, file: str, real: Any, is_bound: bool) -> Connection | None:
+        if file not in self._names:
+            return None
+        stand_in = self.adopt(real, self._names[file])
+        if is_bound:
+            managed_of(stand_in).bind_to_this_thread()
+        return stand_in

@@ -113,7 +113,7 @@ class FiredFault:
         self._damage, self._calm, self._failing = damage, damage.calm, failing
         self._points = failing.trace.points
         self._previous = failing.trace.firings[index - 1] if index else None
-        self.draw, self.point, self._place, _ = failing.trace.firings[index]
+        self.draw, self.point, self._place, *_ = failing.trace.firings[index]
         self._end_ns = self.point.time_ns + self.draw.by_ns
 
     def fits(self, step: Step) -> bool:
@@ -199,7 +199,11 @@ class FiredFault:
         """The process first parts from the calm world by taking a message where it had work of its own to do."""
         process = self.point.process
         calm, struck = (
-            [each for each in points if each.process == process and each.operation.sort not in (Sort.CLOCK, Sort.TASK)]
+            [
+                each
+                for each in points
+                if each.process == process and each.operation.sort not in (Sort.CLOCK, Sort.TASK, Sort.TURN)
+            ]
             for points in (self._calm.trace.points, self._points)
         )
         parting = next(((one, other) for one, other in zip(calm, struck, strict=False) if one.name != other.name), None)

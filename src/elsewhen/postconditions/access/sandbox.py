@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import stat
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from elsewhen.postconditions.findings import CannotTell, Seen
+from elsewhen.world.core.real_thread import RealLocal
 from elsewhen_files.text import decode_text, describe_size
 from elsewhen_invariants.verdicts import Vantage
 from elsewhen_spi import EventStore, InputError
@@ -60,7 +60,7 @@ class Sandbox(NamedTuple):
 
 
 # Per thread, not per context: a world's processes are greenlets, each with a context of its own.
-_current = threading.local()
+_current: Any = RealLocal()
 
 
 @contextmanager

@@ -61,6 +61,8 @@ class Sizes:
         own = declared.candidates(point.row)
         if declared.duration is None:
             return own
+        if point.operation.is_brief:
+            return [{"by_ns": 1, **size} for size in own]
         if declared.duration is Duration.GAP:
             late = {max(self._last_ns - point.time_ns, 0) + 1, *self._inside_windows(point.process, point.time_ns)}
             return [*own, *({"by_ns": min(by_ns, MAX_DURATION_NS), **size} for by_ns in sorted(late) for size in own)]
@@ -72,7 +74,8 @@ class Sizes:
     def pick(self, kind: str, point: Point, chance: Chance, polling_ns: int | None = None) -> Params:
         """Choose parameters at random: mostly ones that mean something in this world, now and then any."""
         declared = KINDS[kind]
-        if declared.duration is None or chance() < (0.65 if declared.duration is Duration.GAP else 0.4):
+        is_fixed = declared.duration is None or point.operation.is_brief
+        if is_fixed or chance() < (0.65 if declared.duration is Duration.GAP else 0.4):
             options = self.options(kind, point)
             return options[int(chance() * len(options))]
         roll, first = chance(), bisect_left(self._instants, point.time_ns)
@@ -97,7 +100,7 @@ class Sizes:
         steps. Here that caution begins only once some world has been seen to poll.
         """
         capped = polling_ns is None and self._long_ns * _MUCH_SHORTER < self._uncapped_ns
-        if capped and KINDS[kind].postpones and chance() < _BOLD_SHARE:
+        if capped and KINDS[kind].postpones and not point.operation.is_brief and chance() < _BOLD_SHARE:
             by_ns = _between(self._uncapped_ns, max(_FAR_NS, self._uncapped_ns), chance)
             return _lasting(by_ns, KINDS[kind], point, chance)
         return self.pick(kind, point, chance, polling_ns)

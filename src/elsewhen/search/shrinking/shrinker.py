@@ -88,7 +88,7 @@ class Shrinker:
         trace = trace_of(self.best)
         if at >= len(trace.firings):
             return
-        draw, point, place, _ = trace.firings[at]
+        draw, point, place, *_ = trace.firings[at]
         kind = KINDS[draw.kind]
         simpler = [point.draw(draw.kind, params) for params in kind.simpler(draw.params)]
         if (after := kind.after_previous) is not None and after in self._trials.kinds:
@@ -155,7 +155,7 @@ class SequenceChooser:
         self._stops: deque[tuple[Point, list[FaultDraw], int]] = deque()
         """A point, the draws there, and how many of its visits came between the previous fault and them."""
         since = 0
-        for draw, point, place, _ in trace.firings:
+        for draw, point, place, *_ in trace.firings:
             if draw in kept and self._stops and self._stops[-1][0] == point:
                 self._stops[-1][1].append(draw)
             elif draw in kept:

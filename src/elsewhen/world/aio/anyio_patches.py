@@ -5,14 +5,16 @@ from __future__ import annotations
 import contextvars
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from elsewhen.world.aio.patches import OrderedSet
 from elsewhen.world.aio.runtime import Runtime
-from elsewhen.world.aio.threads import Pools
-from elsewhen.world.compat.anyio_internals import checked_backend, worker_locals
+from elsewhen.world.aio.threads import run_in
+from elsewhen.world.compat.anyio_internals import as_a_worker, checked_backend
 from elsewhen.world.compat.patching import Patch, attribute
 from elsewhen.world.core.kernel import Kernel, here
+from elsewhen.world.threads.pools import Pools
 
 
 def patches() -> list[Patch]:
@@ -45,5 +47,5 @@ async def _run_sync(
             context = contextvars.copy_context()
             if sniffio := sys.modules.get("sniffio"):
                 context.run(sniffio.current_async_library_cvar.set, None)
-            thread_locals = worker_locals(home.loop, scope, shielded=not abandon_on_cancel)
-            return await kernel.state[Pools][home.life, backend].start(home, func, args, context, thread_locals)
+            call = partial(context.run, as_a_worker, home.loop, scope, not abandon_on_cancel, func, *args)
+            return await run_in(kernel.state[Pools][home.life, backend], home, func, call)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, copy_context
@@ -12,7 +13,7 @@ from typing import Any, NoReturn
 from elsewhen.world.aio.dispatch import Dispatcher, Timer
 from elsewhen.world.aio.strands import Future, TaskSet
 from elsewhen.world.aio.teardown import Generators
-from elsewhen.world.aio.threads import Pool, Pools
+from elsewhen.world.aio.threads import run_in
 from elsewhen.world.compat.asyncio_internals import EAGER_FACTORY_CODE, BareLoop, running_loop
 from elsewhen.world.core.collector import collector
 from elsewhen.world.core.errors import WorldFailure, is_assertion
@@ -23,7 +24,7 @@ from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import calling_site, raising_site
 from elsewhen.world.core.strands import Strand
 from elsewhen.world.core.waits import Meaning, WaitQueue
-from elsewhen.world.uncontrolled.signals import see_handler
+from elsewhen.world.threads.pools import Pool, Pools
 from elsewhen_stores.faults.kinds import SECOND_NS
 
 _HANDLED = "went to the event loop's exception handler, and so did not fail the world"
@@ -121,8 +122,10 @@ class WorldLoop(BareLoop):
 
     def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
         home = self.dispatcher.home(self)
+        if executor is not None and not _only_runs_calls(executor):
+            return asyncio.wrap_future(executor.submit(func, *args), loop=self)
         pool = self.default_pool(home) if executor is None else self.kernel.state[Pools][home.life, executor]
-        return pool.start(home, func, args)
+        return run_in(pool, home, func, partial(func, *args))
 
     def set_default_executor(self, executor: Any) -> None:
         self.dispatcher.home(self).settings["executor"] = executor
@@ -171,7 +174,7 @@ class WorldLoop(BareLoop):
 
     def is_running(self) -> bool:
         strand = self.kernel.strands.current
-        return (strand.on_loop or strand.is_thread) if self._shared else bool(self._runners)
+        return (strand.on_loop or strand.is_thread or strand.is_request) if self._shared else bool(self._runners)
 
     def close(self) -> None:
         """It closes with its world, since a restarted process may find it in a closure."""
@@ -184,7 +187,9 @@ class WorldLoop(BareLoop):
             await generator.aclose()
 
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
-        await self.default_pool(self.dispatcher.home(self)).drain()
+        pool = self.default_pool(self.dispatcher.home(self))
+        while pool.running:
+            await self.kernel.aio().wait(pool.drained, None)
 
     # Errors
 
@@ -227,13 +232,17 @@ class WorldLoop(BareLoop):
         if (error := context.get("exception")) is not None:
             self.kernel.supervisor.uncaught(error, self.kernel.strands.life)
 
-    # What it cannot do
+    # Signals
 
     def add_signal_handler(self, sig: Any, callback: Any, *args: Any) -> None:  # type: ignore[override]
-        see_handler(sig)
+        if self.kernel.strands.life is not None:
+            context = copy_context()
+            signal.signal(sig, lambda *_: self.call_soon(callback, *args, context=context))
 
     def remove_signal_handler(self, sig: Any) -> bool:
-        return False
+        return self.kernel.strands.life is not None and callable(signal.signal(sig, signal.SIG_DFL))
+
+    # What it cannot do
 
     def remove_reader(self, fd: Any) -> bool:
         return False
@@ -254,3 +263,8 @@ class WorldLoop(BareLoop):
     add_reader = add_writer = _refuse_io  # type: ignore[assignment]
     sock_connect = sock_accept = sock_recv = sock_recv_into = sock_recvfrom = sock_sendall = sock_sendto = _refuse_io
     sock_recvfrom_into = sock_sendfile = sendfile = start_tls = _refuse_io
+
+
+def _only_runs_calls(executor: Any) -> bool:
+    """Whether it is one of Python's own pools. Any other `submit` may do more, and so is called."""
+    return str(type(executor).submit.__module__).startswith("concurrent.futures.")

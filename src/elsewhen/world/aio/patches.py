@@ -8,16 +8,14 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from elsewhen.world.aio.loop import WorldLoop
 from elsewhen.world.aio.runtime import Runtime
 from elsewhen.world.aio.strands import TaskSet
-from elsewhen.world.aio.threads import Pools
 from elsewhen.world.compat import asyncio_internals as internals
-from elsewhen.world.compat.cpython import initialiser
-from elsewhen.world.compat.patching import Patch, attribute, in_world, wrapped
+from elsewhen.world.compat.cpython import slots
+from elsewhen.world.compat.patching import Patch, attribute, in_world
 from elsewhen.world.core.kernel import Kernel, here
 
 
@@ -55,7 +53,11 @@ class OrderedSet(set[Any]):
 def patches() -> list[Patch]:
     policy = internals.policy_class()
     return [
-        *([initialiser(asyncio.Task, _task_init)] if sys.version_info >= (3, 12) else []),
+        *(
+            [slots(asyncio.Task, {"__init__": _task_init(asyncio.Task.__init__)})]
+            if sys.version_info >= (3, 12)
+            else []
+        ),
         *(attribute(module, "set", OrderedSet) for module in internals.MODULES_WITH_SETS),
         in_world(asyncio, "all_tasks", _all_tasks),
         in_world(asyncio.tasks, "all_tasks", _all_tasks),
@@ -69,7 +71,6 @@ def patches() -> list[Patch]:
         in_world(asyncio.Runner, "__enter__", lambda kernel, runner: runner),
         in_world(asyncio.Runner, "run", lambda kernel, runner, *a, **k: kernel.state[_Runs][runner].run(*a, **k)),
         in_world(asyncio.Runner, "close", lambda kernel, runner: kernel.state[_Runs].close(runner)),
-        wrapped(ThreadPoolExecutor, "shutdown", _shutdown),
     ]
 
 
@@ -134,7 +135,7 @@ class _Run:
                 self._context.run(self.loop.handle_error, home, report)
         if self._runtime.generators.open_in(home):
             self.run(self.loop.shutdown_asyncgens())
-        if pool.is_busy:
+        if pool.running:
             with self.loop.running():
                 pool.shut_down()
         home.closed = True
@@ -181,16 +182,3 @@ def _all_tasks(kernel: Kernel, loop: object = None) -> set[asyncio.Task[Any]]:
     """A process that cancels all tasks on its way out means its own."""
     home = kernel.state[Runtime].dispatcher.home(loop if isinstance(loop, WorldLoop) else None)
     return OrderedSet(task for task in home.work.tasks if task.get_loop() is home.loop and not task.done())
-
-
-def _shutdown(real: Callable[..., None]) -> Callable[..., None]:
-    """A module's executor outlives a crash and a world, so it is shut down for one life only."""
-
-    def shutdown(executor: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        kernel = here.kernel
-        if kernel is not None and not kernel.scheduler.closed:
-            kernel.state[Pools][kernel.strands.life, executor].shut_down(wait=wait, cancel=cancel_futures)
-        if kernel is None or internals.has_real_threads(executor):
-            real(executor, wait, cancel_futures=cancel_futures)
-
-    return shutdown

@@ -12,7 +12,7 @@ from elsewhen.world.aio.breakdowns import guarded
 from elsewhen.world.aio.work import AsyncWork
 from elsewhen.world.compat.asyncio_internals import enter_task, leave_task, set_running_loop
 from elsewhen.world.core.scheduler import READY, Entry, Owner
-from elsewhen.world.core.strands import Strand
+from elsewhen.world.core.strands import Strand, Thread
 
 Job: TypeAlias = Callable[[Any], object]
 
@@ -98,25 +98,13 @@ class LoopStrand(Strand):
         enter_or_leave(self.home.loop, self.entered)
 
 
-class ThreadStrand(Strand):
-    __slots__ = ("home", "locals")
+class ThreadStrand(Thread):
+    __slots__ = ("home",)
 
-    is_thread = True
-
-    def __init__(self, home: TaskSet, name: str, thread_locals: Callable[[bool], None] | None) -> None:
-        super().__init__(home.life, home.life and home.life.unfrozen_owner, name)
+    def __init__(self, home: TaskSet, name: str) -> None:
+        super().__init__(home.life, name)
         self.home = home
         """Where it was started from."""
-        self.locals = thread_locals
-        """Puts its thread-local state in place, or takes it away."""
-
-    def step_in(self) -> None:
-        if self.locals is not None:
-            self.locals(True)
-
-    def step_out(self) -> None:
-        if self.locals is not None:
-            self.locals(False)
 
 
 # Futures hash by address, so a set of them would be in another order in every run.

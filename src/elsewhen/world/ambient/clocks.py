@@ -18,6 +18,7 @@ from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.processes import IN_EFFECT
 from elsewhen.world.core.scheduler import nanoseconds
 from elsewhen.world.core.sites import is_ours
+from elsewhen.world.threads.points import SyncPoints
 from elsewhen.world.uncontrolled.dates import see_undated
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.kinds import SECOND_NS
@@ -220,6 +221,8 @@ def _sleep(real: Callable[[float], None]) -> Callable[[float], None]:
             real(seconds)  # which refuses such a length in its own words
         else:
             kernel.sleep(nanoseconds(float(seconds)))
+            if not seconds:
+                kernel.state[SyncPoints].give_way(None, None)
 
     return sleep
 

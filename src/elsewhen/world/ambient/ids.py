@@ -15,6 +15,7 @@ from elsewhen.world.compat.cpython import redirected, rerouted
 from elsewhen.world.compat.patching import Patch
 from elsewhen.world.core.kernel import Kernel, here, real_world
 from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.fresh_imports import is_imported_once
 
 _MULTICAST = 1 << 40  # marks an address that no network card has
 _PROCESS_ID = 1
@@ -76,7 +77,7 @@ def _node(life: Incarnation | None) -> int:
 def _is_for_an_import() -> bool:
     """What a module makes as it is imported outlives the world, and would shift the first world's ids alone."""
     caller = sys._getframe(2).f_back  # past the stand-in and the rerouted function
-    return caller is not None and caller.f_code.co_name == "<module>"
+    return here.kernel is not None and is_imported_once(here.kernel, caller)
 
 
 def _getpid(real: Callable[[], int]) -> Callable[[], int]:

@@ -15,6 +15,7 @@ from elsewhen.world.compat.cpython import redirected
 from elsewhen.world.compat.patching import Patch, Undo, wrapped
 from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.sites import calling_site
+from elsewhen.world.fresh_imports import is_imported_once
 
 _SHARED: Any = random._inst
 """The generator whose bound methods are the functions of `random`."""
@@ -90,7 +91,7 @@ def _bound(name: str, real: object) -> Callable[..., Any]:
 def _seed(real: Callable[..., None]) -> Callable[..., None]:
     def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
         kernel = here.kernel
-        if a is None and kernel is not None and not _is_made_once(sys._getframe(1).f_back):
+        if a is None and kernel is not None and not _is_made_once(kernel, sys._getframe(1).f_back):
             a = _generator(kernel, "seeds").getrandbits(128)
         real(self, a, version)
 
@@ -103,15 +104,13 @@ def _urandom(real: Callable[[int], bytes]) -> Callable[[int], bytes]:
         if kernel is not None and caller is not None:
             if caller.f_globals.get("__name__") != "uuid":
                 kernel.trace.entropy.setdefault("os.urandom", calling_site())
-            elif not _is_made_once(caller.f_back):
+            elif not _is_made_once(kernel, caller.f_back):
                 return _generator(kernel, "uuid").randbytes(size)
         return real(size)
 
     return urandom
 
 
-def _is_made_once(caller: Any) -> bool:
+def _is_made_once(kernel: Kernel, caller: Any) -> bool:
     """What an import or `tempfile` draws outlives the world, and would shift the first world's draws alone."""
-    return caller is not None and (
-        caller.f_code.co_name == "<module>" or caller.f_globals.get("__name__") == "tempfile"
-    )
+    return caller is not None and (is_imported_once(kernel, caller) or caller.f_globals.get("__name__") == "tempfile")

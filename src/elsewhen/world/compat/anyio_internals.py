@@ -21,21 +21,15 @@ def checked_backend() -> Any:
     return backend
 
 
-def worker_locals(loop: object, scope: Any, *, shielded: bool) -> Callable[[bool], None]:
-    """Return the switch for what `anyio.from_thread` looks for in a worker thread."""
-    backend, claims = sys.modules[BACKEND], []
-    seen_scope = (scope._parent_scope or scope) if shielded else scope
-
-    def switch(on: bool) -> None:
-        if on:
-            claims.append(backend.claim_worker_thread(backend.AsyncIOBackend, loop))
-            claims[-1].__enter__()
-            backend.threadlocals.current_cancel_scope = seen_scope
-        else:
-            claims.pop().__exit__(None, None, None)
+def as_a_worker(loop: object, scope: Any, shielded: bool, function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function with the thread-locals in place that `anyio.from_thread` looks for."""
+    backend = sys.modules[BACKEND]
+    with backend.claim_worker_thread(backend.AsyncIOBackend, loop):
+        backend.threadlocals.current_cancel_scope = (scope._parent_scope or scope) if shielded else scope
+        try:
+            return function(*args)
+        finally:
             del backend.threadlocals.current_cancel_scope
-
-    return switch
 
 
 def forget_tasks(is_over: Callable[[Any], bool]) -> None:

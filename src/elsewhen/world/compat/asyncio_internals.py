@@ -1,4 +1,4 @@
-"""The private parts of asyncio and of its executors that a world relies on."""
+"""The private parts of asyncio that a world relies on."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import asyncio
 import math
 import sys
 from asyncio import events, mixins, taskgroups, tasks
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
@@ -19,8 +18,6 @@ require(asyncio.Condition(), "_waiters")
 require(asyncio.TaskGroup(), "_tasks")
 require(mixins, "_LoopBoundMixin")
 require(tasks, "_GatheringFuture", "_wait")
-require(ThreadPoolExecutor(1), "_max_workers", "_shutdown", "_threads")
-require(ThreadPoolExecutor(1), "_create_worker_context" if sys.version_info >= (3, 14) else "_initializer")
 
 enter_task, leave_task = asyncio._enter_task, asyncio._leave_task
 running_loop, set_running_loop = asyncio._get_running_loop, asyncio._set_running_loop
@@ -93,24 +90,3 @@ def silence(future: Any) -> None:
     future._log_traceback = False
     if hasattr(future, "_log_destroy_pending"):
         future._log_destroy_pending = False
-
-
-def most_workers(executor: Any) -> float:
-    return float(getattr(executor, "_max_workers", math.inf))
-
-
-def is_shut_down(executor: Any) -> bool:
-    return bool(getattr(executor, "_shutdown", False))
-
-
-def has_real_threads(executor: Any) -> bool:
-    return bool(executor._threads)
-
-
-def initializer_of(executor: Any) -> Callable[[], object] | None:
-    if not isinstance(executor, ThreadPoolExecutor):
-        return None
-    if sys.version_info >= (3, 14):
-        return executor._create_worker_context().initialize
-    function, args = executor._initializer, executor._initargs
-    return None if function is None else lambda: function(*args)

@@ -26,8 +26,10 @@ _CALLERS = {
     0x03: "PyObject_Call",  # METH_VARARGS | METH_KEYWORDS
     0x04: "PyObject_CallObject",  # METH_NOARGS
     0x08: "PyObject_CallOneArg",  # METH_O
+    0x80: "PyObject_Vectorcall",  # METH_FASTCALL, which has no such function and so becomes the next
     0x82: "PyObject_Vectorcall",  # METH_FASTCALL | METH_KEYWORDS
 }
+_FAST, _FAST_WITH_KEYWORDS = 0x80, 0x82
 
 _IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _TP_FLAGS = object.__basicsize__ + 19 * ctypes.sizeof(ctypes.c_void_p)
@@ -50,7 +52,7 @@ def redirected(owner: object, name: str, wrap: Callable[[Any], Callable[..., Any
     def apply() -> Undo:
         function = getattr(owner, name)
         if not found and isinstance(function, BuiltinFunctionType):
-            fields = (ctypes.c_size_t * 2).from_address(id(function) + object.__basicsize__)  # m_ml, m_self
+            fields = _fields_of(function)
             usable = fields[1] == id(function.__self__) and _MethodDef.from_address(fields[0]).flags in _CALLERS
             found.append(_in_place(function, fields, wrap) if usable else replaced)
         return found[0]() if found else lambda: None  # a user's mock is left to do its job
@@ -58,11 +60,19 @@ def redirected(owner: object, name: str, wrap: Callable[[Any], Callable[..., Any
     return apply
 
 
+def _fields_of(function: object) -> Any:
+    """m_ml, m_self, m_module, m_weakreflist and vectorcall."""
+    return (ctypes.c_size_t * 5).from_address(id(function) + object.__basicsize__)
+
+
 def _in_place(function: BuiltinFunctionType, fields: Any, wrap: Callable[[Any], Callable[..., Any]]) -> Patch:
     original, real = fields[:], _MethodDef.from_address(fields[0])
     stand_in = wrap(_new_builtin(original[0], function.__self__, function.__module__))
     caller = ctypes.cast(getattr(_api, _CALLERS[real.flags]), ctypes.c_void_p)
-    definition = _MethodDef(function.__name__.encode(), caller, real.flags, None)
+    flags, vectorcall = (
+        (_FAST_WITH_KEYWORDS, _fields_of(sorted)[4]) if real.flags == _FAST else (real.flags, original[4])
+    )
+    definition = _MethodDef(function.__name__.encode(), caller, flags, None)
     # With a module for its `self`, the builtin still prints and pickles as it did.
     target = type("Redirection", (ModuleType,), {"__call__": staticmethod(stand_in)})(function.__module__ or "")
     for kept in (function, definition, target):
@@ -70,10 +80,11 @@ def _in_place(function: BuiltinFunctionType, fields: Any, wrap: Callable[[Any], 
     changed = [ctypes.addressof(definition), id(target)]
 
     def undo() -> None:
-        fields[:] = original
+        fields[:] = *original[:2], *fields[2:4], original[4]
 
     def apply() -> Undo:
-        fields[:] = changed  # one step under the interpreter's lock, so no thread sees half of it
+        # One step under the interpreter's lock, so no thread sees half of it.
+        fields[:] = *changed, *fields[2:4], vectorcall
         return undo
 
     return apply
@@ -111,24 +122,27 @@ def is_immutable(cls: type) -> bool:
     return bool(cls.__flags__ & _IMMUTABLE)
 
 
-def initialiser(cls: type, wrap: Callable[[Any], Callable[..., None]]) -> Patch:
-    """Replace `__init__` of a class written in C. Only `setattr` reaches the slot that a call of the class uses."""
-    original = vars(cls)["__init__"]
-    stand_in, flags = wrap(original), ctypes.c_ulong.from_address(id(cls) + _TP_FLAGS)
+def slots(cls: type, replacements: dict[str, Callable[..., Any]]) -> Patch:
+    """Replace special methods, such as `__init__`, of a class written in C. Only `setattr` reaches their slots."""
+    originals, flags = (
+        {name: vars(cls)[name] for name in replacements},
+        ctypes.c_ulong.from_address(id(cls) + _TP_FLAGS),
+    )
     if flags.value != cls.__flags__:
         raise RuntimeError("this Python lays its classes out in a way that elsewhen does not know")
 
-    def put(chosen: object) -> None:
+    def put(chosen: dict[str, Any]) -> None:
         immutable = flags.value & _IMMUTABLE
         flags.value &= ~_IMMUTABLE
         try:
-            cls.__init__ = chosen  # type: ignore[misc]
+            for name, method in chosen.items():
+                setattr(cls, name, method)
         finally:
             flags.value |= immutable
 
     def apply() -> Undo:
-        put(stand_in)
-        return lambda: put(original)
+        put(replacements)
+        return lambda: put(originals)
 
     return apply
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import threading
+from elsewhen.world.core.real_thread import RealLocal
 
 
-class _Collector(threading.local):
+class _Collector(RealLocal):
     running = False
 
     def before_others(self, phase: str, info: object) -> None:

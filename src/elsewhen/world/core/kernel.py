@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from elsewhen.world.core.awaiting import AsyncRuntime
 from elsewhen.world.core.faults import FaultPoints
 from elsewhen.world.core.journal import Journal
+from elsewhen.world.core.real_thread import RealLocal
 from elsewhen.world.core.scheduler import Scheduler
+from elsewhen.world.core.signals import SignalHandlers
 from elsewhen.world.core.strands import Aside, Strands
 from elsewhen.world.core.supervisor import Supervisor
 from elsewhen.world.core.trace import Trace
@@ -57,7 +59,9 @@ class Kernel:
         self.strands = strands = Strands(self.scheduler, trace)
         self.waits = Waits(strands, lambda: settings.describe_deadlock(self))
         self.supervisor = Supervisor(strands, journal, trace, self.aio)
-        self.points = FaultPoints(faults, strands, self.supervisor, journal, trace, self.check_not_stale)
+        self.points = FaultPoints(
+            faults, strands, self.supervisor, journal, trace, self.check_not_stale, lambda: self.signals
+        )
         self.state = _State()
         """What the layers above keep for this world."""
         self.state.kernel = self
@@ -69,6 +73,10 @@ class Kernel:
         self.resources = ExitStack()
         """Closed after that, in real time."""
         self._start_aio = settings.start_aio
+
+    @cached_property
+    def signals(self) -> SignalHandlers:
+        return SignalHandlers(self.supervisor, self.waits, self.trace)
 
     def aio(self) -> AsyncRuntime:
         self.runtime = self.runtime or self._start_aio(self)
@@ -147,7 +155,7 @@ class Kernel:
         self.scheduler.raise_interrupt()
 
 
-class _Here(threading.local):
+class _Here(RealLocal):
     kernel: Kernel | None = None
     """The world whose clock this thread reads."""
     served: Kernel | None = None

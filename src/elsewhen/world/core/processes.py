@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any
 
 from elsewhen.world.core.scheduler import Owner
@@ -35,7 +36,19 @@ class Process:
 class Incarnation(Owner):
     """One life of a process: what a crash takes away. It owns the jobs of its main thread."""
 
-    __slots__ = ("exits", "keepalives", "killed_by", "name", "number", "owners", "process", "unfrozen_owner")
+    __slots__ = (
+        "at_exit",
+        "exits",
+        "keepalives",
+        "killed_by",
+        "main",
+        "name",
+        "number",
+        "owners",
+        "process",
+        "terminated_by",
+        "unfrozen_owner",
+    )
 
     def __init__(self, process: Process, number: int) -> None:
         super().__init__()
@@ -50,7 +63,13 @@ class Incarnation(Owner):
         self.keepalives = 1
         """Reasons to live on: the main function, each subscription, a delivery in hand, async work."""
         self.exits: list[Callable[[], object]] = []
+        self.at_exit: list[partial[object]] = []
+        """Unlike `exits`, these run inside the life, and not after a crash."""
         self.killed_by: FaultDraw | None = None
+        self.terminated_by: FaultDraw | None = None
+        """Once it has had SIGTERM, it is restarted however it ends."""
+        self.main: Any = None
+        """The strand of its function."""
 
 
 LIFE: ContextVar[Incarnation | None] = ContextVar("elsewhen_life")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections.abc import Callable, Container
 from heapq import heappop, heappush
 from typing import Any, NoReturn, TypeAlias
@@ -11,6 +10,7 @@ from typing import Any, NoReturn, TypeAlias
 from greenlet import getcurrent, greenlet, settrace
 
 from elsewhen.world.core.errors import WorldEnded, WorldFailure, as_internal, is_internal, is_signal
+from elsewhen.world.core.real_thread import RealLocal
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.host import Crashed
 from elsewhen_stores.faults.kinds import SECOND_NS
@@ -68,7 +68,7 @@ def adopt_greenlets() -> Callable[[], object]:
     return lambda: settrace(outer)
 
 
-class _Workers(threading.local):
+class _Workers(RealLocal):
     def __init__(self) -> None:
         self.idle: list[greenlet] = []
         # Greenlets that would not unwind. Collecting one would wake it again.

@@ -22,7 +22,6 @@ KINDS = (
     "signal",
     "socket",
     "subprocess",
-    "sync",
     "thread",
     "wait",
 )
@@ -92,6 +91,10 @@ class Sightings:
         escaped = {each.words for each in self._seen.values() if each.escape}
         told: dict[object, Sighting] = {}
         for each in self._seen.values():
-            if each.words not in escaped and not each.escape and each.if_crashed in (None, *self._crashed):
+            if (
+                each.words not in (*escaped, *self._crashed)
+                and not each.escape
+                and each.if_crashed in (None, *self._crashed)
+            ):
                 told.setdefault((each.words, each.site), each)
         return list(map(str, told.values()))

@@ -6,23 +6,24 @@ a time, and it runs until it parks. `Strands` is the only writer of which one th
 
 from __future__ import annotations
 
-from _thread import get_ident
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from greenlet import getcurrent, greenlet
 
 from elsewhen.world.core.errors import Halted
 from elsewhen.world.core.processes import Incarnation
+from elsewhen.world.core.real_thread import real_thread
 from elsewhen.world.core.scheduler import TIMER, Owner, Scheduler
 from elsewhen.world.core.sightings import Sighting
-from elsewhen.world.core.trace import Trace
+from elsewhen.world.core.sites import calling_site
+from elsewhen.world.core.trace import Trace, Turn
 
 
 class Strand:
     """As it stands, blocking code on a process's main thread, or with no life, in the outside world."""
 
-    __slots__ = ("life", "name", "overdue", "owner", "seams")
+    __slots__ = ("identity", "is_request", "life", "name", "overdue", "owner", "seams")
 
     on_loop = False
     """Whether it shares an event loop, which it holds up whenever it blocks."""
@@ -39,6 +40,10 @@ class Strand:
         """While a pause holds it alone: its own timeouts that fell due, which cannot interrupt it there."""
         self.seams = 0
         """How many effects or store backends it is inside."""
+        self.identity: Any = None
+        """What `threading` knows of its thread, once something has asked."""
+        self.is_request = False
+        """Whether it serves a request, as a thread of a threaded server would."""
 
     def thread(self) -> Strand:
         """Return the strand that stands for the operating system's thread that it runs on."""
@@ -49,6 +54,17 @@ class Strand:
 
     def step_out(self) -> None:
         """Put that state aside."""
+
+
+class Thread(Strand):
+    """It runs on while its process's main thread is blocked or paused."""
+
+    __slots__ = ()
+
+    is_thread = True
+
+    def __init__(self, life: Incarnation | None, name: str) -> None:
+        super().__init__(life, life and life.unfrozen_owner, name)
 
 
 class Aside(Strand):
@@ -76,15 +92,15 @@ class Strands:
         self.life: Incarnation | None = None
         """That of the current strand."""
         self.parked: dict[greenlet, Strand] = {}
-        self.on_switch: Callable[[], None] | None = None
-        self.real_thread = get_ident()
+        self.on_switch: list[Callable[[], None]] = []
+        self.real_thread = real_thread.ident
         self._trace = trace
 
     def switch(self, strand: Strand) -> None:
         """Say whose code runs from here on. The caller sees to `step_in` and `step_out`."""
         self.current, self.life = strand, strand.life
-        if self.on_switch is not None:
-            self.on_switch()
+        for hook in self.on_switch:
+            hook()
 
     def leave(self) -> None:
         """Step out of the current strand, and go back to the scheduler's own work."""
@@ -102,12 +118,12 @@ class Strands:
     def cross_seam(self, strand: Strand, inwards: int) -> None:
         """With 1, what the strand runs next is the outside world's: an effect or a store backend. -1 ends that."""
         strand.seams += inwards
-        if self.on_switch is not None:
-            self.on_switch()
+        for hook in self.on_switch:
+            hook()
 
     def is_on_its_thread(self) -> bool:
         """Whether the caller may touch the world. Any other real thread that tries to is an escape."""
-        if get_ident() == self.real_thread:
+        if real_thread.ident == self.real_thread:
             return True
         if not self.scheduler.closed and not self._trace.has_escaped_by_thread:
             self._trace.see(Sighting("a real thread that calls into the world", "thread", True))
@@ -127,6 +143,7 @@ class Strands:
     def park(self, *, freeze: bool = False) -> None:
         """Give way until a job resumes this greenlet. With `freeze`, all that has the same owner waits too."""
         strand = self.parked[getcurrent()] = self.current
+        self.end_turn(parks=True)
         frozen = strand.owner if freeze else None
         if frozen is not None:
             frozen.frozen = []
@@ -139,16 +156,23 @@ class Strands:
         if frozen is not None:
             self.scheduler.thaw(frozen)
 
+    def end_turn(self, *, parks: bool) -> None:
+        """In a world that may be told, note who has run until now, and to which line."""
+        trace, strand = self._trace, self.current
+        if trace.turns is not None and strand.life is not None and not self.scheduler.closed:
+            site = calling_site() if parks else None
+            trace.turns.append(Turn(strand.life.name, strand.name, self.scheduler.now_ns, site, len(trace.firings)))
+
     def waker(self, *, freeze: bool) -> Owner | None:
         """Return who must own the job that ends a `park` of the current strand."""
         return self.life and self.life.unfrozen_owner if freeze else self.current.owner
 
-    def pause(self, duration_ns: int, *, whole_loop: bool = False) -> None:
+    def pause(self, duration_ns: int, *, whole_loop: bool = False, alone: bool = False) -> None:
         """Hold a task or thread alone, unless `whole_loop`. Any other strand holds its main thread too."""
         strand, scheduler = self.current, self.scheduler
         if strand.life is None or not duration_ns:
             return
-        freeze = strand.name is None or (whole_loop and strand.on_loop)
+        freeze = (strand.name is None and not alone) or (whole_loop and strand.on_loop)
         scheduler.schedule_hold(duration_ns, TIMER, self.waker(freeze=freeze), scheduler.resume, getcurrent())
         strand.overdue = None if freeze else []
         self.park(freeze=freeze)

@@ -4,20 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import Context
-from typing import Any
+from typing import Any, Protocol
 
 from elsewhen.world.core.awaiting import AsyncRuntime, is_unstarted
-from elsewhen.world.core.errors import Injections, is_signal
+from elsewhen.world.core.errors import Injections, is_assertion, is_signal
 from elsewhen.world.core.journal import Journal
 from elsewhen.world.core.processes import IN_EFFECT, LIFE, Incarnation, Process
 from elsewhen.world.core.scheduler import READY, TIMER
 from elsewhen.world.core.strands import Aside, Strand, Strands
 from elsewhen.world.core.trace import Trace
+from elsewhen_files.hints import unknown
 from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import SECOND_NS
 
 RESTART_NS = SECOND_NS
+
+
+class LifeThreads(Protocol):
+    def join(self, life: Incarnation) -> None:
+        """Block until only daemons are left."""
+
+    def main_is_over(self, life: Incarnation) -> None:
+        """Let threads that wait for the main one go on, unless it has handlers or tasks left."""
+
+    def lost_cause(self, life: Incarnation) -> FaultDraw | None:
+        """Return the draw behind an error of a pool's that nobody has retrieved."""
 
 
 class Supervisor:
@@ -28,6 +40,10 @@ class Supervisor:
         self.injections = Injections()
         self.on_death: list[Callable[[Incarnation], None]] = []
         """Called when a life ends with work in hand, to free what it held."""
+        self.on_end: list[Callable[[Incarnation], None]] = []
+        """Called when a life ends in any way, before its own `on_exit` functions, to free what it held."""
+        self.threads: LifeThreads | None = None
+        """None until some process has a thread."""
         self._strands = strands
         self._scheduler = strands.scheduler
         self._journal = journal
@@ -54,8 +70,24 @@ class Supervisor:
     def release(self, life: Incarnation) -> None:
         """Give up one of a life's reasons to live on."""
         life.keepalives -= 1
+        if not life.keepalives and life.at_exit and life.alive:
+            life.keepalives += 1
+            self._finish(life)
+            life.keepalives -= 1
         if not life.keepalives and life.alive and not self._scheduler.halted:
-            self._end(life, "Exited")
+            if life.terminated_by is not None:
+                self.kill(life, life.terminated_by, "terminate")
+            elif self.threads is not None and (cause := self.threads.lost_cause(life)):
+                self.kill(life, cause, "error")
+            else:
+                self._end(life, "Exited")
+
+    def running(self, name: str) -> Incarnation | None:
+        """Return a process's life, unless it has ended or has yet to start."""
+        if name not in self._processes:
+            raise InputError(f"there is an {unknown('process', str(name), self._processes)}")
+        life = self._processes[name].life
+        return None if life is None or life.main is None else life
 
     def kill(self, life: Incarnation, draw: FaultDraw | None, cause: str = "crash") -> None:
         if not life.alive:
@@ -100,7 +132,13 @@ class Supervisor:
     def uncaught(self, error: BaseException, life: Incarnation | None) -> None:
         """Restart a process that gives up on a fault, leave a clean exit alone, and fail the world on all else."""
         scheduler, cause_of, exits = self._scheduler, self.injections.cause_of, isinstance(error, SystemExit)
-        if is_signal(error):
+        stops = not isinstance(error, Exception) and (not is_signal(error) or type(error) is KeyboardInterrupt)
+        is_stopped = life is not None and life.terminated_by is not None and stops and not is_assertion(error)
+        if life is not None and (exits or is_stopped) and not scheduler.halted:
+            self._finish(life)
+        if life is not None and is_stopped and not scheduler.halted:
+            self.kill(life, life.terminated_by, "terminate")
+        elif is_signal(error):
             scheduler.escape(error)
         elif life is None or scheduler.closed:
             scheduler.fail(error)
@@ -111,6 +149,13 @@ class Supervisor:
             self.kill(life, draw, "error")
         else:
             scheduler.fail(error, life.name)
+
+    def _finish(self, life: Incarnation) -> None:
+        """Do as an interpreter does on its way out: wait for the threads, then call what `atexit` was given."""
+        if self.threads is not None:
+            self.threads.join(life)
+        while life.at_exit and life.alive and not self._scheduler.halted:
+            self.call(life.main, life.at_exit.pop())
 
     def _new_life(self, process: Process) -> Incarnation:
         number = self._births[process.name] = self._births.get(process.name, -1) + 1
@@ -124,7 +169,12 @@ class Supervisor:
         context.run(LIFE.set, life)
         if context.get(IN_EFFECT):
             context.run(IN_EFFECT.set, False)
-        self.call(Strand(life), process.fn, *process.args, context=context)
+        life.main = strand = Strand(life)
+        self.call(strand, process.fn, *process.args, context=context)
+        if self._trace.turns is not None and self._strands.current is strand:
+            self._strands.end_turn(parks=False)
+        if self.threads is not None:
+            self.threads.main_is_over(life)
         self.release(life)
 
     def _restart(self, life: Incarnation) -> None:
@@ -141,5 +191,7 @@ class Supervisor:
         for owner in life.owners:
             owner.alive = False
         life.process.life = None
+        for free in self.on_end:
+            free(life)
         while life.exits:
             self.outside(life.exits.pop())

@@ -23,6 +23,20 @@ class Firing(NamedTuple):
     place: int
     """The point's index in the trace."""
     site: Site | None
+    thread: str | None = None
+    """The thread that a pause held, if not the main one."""
+
+
+class Turn(NamedTuple):
+    """One stretch in which a strand ran."""
+
+    process: str
+    strand: str | None
+    time_ns: int
+    until: Site | None
+    """Where it stopped; None if it came to its end."""
+    faults: int
+    """How many had fired by then."""
 
 
 @attrs.frozen
@@ -45,6 +59,8 @@ class Trace:
     firings: list[Firing] = attrs.Factory(list)
     timers: list[tuple[int, int]] = attrs.Factory(list)
     """When each sleep, timeout, restart and timed run began, and when it was due."""
+    turns: list[Turn] | None = None
+    """Kept only in a world that is looked at closely."""
     decisions: list[Decision] = attrs.Factory(list)
     sometimes: dict[str, bool] = attrs.Factory(dict)
     entropy: dict[str, Site | None] = attrs.Factory(dict)
@@ -53,7 +69,7 @@ class Trace:
     """What the world did not control. Once it has ended, those that the subject allowed are gone."""
     allowed: set[str] = attrs.Factory(set)
     crashed: set[str] = attrs.Factory(set)
-    """The processes that died and were to start again."""
+    """The processes that died and were to start again, and as "signal SIGTERM", the signals that were handled."""
     doubted: str | None = None
     """What broke, in a world whose escapes make that UNKNOWN."""
     set_order: int = 0

@@ -33,11 +33,34 @@ class Waits:
         self.blocked: dict[Wait, None] = {}
         self.describe_deadlock = describe_deadlock
 
+    def fail_on_a_ring(self, life: object) -> None:
+        """Before a life is killed on purpose, which would hide that its threads wait for each other's locks."""
+        waits = (each for each in self.blocked if each.strand.life is life and each.timer is None and not each.over)
+        holders = {each.strand: each.on.holder for each in waits if isinstance(each.on, WaitQueue)}
+        strand: Strand | None
+        for strand in holders:
+            for _ in holders:
+                strand = holders.get(strand) if strand else None
+            if strand is not None:
+                self.strands.scheduler.fail(self.describe_deadlock())
+
 
 class Wait:
     """One wait of the running strand. On an event loop it holds up the other tasks too, unless it is `alone`."""
 
-    __slots__ = ("_freeze", "_waits", "_waker", "greenlet", "on", "over", "strand", "timer", "woken")
+    __slots__ = (
+        "_freeze",
+        "_handler",
+        "_waits",
+        "_waker",
+        "greenlet",
+        "is_parked",
+        "on",
+        "over",
+        "strand",
+        "timer",
+        "woken",
+    )
 
     def __init__(self, waits: Waits, on: object = None, *, alone: bool = False) -> None:
         self._waits = waits
@@ -48,7 +71,8 @@ class Wait:
         self._freeze = strand.on_loop and not alone and strand.life is not None
         self._waker = waits.strands.waker(freeze=True) if self._freeze else strand.owner
         self.timer: Entry | None = None
-        self.over = self.woken = False
+        self.over = self.woken = self.is_parked = False
+        self._handler: Callable[[], object] | None = None
 
     def wake(self) -> bool:
         """End the wait. Return False if it is over already or the waiter is dead, so that another can be woken."""
@@ -58,7 +82,7 @@ class Wait:
         self.over = self.woken = True
         if self.timer is not None:
             scheduler.cancel(self.timer)
-        scheduler.schedule(scheduler.now_ns, READY, self._waker, scheduler.resume, self.greenlet)
+        scheduler.schedule(scheduler.now_ns, READY, self._waker, self._resume, None)
         return True
 
     def block(self, duration_ns: int | None = None) -> bool:
@@ -71,8 +95,9 @@ class Wait:
             self.timer = scheduler.schedule(scheduler.deadline(duration_ns), TIMER, self._waker, self._expire, None)
         waits.blocked[self] = None
         if scheduler.in_job:
-            strands.park(freeze=self._freeze)
+            self._park()
         else:  # the subject's body waits by running the rest
+            self.is_parked = True
             strands.drive(None)
             if not self.over:
                 scheduler.fail(waits.describe_deadlock())
@@ -80,9 +105,35 @@ class Wait:
         del waits.blocked[self]
         return self.woken
 
+    def interrupt(self, handler: Callable[[], object]) -> None:
+        """From a job: have the waiter call a signal's handler. Its error ends the wait, which otherwise goes on."""
+        self._handler = handler
+        self._resume(None)
+
+    def _park(self) -> None:
+        while True:
+            self.is_parked = True
+            self._waits.strands.park(freeze=self._freeze)
+            handler, self._handler = self._handler, None
+            if handler is None:
+                return
+            try:
+                handler()
+            except BaseException:
+                self.wake()
+                del self._waits.blocked[self]
+                raise
+            if self.over:
+                return
+
+    def _resume(self, _: None) -> None:
+        if self.is_parked:
+            self.is_parked = False
+            self._waits.strands.scheduler.resume(self.greenlet)
+
     def _expire(self, _: None) -> None:
         self.over = True
-        self._waits.strands.scheduler.resume(self.greenlet)
+        self._resume(None)
 
 
 class WaitQueue:

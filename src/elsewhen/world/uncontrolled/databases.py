@@ -10,12 +10,14 @@ from typing import Any
 
 from elsewhen.world.compat.cpython import methods
 from elsewhen.world.compat.patching import Patch
+from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import is_ours
 from elsewhen.world.seam import Seam
-from elsewhen.world.uncontrolled.seeing import in_bare_process
+from elsewhen.world.uncontrolled.seeing import in_bare_process, unwatched
 
-_UNFAULTED = "passes no fault point, and a crash does not free its locks: put it under the world with ew.sql"
+_UNFAULTED = "passes no fault point: put it under the world with ew.sql"
 
 
 class ManagedFiles:
@@ -26,6 +28,19 @@ class ManagedFiles:
         """By file, the names of the databases that are under the world."""
         self.in_statement = False
         """Whether a stand-in is running a statement, perhaps through the user's own cursor class."""
+
+
+class _LastUsers(dict[Any, Incarnation]):
+    """By connection. What a life leaves uncommitted is rolled back, which frees its locks."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        kernel.supervisor.on_end.append(self._roll_back)
+
+    def _roll_back(self, life: Incarnation) -> None:
+        for connection in [each for each, user in self.items() if user is life]:
+            del self[connection]
+            with suppress(Exception), unwatched():  # it has been closed, or has no transaction
+                connection.execute("ROLLBACK")
 
 
 def sqlite3_patches() -> list[Patch]:
@@ -53,7 +68,9 @@ def _patches(driver: Any, names: tuple[str, ...], file_of: Callable[[Any], str])
                 and not is_ours(sys._getframe(1).f_code.co_filename)
             ):
                 with suppress(driver.Error):  # the statement itself will meet the same error
-                    file = file_of(self.connection if isinstance(self, driver.Cursor) else self)
+                    file = file_of(connection := self.connection if isinstance(self, driver.Cursor) else self)
+                    if kernel.strands.life is not None:
+                        kernel.state[_LastUsers][connection] = kernel.strands.life
                     kernel.trace.see(
                         _sighting(kernel.state[Seam].state(ManagedFiles).names.get(file and os.path.realpath(file)))
                     )

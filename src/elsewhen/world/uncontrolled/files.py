@@ -1,4 +1,4 @@
-"""Files and file locks. They are real, so no fault strikes them and a crash frees nothing."""
+"""Files. They are real, so no fault strikes them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from elsewhen.world.compat.cpython import redirected
 from elsewhen.world.compat.patching import Patch
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import callers, is_users
-from elsewhen.world.uncontrolled.seeing import asker, in_bare_process, is_importing, noticed, noticing, see_unfaulted
+from elsewhen.world.uncontrolled.seeing import asker, in_bare_process, is_importing, noticing, see_unfaulted
 
 _CHANGES = ("link", "mkdir", "remove", "rename", "replace", "rmdir", "symlink", "truncate", "unlink")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
@@ -28,10 +28,6 @@ def patches() -> list[Patch]:
         redirected(os, "open", functools.partial(noticing, _opening_descriptor)),
         *(redirected(os, name, functools.partial(noticing, _changing)) for name in _CHANGES),
     ]
-
-
-def lock_patches() -> list[Patch]:
-    return [noticed(sys.modules["fcntl"], name, _locking) for name in ("flock", "lockf")]
 
 
 def _opening(file: object = None, mode: object = "r", *_: object, **__: object) -> None:
@@ -57,7 +53,3 @@ def _see(*, writes: bool) -> None:
         return
     if not any(each.f_globals.get("__name__") in _DIAGNOSTICS for each in callers(frame)):
         see_unfaulted(WRITTEN.what if writes else "a file that is read", "file", _UNFAULTED)
-
-
-def _locking(*_: object) -> None:
-    see_unfaulted("a file lock", "file lock", "is not freed by a crash: close the file with world.on_exit")

@@ -37,7 +37,8 @@ class Inspector:
 
     def begin(self, subject: object, *, memory: bool) -> None:
         self._subject, self._watches_memory = subject, memory
-        self._kernel.strands.on_switch = self._pass_turn
+        self._kernel.strands.on_switch.append(self._pass_turn)
+        self.trace.turns = []
         self._kernel.points.on_visit = self._look_at_methods if memory else None
         self._kernel.resources.callback(self._close)
 

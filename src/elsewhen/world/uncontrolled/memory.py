@@ -12,7 +12,6 @@ import itertools
 import operator
 import sys
 import threading
-import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from queue import Queue
@@ -30,7 +29,7 @@ _LONGEST_OPENED = 1000
 """A longer container is watched by its length alone."""
 
 _IN_THE_PROCESS = "build it inside the process's function"
-_ON_EXIT = "have the process reset it with world.on_exit"
+_ON_EXIT = 'spawn the process from "package.module:function", or have it reset this with world.on_exit'
 
 
 class _Root:
@@ -79,7 +78,7 @@ class _Root:
                 self.gauges.append(functools.partial(container.__len__, value))
                 return ()
         if issubclass(cls, threading.local):
-            return [] if is_ours(_file_of(cls)) else [threading.local.__getattribute__(value, "__dict__")]
+            return ()  # it dies with its thread
         if not (issubclass(cls, _CONTAINERS) or self._holds_state(cls)):
             return self._open_public(value) if value is self.value else ()
         self.parts.append(value)
@@ -131,8 +130,6 @@ class MemoryWatch:
             if is_users(names.get("__file__") or "<none>") and "@pytest_ar" not in names:
                 self._add_module(names)
         self._add_home_of(subject)
-        for local in _thread_locals():
-            self._add(id(local), _Root("a thread-local", "thread-local", _ON_EXIT, local, libraries=True))
         self._gather()
 
     def add_process(self, function: object, args: Iterable[object]) -> None:
@@ -264,16 +261,3 @@ def _is_code(value: object) -> bool:
 
 def _is_imported(value: Any, module: str) -> bool:
     return issubclass(type(value), FunctionType | type | _Cache) and getattr(value, "__module__", None) != module
-
-
-def _thread_locals() -> list[threading.local]:
-    return [local for reference in _find_thread_locals(len(sys.modules)) if (local := reference()) is not None]
-
-
-@functools.lru_cache(maxsize=1)
-def _find_thread_locals(modules: int) -> list[weakref.ref[threading.local]]:
-    """Libraries make theirs on import, so the heap is searched again only when the count of modules has changed."""
-    classes = [threading.local]
-    for cls in classes:
-        classes += cls.__subclasses__()
-    return [weakref.ref(each) for each in gc.get_referrers(*classes) if type(each) in classes]

@@ -7,17 +7,17 @@ import gc
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from elsewhen.world.compat.cpython import methods
 from elsewhen.world.compat.patching import Patch, wrapped
-from elsewhen.world.compat.threading_internals import waiters_of
+from elsewhen.world.compat.threading_internals import waiters_of, work_of
 from elsewhen.world.core.kernel import here
 from elsewhen.world.core.sites import callers, is_ours, is_stdlib
 from elsewhen.world.core.trace import Trace
-from elsewhen.world.uncontrolled.seeing import Started, noticed, noticing, see_start, see_use, unwatched, watching
+from elsewhen.world.uncontrolled.seeing import Started, noticed, see_start, see_use, unwatched, watching
 
 _CODE = (ModuleType, type, FunctionType, BuiltinFunctionType, FrameType, CodeType)
 """Everything can be reached through these."""
@@ -26,10 +26,9 @@ _WIDEST = 500
 
 
 def patches() -> list[Patch]:
-    starters = [name for name in ("start_new_thread", "start_new", "start_joinable_thread") if hasattr(_thread, name)]
     return [
         _starting(threading.Thread, "start", _name_of),
-        *(_starting(_thread, name, _name_of_function) for name in starters),
+        *(_starting(_thread, name, _name_of_function) for name in ["start_joinable_thread"] if hasattr(_thread, name)),
         noticed(threading.Condition, "notify", _notifying),
     ]
 
@@ -41,25 +40,25 @@ def executor_patches() -> list[Patch]:
 
 
 def queue_patches() -> list[Patch]:
-    module = sys.modules["queue"]
-    simple = module.SimpleQueue
-    return [
-        noticed(module.Queue, "put", _putting),
-        methods(simple, {name: noticing(_putting, getattr(simple, name)) for name in ("put", "put_nowait")}),
-    ]
+    return [noticed(sys.modules["queue"].Queue, "put", see_queue)]
 
 
 def _starting(owner: object, name: str, describe: Callable[..., str]) -> Patch:
-    def wrap(real: Callable[..., Any]) -> Callable[..., Any]:
-        def start(*args: Any, **kwargs: Any) -> Any:
-            if watching() is not None:
-                _see(see_start, describe(*args))
-            with unwatched():
-                return real(*args, **kwargs)
+    return wrapped(owner, name, partial(seeing_starts, describe=describe))
 
-        return start
 
-    return wrapped(owner, name, wrap)
+def _name_of_function(function: object = None, *_: object) -> str:
+    return str(getattr(function, "__name__", "unnamed"))
+
+
+def seeing_starts(real: Callable[..., Any], describe: Callable[..., str] = _name_of_function) -> Callable[..., Any]:
+    def start(*args: Any, **kwargs: Any) -> Any:
+        if watching() is not None:
+            _see(see_start, describe(*args))
+        with unwatched():
+            return real(*args, **kwargs)
+
+    return start
 
 
 def _see(see: Callable[[str, str], None], name: str) -> None:
@@ -74,7 +73,7 @@ def _notifying(condition: Any, *_: object, **__: object) -> None:
         _see_holder_of(condition, "waiting")
 
 
-def _putting(queue: object, *_: object, **__: object) -> None:
+def see_queue(queue: object, *_: object, **__: object) -> None:
     """Its consumer may be busy just now, so looking for waiters is not enough."""
     _see_holder_of(queue, None)
 
@@ -83,8 +82,10 @@ def _see_holder_of(thing: object, unnamed: str | None) -> None:
     kernel = watching()
     if kernel is None or (kernel.state[Started].threads and _has_nothing_to_add(kernel.trace)):
         return
-    frames, me = sys._current_frames(), threading.current_thread()
-    holders = [each for each in threading.enumerate() if each is not me and _holds(frames.get(each.ident or 0), thing)]
+    with unwatched():
+        others = [each for each in threading.enumerate() if each is not threading.current_thread()]
+    frames = sys._current_frames() if others else {}
+    holders = [each for each in others if _holds(frames.get(each.ident or 0), thing)]
     for name in list(map(_name_of, holders)) or filter(None, [unnamed]):
         _see(see_use, name)
 
@@ -114,9 +115,4 @@ def _name_of(thread: Any) -> str:
     """A thread's default name holds a counter, which would differ from world to world."""
     if not thread.name.startswith("Thread-"):
         return str(thread.name).rstrip("0123456789-_ ") or type(thread).__name__
-    target = getattr(thread, "_target", None) or getattr(thread, "function", None)
-    return str(getattr(target, "__name__", type(thread).__name__))
-
-
-def _name_of_function(function: object = None, *_: object) -> str:
-    return str(getattr(function, "__name__", "unnamed"))
+    return str(getattr(work_of(thread), "__name__", type(thread).__name__))

@@ -10,21 +10,45 @@ import sys
 import threading
 from contextlib import suppress
 from types import BuiltinMethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 from elsewhen.world.compat.cpython import methods
 from elsewhen.world.compat.patching import Patch, stored_attribute, wrapped
-from elsewhen.world.compat.threading_internals import RLock, is_owned, lock_of, reacquire, release_fully, waiters_of
+from elsewhen.world.compat.threading_internals import (
+    OWNERS_QUESTIONS,
+    RLock,
+    is_owned,
+    lock_of,
+    reacquire,
+    release_fully,
+    waiters_of,
+)
 from elsewhen.world.core.kernel import Kernel, here, real_world
 from elsewhen.world.core.processes import IN_EFFECT, Incarnation
 from elsewhen.world.core.scheduler import nanoseconds
-from elsewhen.world.core.sites import is_library
+from elsewhen.world.core.sites import is_library, is_users
 from elsewhen.world.core.strands import Strand
 from elsewhen.world.core.waits import Meaning, Wait, WaitQueue
-from elsewhen.world.uncontrolled.seeing import Started, see_unfaulted
+from elsewhen.world.threads.points import SyncPoints
+from elsewhen.world.uncontrolled.seeing import Started
 
 _REAL_THREAD_GRACE_SECONDS = 2.0
-_UNFAULTED = "passes no fault point, so races around it are not searched"
+
+
+class Grace(NamedTuple):
+    """How long to wait in real time, for a real thread that knows nothing of virtual time."""
+
+    seconds: float | None
+    is_whole: bool
+    """Whether that is the whole wait, as it is in an effect."""
+
+
+def real_grace(kernel: Kernel, timeout: float | None) -> Grace | None:
+    if not (kernel.state[Started].threads and (IN_EFFECT.get() or kernel.trace.has_escaped_by_thread)):
+        return None
+    if IN_EFFECT.get():
+        return Grace(timeout, True)
+    return Grace(_REAL_THREAD_GRACE_SECONDS if timeout is None else min(timeout, _REAL_THREAD_GRACE_SECONDS), False)
 
 
 class _Locks:
@@ -35,7 +59,10 @@ class _Locks:
         self.holders: dict[Any, tuple[Strand, str]] = {}
         """For each, the strand and the file of the code that took it."""
         self._queues: dict[object, WaitQueue] = {}
-        kernel.supervisor.on_death.append(self._free_libraries)
+        self.points = kernel.state[SyncPoints]
+        self.has_woken = False
+        """Whether the running strand has woken another since it last released a lock."""
+        kernel.supervisor.on_end.append(self._free_libraries)
         kernel.on_unwind.append(self._free_all)
 
     def is_taken(self, lock: Any) -> bool:
@@ -61,6 +88,7 @@ class _Locks:
         # All try again, in their order, so that one that dies in the meantime takes nothing with it.
         if lock in self._queues:
             self._queues.pop(lock).wake()
+            self.has_woken = True
 
     def _free_libraries(self, life: Incarnation) -> None:
         """A library's locks would vanish with a dead process's memory. The user's own may stand for more."""
@@ -94,6 +122,9 @@ def _lock_methods(cls: Any) -> Patch:
         if kernel is None:
             return real_acquire(self, blocking, timeout)
         locks = kernel.state[_Locks]
+        if timeout != -1:
+            real_acquire(_thread.allocate_lock() if not reentrant else cls(), blocking, timeout)  # it may refuse them
+        locks.points.before(sys._getframe(1))
         taken = self in locks.holders and locks.is_taken(self)
         if taken and not (blocking and locks.wait_until_free(self, None if timeout < 0 else nanoseconds(timeout))):
             return False
@@ -103,12 +134,32 @@ def _lock_methods(cls: Any) -> Patch:
         return acquired
 
     def release(self: Any, *exc_info: object) -> None:
-        real_release(self)
         kernel = here.kernel
-        if kernel is not None and not (reentrant and is_owned(self)):
-            kernel.state[_Locks].freed(self)
+        if kernel is None:
+            real_release(self)
+            return
+        locks = kernel.state[_Locks]
+        if reentrant and locks.is_taken(self) and not kernel.scheduler.closed:
+            raise RuntimeError("cannot release un-acquired lock")
+        real_release(self)
+        if not (reentrant and is_owned(self)):
+            locks.freed(self)
+            caller, is_shared = sys._getframe(1), kernel.strands.life in locks.points.threaded
+            if locks.has_woken or (is_shared and is_users(caller.f_code.co_filename)):
+                locks.has_woken = False
+                locks.points.after(caller)
 
-    return methods(cls, {"acquire": acquire, "__enter__": acquire, "release": release, "__exit__": release})
+    def asking(real: Any) -> Any:
+        def ask(self: Any) -> Any:
+            answer = real(self)
+            return type(answer)() if here.kernel and here.kernel.state[_Locks].is_taken(self) else answer
+
+        return ask
+
+    questions = {name: asking(getattr(cls, name)) for name in OWNERS_QUESTIONS if reentrant}
+    return methods(
+        cls, {"acquire": acquire, "__enter__": acquire, "release": release, "__exit__": release, **questions}
+    )
 
 
 def _condition_method(name: str) -> Patch:
@@ -131,11 +182,10 @@ class _Sleeper:
         self._wait = wait
 
     def release(self) -> None:
-        kernel, sleeper = self._kernel, self._wait.strand.life
         if not self._wait.wake():
             raise RuntimeError("this waiter has gone")  # on which `notify` turns to the next
-        if kernel.strands.is_on_its_thread() and sleeper not in (None, kernel.strands.life):
-            see_unfaulted("waking another process through threading", "sync", _UNFAULTED)
+        if self._kernel.strands.is_on_its_thread():
+            self._kernel.state[_Locks].has_woken = True
 
 
 def _condition_wait(real: Any) -> Any:
@@ -143,14 +193,10 @@ def _condition_wait(real: Any) -> Any:
         kernel = here.kernel
         if kernel is None:
             return real(self, timeout)
-        if kernel.state[Started].threads and (IN_EFFECT.get() or kernel.trace.has_escaped_by_thread):
-            # The notice may come from the real thread, which knows nothing of virtual time.
-            grace = _REAL_THREAD_GRACE_SECONDS if timeout is None else min(timeout, _REAL_THREAD_GRACE_SECONDS)
+        if grace := real_grace(kernel, timeout):
             with real_world():
-                if IN_EFFECT.get():
-                    return real(self, timeout)
-                if real(self, grace):
-                    return True
+                if (notified := real(self, grace.seconds)) or grace.is_whole:
+                    return notified
         return _wait_for_notice(kernel, self, timeout)
 
     return wait
@@ -168,8 +214,11 @@ def _wait_for_notice(kernel: Kernel, condition: Any, timeout: float | None) -> b
     waiters.append(sleeper := _Sleeper(kernel, wait))
     state = release_fully(condition)
     locks.freed(lock)
+    locks.has_woken = False
     try:
-        return wait.block(None if timeout is None else nanoseconds(max(0.0, float(timeout))))
+        duration_ns = None if timeout is None else nanoseconds(max(0.0, float(timeout)))
+        # `as_completed` waits for no time, again and again, until its deadline is in the past.
+        return wait.block(locks.points.cost_of_a_turn() if duration_ns == 0 else duration_ns)
     finally:
         if sleeper in waiters:
             waiters.remove(sleeper)
