@@ -5,6 +5,7 @@ from elsewhen.world.compat.patching import Patch, Undo, wrapped
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.real_thread import real_thread
 from elsewhen.world.core.scheduler import nanoseconds
+from elsewhen.world.core.strands import Strand
 from elsewhen.world.core.waits import Meaning
 from elsewhen.world.events.decisions import plain
 from elsewhen.world.seam import Call, Seam, WaitQueue, current_seam
@@ -42,6 +43,7 @@ __all__ = [
     "Patch",
     "Phase",
     "Seam",
+    "Strand",
     "Subject",
     "Undo",
     "WaitQueue",

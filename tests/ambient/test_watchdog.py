@@ -8,6 +8,8 @@ import pytest
 import elsewhen as ew
 from tests.aio.runs import passes, pause
 
+REAL_GET = queue.SimpleQueue.get  # it waits in C, beyond the world's reach
+
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
@@ -16,14 +18,14 @@ def impatient(monkeypatch):
 
 def test_a_wait_on_a_paused_process_is_broken_with_both_stacks_and_the_draws(capsys):
     def subject(world):
-        handover = queue.SimpleQueue()  # it waits in C, beyond the world's reach
+        handover = queue.SimpleQueue()
 
         def giver():
             world.store.read("s")
             handover.put(1)
 
         def taker():
-            handover.get()
+            REAL_GET(handover)
 
         world.spawn("giver", giver)
         world.spawn("taker", taker)
@@ -32,7 +34,7 @@ def test_a_wait_on_a_paused_process_is_broken_with_both_stacks_and_the_draws(cap
     run = ew.replay(subject, [pause(5, process="giver")])
     assert (run.outcome, run.verdicts[0].invariant) == ("UNKNOWN", "watchdog")
     printed = capsys.readouterr().err
-    for expected in ("process taker was stuck", "handover.get()", "Parked: process giver", 'read("s")', '"pause"'):
+    for expected in ("process taker was stuck", "REAL_GET(handover)", "Parked: process giver", 'read("s")', '"pause"'):
         assert expected in printed
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 import elsewhen as ew
-from elsewhen.world import kernel_of
+from elsewhen.seam import seam_of
 
 lib = ew.invariants
 
@@ -94,7 +94,7 @@ def falls_back_to_the_raw_feed(world):
 
 
 def as_a_role_with_no_clearance(world):
-    kernel_of(world).note("Role", {"process": "worker", "visibility": []})
+    seam_of(world).note("Role", {"process": "worker", "visibility": []})
     falls_back_to_the_raw_feed(world)
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import re
+import threading
 from importlib import import_module
 
 import pytest
@@ -237,11 +238,13 @@ def everything(world):
 
     def worker():
         world.time()
+        threading.Event().set()
         world.store.read("jobs")
         world.effect("send", str)()
         world.store.append("jobs", ew.Event("Job", {"size": 1}))
         world.store.subscribe("jobs", lambda record: None)
 
+    world.preempt(__name__)
     world.spawn("worker", worker)
     world.spawn("idler", idle)
     world.run()

@@ -1,5 +1,6 @@
 """What belongs to one life of a process, and what its death frees."""
 
+import asyncio
 import atexit
 import fcntl
 import sqlite3
@@ -189,6 +190,13 @@ def test_a_connection_keeps_to_its_thread(checks, outcome):
         world.run()
 
     assert ew.replay(subject).outcome == outcome
+
+
+def test_in_to_thread_that_is_a_note():
+    async def main(world):
+        await asyncio.to_thread(sqlite3.connect(ew.fresh_database(world)).execute, "SELECT 1")
+
+    assert "check_same_thread" in passes(lambda world: (world.spawn("p", main, world), world.run())).notes[0]
 
 
 @pytest.fixture

@@ -285,6 +285,10 @@ class Seam:
         life = self._strands.life
         self._kernel.journal.entries.append((make, self._scheduler.now_ns, None if life is None else life.name, *args))
 
+    def remark(self, what: str, problem: str, words: str) -> None:
+        """Add a note to the verdict, unless the world allows `words`."""
+        self._kernel.trace.see(Sighting(what, words, False, problem=problem))
+
     def escape(self, what: str, words: str, *, locate: bool = True) -> None:
         """Say that something went round the seam. The world is then UNKNOWN, unless it allows `words`."""
         self._kernel.trace.see(Sighting(what, words, True), locate=locate)

@@ -13,7 +13,7 @@ import attrs
 
 from elsewhen.adapters.sql.functions import replace_ambient_functions
 from elsewhen.adapters.sql.statements import Statement
-from elsewhen.seam import CALL, Access, Incarnation, ManagedFiles, Meaning, Operation, Seam
+from elsewhen.seam import CALL, Access, Incarnation, ManagedFiles, Meaning, Operation, Seam, Strand
 from elsewhen_spi.journal import STATEMENTS
 
 Result = TypeVar("Result")
@@ -43,7 +43,7 @@ class ManagedConnection:
         self._files = seam.state(ManagedFiles)
         self._changes = real.total_changes
         self._users: set[Incarnation] = set()
-        self._maker: tuple[Incarnation | None, int, bool] | None = None
+        self._maker: tuple[Strand, int] | None = None
         self._held = False
         self._holder: Incarnation | None = None
         self._has_read = False
@@ -71,17 +71,21 @@ class ManagedConnection:
         """The driver's own check sees only the one real thread."""
         self._maker = self._thread()
 
-    def _thread(self) -> tuple[Incarnation | None, int, bool]:
-        return self._seam.process, threading.get_ident(), self._seam.strand.thread().is_thread
+    def _thread(self) -> tuple[Strand, int]:
+        return self._seam.strand.thread(), threading.get_ident()
 
     def _check_thread(self) -> None:
         """Processes may share a connection, and so may a server's requests, since not every server has threads."""
-        if self._maker is not None:
-            (life, ident, was_thread), (now_life, now_ident, is_thread) = self._maker, self._thread()
-            if life is now_life and ident != now_ident and (was_thread or is_thread):
+        if self._maker is None:
+            return
+        (maker, its_ident), (user, ident) = self._maker, self._thread()
+        if maker.life is user.life and ident != its_ident and (maker.is_thread or user.is_thread):
+            if not (maker.is_lent or user.is_lent):
                 raise sqlite3.ProgrammingError(
                     "SQLite objects created in a thread can only be used in that same thread."
                 )
+            problem = "is used on another thread, which sqlite3 refuses without check_same_thread=False"
+            self._seam.remark(f"a connection to {self.name}", problem, "database thread")
 
     def execute(self, statement: Statement, operation: Callable[[], Result], *, begins: bool) -> Result:
         """Run a statement. `begins` says that the driver will open a transaction for it if none is open."""

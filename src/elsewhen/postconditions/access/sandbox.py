@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import stat
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from elsewhen.postconditions.findings import CannotTell, Seen
-from elsewhen.world.core.real_thread import RealLocal
 from elsewhen_files.text import decode_text, describe_size
 from elsewhen_invariants.verdicts import Vantage
 from elsewhen_spi import EventStore, InputError
@@ -59,8 +59,8 @@ class Sandbox(NamedTuple):
         return extract(decoded(data)) | ({} if is_unicode else {"legacy_encoding": True})
 
 
-# Per thread, not per context: a world's processes are greenlets, each with a context of its own.
-_current: Any = RealLocal()
+_roots: dict[int, Path | None] = {}
+"""By the operating system's thread, which all processes of a world share, though not their contexts or locals."""
 
 
 @contextmanager
@@ -81,16 +81,16 @@ def fresh_root(*, at: str | os.PathLike[str] | None = None) -> Iterator[Path]:
         except OSError as error:
             raise InputError(f"a fresh root cannot be made here: {error.strerror}", at) from None
     root, outer = Path(os.path.realpath(at)), current_root()
-    _current.root = root
+    _roots[threading.get_native_id()] = root
     try:
         yield root
     finally:
-        _current.root = outer
+        _roots[threading.get_native_id()] = outer
         shutil.rmtree(root, ignore_errors=True)
 
 
 def current_root() -> Path | None:
-    return getattr(_current, "root", None)
+    return _roots.get(threading.get_native_id())
 
 
 def kind_of(path: Path) -> str:

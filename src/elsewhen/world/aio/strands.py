@@ -101,6 +101,8 @@ class LoopStrand(Strand):
 class ThreadStrand(Thread):
     __slots__ = ("home",)
 
+    is_lent = True
+
     def __init__(self, home: TaskSet, name: str) -> None:
         super().__init__(home.life, name)
         self.home = home

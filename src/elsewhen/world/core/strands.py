@@ -27,6 +27,8 @@ class Strand:
 
     on_loop = False
     """Whether it shares an event loop, which it holds up whenever it blocks."""
+    is_lent = False
+    """Whether it is a thread that async code has handed one call to."""
     is_thread = False
     """Whether it is a thread other than its process's main one."""
 
