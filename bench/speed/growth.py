@@ -7,6 +7,7 @@ import elsewhen as ew
 from bench.speed.measuring import Contender, Row, Target
 from bench.speed.sampling import Stopwatch, require, scaled
 from bench.speed.worker import blocking_worker
+from elsewhen.world.core.kernel import real_world
 
 POINTS_AN_ORDER = 4
 SEARCH_SECONDS = 10
@@ -67,7 +68,8 @@ def seconds_to_first_fault(orders: int) -> float:
     starts: list[float] = []
 
     def subject(world: ew.World) -> None:
-        starts.append(watch.elapsed())
+        with real_world():  # a subject's clocks are virtual
+            starts.append(watch.elapsed())
         blocking_worker(world, orders=orders)
 
     with Stopwatch() as watch:
