@@ -34,11 +34,18 @@ def explore(
     store: StoreChoice = "memory",
     workers: int = 1,
     executor: Executor | None = None,
+    *,
+    time_limit: float | None = None,
+    stop_after: int | None = None,
 ) -> Report:
     """Search up to `budget` faulted worlds for failures, and shrink each to the fewest draws that cause it.
 
     `faults` names kinds, or maps kinds to rates. `strategy` is `auto`, `random` or `exhaustive`. `store` is a
     backend's name, or a function that returns an empty store. The report is the same for any `workers` or `executor`.
+
+    After `time_limit` seconds of real time no further world is searched, though a failure in hand is still shrunk. The
+    report's `stopped_after` then says how far it got. Give that as `stop_after`, with the other arguments unchanged, to
+    repeat exactly those worlds on any machine. A smaller `budget` would not: it changes which worlds come first.
     """
     return prepare(**locals()).run()
 

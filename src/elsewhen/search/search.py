@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from elsewhen.search.limits import Limits
 from elsewhen.search.mechanisms import shape_of
 from elsewhen.search.planning.enumeration import Enumeration, ExhaustiveProgress
 from elsewhen.search.planning.settings import Settings
@@ -63,6 +64,7 @@ class Search:
         self._setup = setup
         self._settings = settings
         self._hooks = Hooks()
+        self._limits = Limits(settings)
         self._evidence = Evidence(setup.sightings)
         self._worlds = 0
         self._undecided = 0
@@ -77,15 +79,15 @@ class Search:
 
     def run(self, hooks: Hooks | None = None) -> Report:
         hooks = hooks or Hooks()
-        report = self._run(hooks)
+        report = self._run(hooks, Limits(self._settings))
         if report.failures or self._causes or self._reordered is None or self._setup.sightings.escapes():
             return report
         order, draws = self._reordered
         again = Search(attrs.evolve(self._setup, set_order=order), self._settings)
-        return again._run(attrs.evolve(hooks, first=[draws] if draws else []))
+        return again._run(attrs.evolve(hooks, first=[draws] if draws else []), self._limits)
 
-    def _run(self, hooks: Hooks) -> Report:
-        self._hooks = hooks
+    def _run(self, hooks: Hooks, limits: Limits) -> Report:
+        self._hooks, self._limits = hooks, limits
         try:
             with session():
                 if (self._settings.workers > 1 or self._settings.executor is not None) and hooks.watch is None:
@@ -162,7 +164,10 @@ class Search:
                 self._absorb(result, findings)
                 if self._has_enough(findings):
                     return  # the last failure has just been confirmed against the calm world
-            strategy.end_batch()
+                if plan is not plans[-1] and self._limits.stops_search():
+                    break
+            else:
+                strategy.end_batch()
         check_again(setup, calm)
 
     def _try_other_orders(self, run: Run, draws: Draws) -> None:
@@ -178,7 +183,11 @@ class Search:
         quiet = findings and worlds - findings.last_found_at >= max(_QUIET_WORLDS, findings.last_found_at)
         if quiet and settings.strategy == "auto" and not strategy.is_enumerating_singles(worlds):
             return []
+        if self._limits.stopped_after is not None:  # planning would take a batch that was cut short to be done
+            return []
         plans = strategy.batch(worlds, size, list(findings.known_steps), self._evidence.polling_ns)
+        if plans and self._limits.stops_search():
+            return []
         return [
             plan._replace(audited=True) if auditor.is_due(number) else plan
             for number, plan in enumerate(plans, worlds + 1)
@@ -202,6 +211,7 @@ class Search:
         for identity in result.failures:
             if len(findings) < self._settings.max_failures:
                 findings.consider(identity, result, self._worlds)
+        self._limits.count_world()
         if self._hooks.progress is not None:
             self._hooks.progress(self._worlds, len(findings))
 
@@ -242,6 +252,7 @@ class Search:
             coverage=self._evidence.coverage(settings.rates),
             notes=tuple(self._evidence.notes()),
             calm=self._calm.run if self._calm else None,
+            stopped_after=self._limits.stopped_after,
         )
 
     def _escapes(self) -> Iterator[str]:

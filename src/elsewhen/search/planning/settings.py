@@ -39,6 +39,8 @@ class Settings:
     max_failures: int = 5
     workers: int = 1
     executor: Executor | None = None
+    time_limit: float | None = None
+    stop_after: int | None = None
 
     def __attrs_post_init__(self) -> None:
         check_integer("workers", self.workers, 1)
@@ -48,6 +50,11 @@ class Settings:
         check_choice("strategy", self.strategy, STRATEGIES)
         check_integer("max_faults", self.max_faults, 1)
         check_integer("max_failures", self.max_failures, 1)
+        if self.stop_after is not None:
+            check_integer("stop_after", self.stop_after, 1)
+        limit = self.time_limit
+        if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int | float) or not limit > 0):
+            raise InputError(f"time_limit must be a number of seconds, more than 0, not {limit!r}")
 
     def fitted(self, calm: Iterable[Point]) -> Settings:
         """Turn on the default kinds that these points offer."""

@@ -81,6 +81,8 @@ class Report:
     notes: tuple[str, ...] = ()
     calm: Run | None = attrs.field(default=None, eq=False, repr=False)
     """The world with no faults."""
+    stopped_after: int | None = None
+    """Set if `time_limit` or `stop_after` ended the search early. As `stop_after`, it repeats the same search."""
 
     @property
     def ok(self) -> bool:
@@ -96,6 +98,8 @@ class Report:
         parts = [f"{self.outcome}: {counted(self.worlds, 'world')}"]
         if self.failures:
             parts.append(counted(len(self.failures), "failure"))
+        if self.stopped_after is not None:
+            parts.append(f"stopped early (to repeat it, set stop_after={self.stopped_after})")
         if self.exhausted:
             parts.append(self._claim(self.exhausted))
         elif self.ok:
