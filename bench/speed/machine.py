@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.speed.peers import DRIVERS
 
-PACKAGES = ("elsewhen", *DRIVERS, "eventsourcing", "worldstate-check", "pytest", "httpx", "apsw")
+PACKAGES = ("elsewhen", *DRIVERS, "frontrun", "eventsourcing", "worldstate-check", "pytest", "httpx", "apsw")
 
 
 def processor() -> str:

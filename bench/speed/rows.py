@@ -1,6 +1,6 @@
 """Every row, by the name that selects it."""
 
-from bench.speed import growth, scenario, service, startup, stores, worker
+from bench.speed import echo, growth, races, scenario, service, shop, startup, stores, worker
 from bench.speed.measuring import RowMaker
 
 ROWS: dict[str, RowMaker] = {
@@ -20,4 +20,9 @@ ROWS: dict[str, RowMaker] = {
     "growth-memory": growth.memory,
     "growth-points": growth.first_fault,
     "cores": growth.cores,
+    "cores-postgres": races.cores,
+    "thread-race": races.thread_race,
+    "postgres-race": races.postgres_race,
+    "echo": echo.echo,
+    "shop": shop.shop,
 }
