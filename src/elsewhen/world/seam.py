@@ -23,6 +23,7 @@ from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import Site, await_chain, calling_site
 from elsewhen.world.core.strands import Strand
 from elsewhen.world.core.waits import Meaning, Wait
+from elsewhen.world.details.keeper import note_file_read
 from elsewhen.world.events.decisions import BY_RULE, Rule, decide
 from elsewhen.world.events.subscriptions import Handler, Route, Subscriptions
 from elsewhen.world.sessions import extend_session, extend_session_for
@@ -434,6 +435,10 @@ class Seam:
     def tell(self, target: str, event: str) -> None:
         if (life := self._strands.life) is not None:
             self.note("statement", {"database": target, "statement": event, "process": life.name}, STATEMENTS)
+
+    def note_file_read(self, path: str) -> None:
+        """Let a story show that the running process opens a file to read it. The journal gets nothing."""
+        note_file_read(self._kernel, path)
 
     def note_lazily(self, make: Callable[..., object], *args: object) -> None:
         """The same for a record that most worlds never read. `make` gets the time, the process's name and `args`."""

@@ -23,6 +23,7 @@ _PATCHES = {
     "builtins": "elsewhen.world.ambient.sets.order:patches",
     "time": "elsewhen.world.ambient.clocks:patches",
     "random": "elsewhen.world.ambient.randomness:patches",
+    "logging": "elsewhen.world.details.logs:patches",
     "threading": "elsewhen.world.threads.patches:patches",
     "queue": "elsewhen.world.threads.queues:patches",
     "concurrent.futures.thread": "elsewhen.world.threads.pools:patches",

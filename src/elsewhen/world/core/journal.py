@@ -37,6 +37,10 @@ class Journal:
     def committed(self, rows: Sequence[Row]) -> None:
         self.entries.extend(rows)
 
+    def size(self) -> int:
+        """Return how many records `store` would hold."""
+        return len(self._rows) + len(self.entries)
+
     def store(self) -> EventStore:
         """Return all that has happened so far."""
         rows, streams = self._rows, self._streams

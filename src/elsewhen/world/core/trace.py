@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from elsewhen.world.core.details import Details
 from elsewhen.world.core.sightings import HASH_WORDS, Sighting
 from elsewhen.world.core.sites import Site, calling_site
 from elsewhen_spi import Record, Row
@@ -63,6 +64,8 @@ class Trace:
     """When each sleep, timeout, restart and timed run began, and when it was due."""
     turns: list[Turn] | None = None
     """Kept only in a world that is looked at closely."""
+    details: Details | None = None
+    """So are these."""
     decisions: list[Decision] = attrs.Factory(list)
     sometimes: dict[str, bool] = attrs.Factory(dict)
     first_held: dict[str, int] = attrs.Factory(dict)

@@ -43,6 +43,9 @@ class BackedJournal(Journal):
         self._written += rows
         self.entries.clear()
 
+    def size(self) -> int:
+        return super().size() + (0 if self._backend is None else len(self._written))
+
     def store(self) -> EventStore:
         if (backend := self._backend) is None:
             return super().store()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from elsewhen.world.core import notes
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.scheduler import READY
+from elsewhen.world.details.reads import NotingReads
 from elsewhen.world.events.subscriptions import Subscriptions
 from elsewhen_spi import Event, InvalidData, Record, Row, Subscription, Write
 from elsewhen_spi.values import SOUND_NAMES, as_record, as_write
@@ -111,8 +112,20 @@ class QuickStore(InjectingStore):
         return list(map(as_record, rows)) if rows else []
 
 
+class _ToldStore(NotingReads):
+    def __init__(self, kernel: Kernel, feeds: Subscriptions) -> None:
+        super().__init__(kernel.points, WorldBacking(kernel, feeds), kernel.journal.truth.capabilities)
+        self._kernel = kernel
+
+
+class _ToldQuickStore(NotingReads, QuickStore):
+    pass
+
+
 def new_store(kernel: Kernel, feeds: Subscriptions) -> InjectingStore:
-    truth = kernel.journal.truth
+    truth, is_told = kernel.journal.truth, kernel.trace.details is not None
     if isinstance(truth, ListStore):
-        return QuickStore(kernel, feeds, truth)
+        return (_ToldQuickStore if is_told else QuickStore)(kernel, feeds, truth)
+    if is_told:
+        return _ToldStore(kernel, feeds)
     return InjectingStore(kernel.points, WorldBacking(kernel, feeds), truth.capabilities)

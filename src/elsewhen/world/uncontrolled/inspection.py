@@ -11,6 +11,7 @@ from collections.abc import Callable
 from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.sightings import Sighting
+from elsewhen.world.details.keeper import Keeper
 from elsewhen.world.seam import Seam
 from elsewhen.world.uncontrolled.claims import Claims
 from elsewhen.world.uncontrolled.descriptors import AVAILABLE, DescriptorWatch
@@ -41,6 +42,7 @@ class Inspector:
         self._subject, self._watches_memory = subject, memory
         self._kernel.strands.on_switch.append(self._pass_turn)
         self.trace.turns = []
+        self._kernel.state[Keeper]  # which begins to keep the world's details
         self._kernel.points.on_visit = self._look_at_methods if memory else None
         self._kernel.resources.callback(self._close)
 

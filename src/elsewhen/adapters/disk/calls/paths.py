@@ -83,6 +83,8 @@ def _open(machine: Machine, real: Function, path: Any, flags: int, mode: int = 0
                 _record(machine, place, "create", place.holding(node))
             elif flags & os.O_TRUNC and isinstance(node, File):
                 place.disk.truncate(node, 0, is_safe=machine.actor is None)
+            if isinstance(node, File) and not flags & CHANGING:
+                machine.seam.note_file_read(place.label)
             machine.hold(descriptor, Opening(place.disk, node, flags))
         return descriptor
 

@@ -1,0 +1,56 @@
+"""Filling in a world's `Details`. A world that is only searched has no keeper."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from elsewhen.world.core.collector import collector
+from elsewhen.world.core.details import Details, FileRead, Logged, Place, StoreRead
+from elsewhen.world.core.kernel import Kernel
+
+MOST_OF_A_SORT = 5_000
+_MORE_FOR_A_FAULT = 100
+
+
+class Keeper:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._details = kernel.trace.details = Details()
+        self._counts = {Logged: 0, StoreRead: 0, FileRead: 0}
+        self._running: tuple[str | None, str | None] = None, None
+        self.logged: WeakKeyDictionary[Any, Logged] = WeakKeyDictionary()
+        """By log record. To hold one would hold its arguments and traceback, and put off their finalisers."""
+        kernel.strands.on_switch.append(self._switched)
+
+    def place(self) -> Place:
+        kernel, trace = self._kernel, self._kernel.trace
+        life, visits = kernel.strands.life, len(trace.trail.visits) + len(trace.settled_visits)
+        return Place(
+            kernel.journal.size(), visits, kernel.scheduler.now_ns, life and life.name, kernel.strands.current.name
+        )
+
+    def keep(self, detail: Logged | StoreRead | FileRead, *, always: bool = False) -> bool:
+        """Return whether there was room. Each fault makes more, so that what follows it is never crowded out."""
+        if self._kernel.scheduler.closed or collector.running:
+            return False
+        room = MOST_OF_A_SORT + _MORE_FOR_A_FAULT * len(self._kernel.trace.firings)
+        if self._counts[type(detail)] >= room and not always:
+            self._details.left_out += 1
+            return False
+        self._counts[type(detail)] += 1
+        self._details.noted.append(detail)
+        return True
+
+    def _switched(self) -> None:
+        strands = self._kernel.strands
+        running = strands.life and strands.life.name, strands.current.name
+        if running != self._running:
+            self._running = running
+            self._details.switches.append(self.place())
+
+
+def note_file_read(kernel: Kernel, path: str) -> None:
+    if kernel.trace.details is not None and kernel.strands.life is not None:
+        keeper = kernel.state[Keeper]
+        keeper.keep(FileRead(keeper.place(), path))
