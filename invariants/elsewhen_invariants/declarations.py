@@ -10,15 +10,14 @@ from typing import Any
 import attrs
 
 from elsewhen_files.documents import load_document
-from elsewhen_files.hints import shown, unknown
+from elsewhen_files.hints import shown
 from elsewhen_files.nodes import Node
 from elsewhen_invariants.contract import NamedInvariant, invariant
+from elsewhen_invariants.installed import hidden_by_built_in, installed_kind, raised, wrong_result, wrong_shape
 from elsewhen_invariants.library import KINDS
 from elsewhen_invariants.parameters import BadParameter, read_name, read_parameters
 from elsewhen_invariants.verdicts import Invariant
 from elsewhen_spi import InputError
-
-ENTRY_POINT_GROUP = "elsewhen.invariants"
 
 
 def load_invariants(path: str | os.PathLike[str]) -> list[NamedInvariant]:
@@ -69,39 +68,34 @@ def _read_declaration(entry: Node) -> NamedInvariant:
 
 def _build(kind: Node, params: Node) -> NamedInvariant:
     name = kind.as_text()
-    factory: Callable[..., Any] = KINDS.get(name) or _installed(kind)
+    if name not in KINDS:
+        return _configure(installed_kind(kind), kind, params)
+    try:
+        return _configure(KINDS[name], kind, params)
+    except InputError as error:
+        if hidden := hidden_by_built_in(name):
+            raise InputError(error.cause + hidden, error.path, error.line) from None
+        raise
+
+
+def _configure(factory: Callable[..., Any], kind: Node, params: Node) -> NamedInvariant:
     if isinstance(factory, NamedInvariant):
         params.as_fields([])
         return factory
+    broke = f"the kind {shown(kind.as_text())} broke"
     try:
+        if problem := wrong_shape(factory, params):
+            raise kind.error(f"the kind {shown(kind.as_text())} cannot be used: {problem}")
         built = factory(**read_parameters(factory, params))
     except BadParameter as error:
         raise params.find(error.parameter).error(error.cause) from None
     except InputError as error:
         raise (error if error.path is not None else params.error(error.cause)) from None
     except ValueError as error:
-        raise params.error(str(error)) from None
-    except Exception as error:
-        raise kind.error(f"the kind {shown(name)} broke: {type(error).__name__}: {error}") from error
-    if not callable(built):
-        raise kind.error(f"the kind {shown(name)} broke: it returned {built!r}, not an invariant")
+        raise params.error(f"the kind {shown(kind.as_text())} refuses its params: {raised(error)}") from None
+    except (Exception, SystemExit) as error:
+        raise kind.error(f"{broke}: {raised(error)}") from error
+    if problem := wrong_result(built):
+        raise kind.error(f"{broke}: {problem}")
     check: Invariant = built
     return invariant(check)
-
-
-def _installed(kind: Node) -> Any:
-    """Import only the package that offers this kind, so that a broken one harms no other."""
-    from importlib.metadata import entry_points  # slow to import, and seldom needed
-
-    name, offered = kind.as_text(), entry_points(group=ENTRY_POINT_GROUP)
-    points = {point.value: point for point in offered if point.name == name}
-    if not points:
-        raise kind.error(unknown("kind", name, {*KINDS, *offered.names}))
-    if len(points) > 1:
-        raise kind.error(f"the kind {shown(name)} is offered by both {' and '.join(sorted(points))}; uninstall one")
-    ((source, point),) = points.items()
-    try:
-        return point.load()
-    except Exception as error:
-        cause = f"the kind {shown(name)} cannot be loaded from {source}: {type(error).__name__}: {error}"
-        raise kind.error(cause) from error

@@ -6,7 +6,7 @@ import inspect
 import json
 from collections.abc import Callable, Collection
 from functools import wraps
-from typing import Annotated, Any, ParamSpec, TypeAlias
+from typing import Annotated, Any, ParamSpec, TypeAlias, get_origin
 
 from elsewhen_files.hints import nearest, shown
 from elsewhen_files.nodes import Node
@@ -17,6 +17,8 @@ from elsewhen_invariants.verdicts import Invariant
 from elsewhen_spi import InputError
 
 P = ParamSpec("P")
+
+_READABLE = "str, int, float, bool, Any, a Literal, an attrs class, X | None, list[X], tuple[X, ...] or dict[str, X]"
 
 
 class BadParameter(InputError):
@@ -73,8 +75,6 @@ Number: TypeAlias = Annotated[float, read_number]
 
 def read_parameters(factory: Callable[..., object], given: Node) -> dict[str, Any]:
     """Return the keyword arguments for `factory`. A parameter with no hint takes any JSON value."""
-    from elsewhen_files.structure import structure  # cattrs is slow to import
-
     named = [
         parameter
         for parameter in signature_of(factory).parameters.values()
@@ -83,13 +83,27 @@ def read_parameters(factory: Callable[..., object], given: Node) -> dict[str, An
     required = [parameter.name for parameter in named if parameter.default is parameter.empty]
     optional = [parameter.name for parameter in named if parameter.default is not parameter.empty]
     fields = given.as_fields(required, optional)
-    return {name: structure(node, _hint(factory, name, node)) for name, node in fields.items()}
+    return {name: _read(node, name, _hint(factory, name, node)) for name, node in fields.items()}
+
+
+def _read(node: Node, name: str, hint: Any) -> Any:
+    from cattrs import StructureHandlerNotFoundError  # cattrs is slow to import
+
+    from elsewhen_files.structure import structure
+
+    try:
+        return structure(node, hint)
+    except (StructureHandlerNotFoundError, TypeError, ValueError, IndexError) as error:
+        if isinstance(error, InputError) or get_origin(hint) is Annotated:
+            raise
+        written = hint.__name__ if isinstance(hint, type) else hint
+        raise node.error(f"{shown(name)} is annotated {written}, which no file can give; use {_READABLE}") from None
 
 
 def _hint(factory: Any, name: str, given: Node) -> Any:
     try:
         return hint_of(factory.__init__ if isinstance(factory, type) else factory, name)  # type: ignore[misc]
-    except NameError as error:
+    except (NameError, AttributeError, SyntaxError) as error:
         raise given.error(f"{shown(name)} is read by its annotation, which must work at run time: {error}") from None
 
 

@@ -115,6 +115,8 @@ def _verdict_of(invariant: Invariant, store: EventStore) -> Verdict:
         if isinstance(verdict, Verdict):
             return verdict if verdict.invariant else signed(verdict, name_of(invariant))
         problem = f"it returned {verdict!r}, not a Verdict"
+        if callable(verdict):
+            problem = f"it returned a function, not a Verdict; if it makes invariants, write {name_of(invariant)}(...)"
     return Verdict(name_of(invariant), Outcome.UNKNOWN, (), f"the invariant broke: {problem}", error=True)
 
 

@@ -115,6 +115,63 @@ def test_a_broken_package_harms_only_its_own_kind(shop_checks, install, load, so
         load("[{id: x, version: 1, kind: odd}]")
 
 
+CHECK = "import elsewhen as ew\ndef check(store): return ew.passed()\n"
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "params", "cause"),
+    [
+        ("rouge:kind", "", "", "there is no module 'rouge'"),
+        ("rogue:kind", "import absent", "", r"No module named 'absent' \(at rogue.py:1\), while importing rogue"),
+        ("rogue:kind", "\n{}.missing", "", r"AttributeError: .*\(at rogue.py:2\), while importing rogue"),
+        ("rogue:kind", "def kind(:", "", r"SyntaxError: .*rogue.py, line 1"),
+        ("rogue:kind", "raise SystemExit", "", r"SystemExit \(at rogue.py:1\)"),
+        ("rogue:knid", "def kind(): pass", "", "unknown function 'knid'; did you mean 'kind'"),
+        ("rogue", "", "", "that is a module; name a function in it, as in rogue:odd"),
+        ("rogue:kind", "kind = 3", "", "that is 3, not a function"),
+        ("rogue:check", CHECK, "", "it takes the store itself"),
+        ("rogue:kind", "async def kind(): pass", "", "it is async"),
+        ("rogue:kind", "def kind(most, /): pass", "most: 1", "'most' is positional-only"),
+        ("rogue:kind", "def kind(**given): pass", "most: 1", r"never passed as \*\*given"),
+        ("rogue:kind", "def kind(most: set[int]): pass", "most: [1]", r"'most' is annotated set\[int\], which no"),
+        ("rogue:kind", "def kind(most: int | str): pass", "most: 1", r"'most' is annotated int \| str, which no"),
+        ("rogue:kind", "def kind(most: list): pass", "most: [1]", "'most' is annotated list, which no"),
+        ("rogue:kind", "def kind(most: 'int.x'): pass", "most: 1", "must work at run time"),
+        ("rogue:kind", "def kind(most): pass", "", "'most'"),
+        ("rogue:kind", "def kind():\n return {}[0]", "", r"broke: KeyError: 0 \(at rogue.py:2\)"),
+        ("rogue:kind", "def kind():\n int('x')", "", r"refuses its params: ValueError: .*\(at rogue.py:2\)"),
+        ("rogue:kind", "def kind(): return lambda: 1", "", "must take the store and nothing else"),
+        ("rogue:kind", "async def check(store): pass\ndef kind(): return check", "", "returned an async function"),
+    ],
+)
+def test_a_kind_that_is_wrong_is_told_why(install, load, target, source, params, cause):
+    install("rogue", source, {"elsewhen.invariants": {"odd": target}})
+    with pytest.raises(ew.InputError, match=rf"shop\.yaml:1: .*{cause}"):
+        load(f"[{{id: x, version: 1, kind: odd, params: {{{params}}}}}]")
+
+
+@pytest.mark.parametrize(
+    ("group", "name", "kind", "cause"),
+    [
+        ("elsewhen.invariant", "odd", "odd", "rogue:kind is in the entry point group 'elsewhen.invariant', and must"),
+        ("console_scripts", "odd", "odd", "If it is your own, list it under .*and install that again"),
+        ("elsewhen.invariants", "odd", "rogue.kind", "given by name, not by import path"),
+        ("elsewhen.invariants", "decision", "decision", "the built-in kind, which hides rogue:kind"),
+    ],
+)
+def test_a_kind_that_is_not_registered_is_told_how(install, load, group, name, kind, cause):
+    install("rogue", "def kind(most): pass", {group: {name: "rogue:kind"}})
+    with pytest.raises(ew.InputError, match=cause):
+        load(f"[{{id: x, version: 1, kind: {kind}, params: {{most: 1}}}}]")
+
+
+def test_a_kind_that_is_given_in_place_of_its_invariant():
+    def at_most(events=1):
+        return lambda store: ew.passed()
+
+    assert "write at_most(...)" in ew.replay(lambda world: None, invariants=[at_most]).verdicts[0].explanation
+
+
 def test_two_packages_cannot_offer_one_kind(shop_checks, install, load):
     install("rival", "", {"elsewhen.invariants": {"at_most": "rival:at_most"}})
     with pytest.raises(ew.InputError, match="offered by both rival:at_most and shop_checks:at_most"):
