@@ -64,7 +64,7 @@ def test_a_package_in_a_src_layout_can_be_imported(elsewhen, write):
         (["explore", "checks.shop:buggy"], "as in checks/shop.py:buggy"),
         (["explore", "shop.py:buggy", "--report", "-"], "give /dev/stdout"),
         (["explore", "shop.py:buggy", "--html="], "is not a file's name"),
-        (["replay", "shop.py:buggy", '@ew.pin(ew.FaultDraw("crash"))'], "a pin goes above a test"),
+        (["replay", "shop.py:buggy", "@ew.pin(ew.FaultDraw(kind))"], "expected draws such as"),
     ],
 )
 def test_a_natural_mistake_is_named(elsewhen, shop, words, cause):

@@ -17,7 +17,9 @@ def test_the_surface_is_the_snapshot():
 
 def test_the_pytest_options_are_the_promised_ones(pytester):
     helped = "\n".join(pytester.runpytest("--help").outlines)
-    assert set(re.findall(r"--elsewhen-(\w+)", helped)) == {"seed", "budget", "store", "replay"}
+    assert set(re.findall(r"--elsewhen-([\w-]+)", helped)) == {
+        *("seed", "budget", "time-limit", "stop-after", "workers", "store", "replay", "debug", "artifacts")
+    }
 
 
 def test_a_type_checker_sees_the_names_that_load():

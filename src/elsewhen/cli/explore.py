@@ -10,6 +10,7 @@ from elsewhen.cli import options, output, running
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     options.add_json(parser)
+    options.add_debug(parser, "the shrunk failure")
     output.add_outputs(parser)
     options.add_search_options(parser)
 
@@ -18,5 +19,5 @@ def run(arguments: argparse.Namespace) -> int:
     with output.subject_speaking(arguments):
         target = options.target_of(arguments, arguments.out, arguments.report, arguments.html)
         report = running.search_target(arguments, target)
-        running.hear_shrunk_world(report, target, options.world_keywords(arguments, target))
+        running.hear_shrunk_world(report, target, options.world_keywords(arguments, target), debug=arguments.debug)
     return output.conclude(report, arguments, target)

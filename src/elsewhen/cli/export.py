@@ -10,6 +10,7 @@ from elsewhen.cli import options, running
 from elsewhen.cli.targets import declared_in
 from elsewhen.report.export import Export, exporting
 from elsewhen.report.muting import muted
+from elsewhen.report.runners import with_option
 from elsewhen.search.api import prepare
 from elsewhen.search.results.reports import Report, counted
 from elsewhen.search.search import Hooks
@@ -60,4 +61,4 @@ def _search(arguments: argparse.Namespace, export: Export) -> str:
 
     report = running.search_target(arguments, options.target_of(arguments, arguments.out), explore)
     export.add_report(report)
-    return report.summary
+    return with_option(report.summary, report, "--")

@@ -21,6 +21,7 @@ from elsewhen.genome.formats import as_text, genome_json, load_genome, save_geno
 from elsewhen.genome.model import Genome
 from elsewhen.genome.scanning import SCAN_BUDGET, scan, scan_json
 from elsewhen.report.muting import muted
+from elsewhen.report.runners import with_option
 from elsewhen.search.results.reports import Failure
 from elsewhen.world.draw_files import save_draws
 from elsewhen_files.hints import nearest, printable
@@ -65,6 +66,7 @@ def _add_challenge(parser: argparse.ArgumentParser) -> None:
 def _add_scan(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     parser.add_argument("--faults", action="append", metavar="KINDS", help="skip genomes that need other kinds")
+    parser.add_argument("--max-singles", type=int, metavar="N", help="try no more single faults (default: all)")
     _add_trying(parser, SCAN_BUDGET, "genome")
 
 
@@ -101,7 +103,9 @@ def _failure(arguments: argparse.Namespace, target: Target) -> tuple[Failure, di
         draws, keywords = options.draws_and_keywords(arguments, target)
         report = running.shrink(target.subject, draws, keywords)
     if not report.failures:
-        raise InputError(printable(f"there is no failure to extract from ({report.summary})"))
+        raise InputError(
+            printable(f"there is no failure to extract from ({with_option(report.summary, report, '--')})")
+        )
     return next((each for each in report.failures if each.draws), report.failures[0]), keywords
 
 
@@ -148,8 +152,9 @@ def _scan(arguments: argparse.Namespace) -> int:
         faults = target.keywords.get("faults") if arguments.faults is None else options.parse_faults(arguments.faults)
         with muted():
             keywords = options.world_keywords(arguments, target)
-            result = scan(target.subject, faults=faults, budget=arguments.budget, **keywords)
-    _show(arguments, scan_json(result), str(result))
+            bounds = {"budget": arguments.budget, "max_singles": arguments.max_singles}
+            result = scan(target.subject, faults=faults, **bounds, **keywords)
+    _show(arguments, scan_json(result), str(result).replace("max_singles ended", "--max-singles ended"))
     return EXIT_CODES[result.outcome]
 
 

@@ -6,6 +6,7 @@ import argparse
 import os
 
 from elsewhen.cli.postcondition_forms import STARTER_PATH, STARTER_SPEC
+from elsewhen.cli.targets import relative
 from elsewhen.report.shell import as_operand, command_line
 from elsewhen.scenario.samples import sample_path
 from elsewhen_files.hints import printable
@@ -63,5 +64,5 @@ def run(arguments: argparse.Namespace) -> int:
     if path.endswith(".py") != arguments.test:
         raise InputError("a name ending in .py and the option --test go together", path)
     write_atomically(path, text)
-    print(printable(f"Created {path}. Next: {command_line(*command, as_operand(path))}"))
+    print(printable(f"Created {path}. Next: {command_line(*command, as_operand(relative(path)))}"))
     return 0

@@ -18,6 +18,7 @@ COMMANDS = {
     "validate": "check files without running them",
     "explore": "search for faults that break a target",
     "replay": "run one list of draws",
+    "points": "list the places where a fault could strike, as draws",
     "minimize": "shrink a failing list of draws",
     "genome": "carry a failure from one system to another",
     "report": "write a failure or a saved run as a web page",
@@ -50,7 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("elsewhen: interrupted", file=sys.stderr)
         return COULD_NOT_TELL
-    except BaseException:
+    except BaseException as error:
+        if type(error).__name__ == "BdbQuit":
+            print(f"elsewhen: {str(error) or 'the debugger was told to quit'}", file=sys.stderr)
+            return COULD_NOT_TELL
         # Python's own exit code for a crash is 1, which here would read as "a failure was found".
         import traceback
 
@@ -85,10 +89,20 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
+class _Parser(argparse.ArgumentParser):
+    """Commands and their actions get this class too."""
+
+    def format_help(self) -> str:
+        from elsewhen.cli.epilogues import epilogue
+
+        words = [word for word in self.prog.split()[1:] if word.islower()]
+        return f"{super().format_help()}\n{epilogue(' '.join(words))}\n"
+
+
 def _parser(chosen: str) -> argparse.ArgumentParser:
     from elsewhen.version import VERSION
 
-    parser = argparse.ArgumentParser(prog="elsewhen", description="Find crash, retry and late-message bugs.")
+    parser = _Parser(prog="elsewhen", description="Find crash, retry and late-message bugs.")
     parser.add_argument("--version", action="version", version=f"elsewhen {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():

@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     options.add_draws(parser)
     options.add_json(parser)
+    options.add_debug(parser, "the shrunk failure")
     output.add_outputs(parser)
     options.add_world_options(parser)
 
@@ -25,5 +26,5 @@ def run(arguments: argparse.Namespace) -> int:
         refuse_to_overwrite([arguments.report, arguments.html], options.given_draws(arguments))
         draws, keywords = options.draws_and_keywords(arguments, target)
         report = running.shrink(target.subject, draws, keywords)
-        running.hear_shrunk_world(report, target, keywords)
+        running.hear_shrunk_world(report, target, keywords, debug=arguments.debug)
     return output.conclude(report, arguments, target)

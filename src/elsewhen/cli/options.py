@@ -18,7 +18,7 @@ from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.rates import PLAIN_RATE, FaultChoice
 
 _WORLD_KEYWORDS = ("seed", "invariants", "store", "max_steps")
-SEARCH_KEYWORDS = ("budget", "strategy", "max_faults", "max_failures", "workers")
+SEARCH_KEYWORDS = ("budget", "strategy", "max_faults", "max_failures", "workers", "time_limit", "stop_after")
 _CONNECT_SECONDS = 10
 SEARCH_OPTIONS = ("faults", *SEARCH_KEYWORDS, "scheduler")
 
@@ -31,13 +31,17 @@ def add_target(parser: argparse.ArgumentParser) -> None:
 
 
 def add_draws(parser: argparse.ArgumentParser) -> None:
-    meaning = "a draw list or a search record: a file, or the JSON itself"
+    meaning = "a draw list or a search record: a file, the JSON itself, or a pin"
     parser.add_argument("draws", nargs="?", metavar="DRAWS", help=meaning)
     parser.add_argument("--draws", dest="named_draws", metavar="DRAWS", help="the same, as an option")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+
+
+def add_debug(parser: argparse.ArgumentParser, world: str) -> None:
+    parser.add_argument("--debug", action="store_true", help=f"stop in the debugger at each fault of {world}")
 
 
 def add_world_options(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +62,8 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--strategy", choices=STRATEGIES, help="how to choose them (default: auto)")
     add("--max-faults", type=int, metavar="N", help="the most faults in one world (default: 40)")
     add("--max-failures", type=int, metavar="N", help="stop after this many mechanisms (default: 5)")
+    add("--time-limit", type=float, metavar="SECONDS", help="search no further world after this much real time")
+    add("--stop-after", type=int, metavar="N", help="repeat a search that a time limit ended after N worlds")
     add("--workers", type=int, metavar="N", help="search on this many processes (default: 1)")
     add("--scheduler", metavar="ADDRESS", help="search on the Dask cluster at this address")
 
@@ -79,6 +85,8 @@ def world_keywords(arguments: argparse.Namespace, target: Target) -> dict[str, A
 def search_keywords(arguments: argparse.Namespace, target: Target) -> Iterator[dict[str, Any]]:
     """Yield the keywords for `explore`. A connection to a cluster lasts as long as the block."""
     keywords = {**target.keywords, **world_keywords(arguments, target), **_given(arguments, SEARCH_KEYWORDS)}
+    if arguments.stop_after is not None:  # on a slower machine, the limit would end the repeat too soon
+        keywords["time_limit"] = None
     if arguments.faults is not None:
         keywords["faults"] = parse_faults(arguments.faults)
     if arguments.scheduler is None:

@@ -15,6 +15,7 @@ from elsewhen.postconditions import report_text
 from elsewhen.report.muting import stdout_kept_clear
 from elsewhen.report.page.cases import Origin
 from elsewhen.report.record import record_of
+from elsewhen.report.runners import with_option
 from elsewhen.report.shell import as_operand, command_line, inline_draws
 from elsewhen.report.story import Repeating, tell
 from elsewhen.search.results.reports import Report
@@ -59,7 +60,8 @@ def conclude(report: Report, arguments: argparse.Namespace, target: Target) -> i
         if arguments.json:
             sys.stdout.write(record)
         else:
-            say(tell(report, repeating=repeating(arguments, target, report.bounds.max_steps)))
+            story = tell(report, repeating=repeating(arguments, target, report.bounds.max_steps))
+            say(with_option(story, report, "--"))
     return EXIT_CODES[report.outcome]
 
 
@@ -82,9 +84,9 @@ def repeating(arguments: argparse.Namespace, target: Target, max_steps: int) -> 
 
     def command(draws: Sequence[FaultDraw], seed: int) -> str:
         options = [f"--seed={seed}"] if seed or "seed" in target.keywords else []
-        options += [f"--invariants={path}" for path in arguments.invariants]
+        options += [f"--invariants={relative(path)}" for path in arguments.invariants]
         options += [f"--store={arguments.store}"] if arguments.store is not None else []
         options += [f"--max-steps={max_steps}"] if max_steps != target.keywords.get("max_steps", MAX_STEPS) else []
-        return command_line("elsewhen", "replay", as_operand(arguments.target), inline_draws(draws), *options)
+        return command_line("elsewhen", "replay", as_operand(relative(arguments.target)), inline_draws(draws), *options)
 
     return Repeating(command, pin=not target.is_scenario)

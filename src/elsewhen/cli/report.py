@@ -16,6 +16,7 @@ from elsewhen.report.page.api import write_from
 from elsewhen.report.page.cases import Origin
 from elsewhen.report.page.saved import SearchRecord, read_record, replayed, saved_run
 from elsewhen.report.record import is_record
+from elsewhen.report.runners import with_option
 from elsewhen.search.results.reports import Report
 from elsewhen.world.replay import replay
 from elsewhen.world.run import Run
@@ -45,7 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
     out = f"{stem}.html" if arguments.out is None else arguments.out
     refuse_to_overwrite([out], [arguments.target, *options.given_draws(arguments), *arguments.invariants])
     write_from(origin, found, out)
-    for line in (*origin.notices, f"{found.outcome}: wrote {out}"):
+    summaries = [with_option(found.summary, found, "--")] if isinstance(found, Report) and found.stopped_after else []
+    for line in (*origin.notices, *summaries, f"{found.outcome}: wrote {out}"):
         say(printable(line))
     return EXIT_CODES[found.outcome]
 

@@ -13,11 +13,13 @@ from elsewhen.cli.options import search_keywords, world_keywords
 from elsewhen.cli.targets import Target
 from elsewhen.report.muting import muted
 from elsewhen.report.progress import showing_progress
+from elsewhen.report.runners import stop_words
 from elsewhen.search.api import minimize, prepare
 from elsewhen.search.results.reports import INTERRUPTED, Interrupted, Report
 from elsewhen.search.search import Hooks
-from elsewhen.world.replay import replay
-from elsewhen.world.run import discard
+from elsewhen.world.core.trace import Firing
+from elsewhen.world.replay import replay, replay_announcing
+from elsewhen.world.run import Run, discard
 from elsewhen.world.setup import Subject, subject_name
 from elsewhen_invariants import Outcome
 from elsewhen_stores.faults.draws import FaultDraw
@@ -62,8 +64,15 @@ def shrink(subject: Subject, draws: Sequence[FaultDraw], keywords: Mapping[str, 
         return interrupt.report
 
 
-def hear_shrunk_world(report: Report, target: Target, keywords: Mapping[str, Any]) -> None:
+def replay_aloud(subject: Subject, draws: Sequence[FaultDraw], keywords: Mapping[str, Any], *, debug: bool) -> Run:
+    def announce(firing: Firing) -> None:
+        print(stop_words(firing), file=sys.stderr, flush=True)
+
+    return replay_announcing(announce if debug else None, subject, draws, **keywords)
+
+
+def hear_shrunk_world(report: Report, target: Target, keywords: Mapping[str, Any], *, debug: bool) -> None:
     """Run the first failure again, unmuted, so that its prints and logs are the only ones shown."""
     if report.failures and report.failures[0].run is not None and INTERRUPTED not in report.causes:
         seeded: dict[str, Any] = {**keywords, "seed": report.failures[0].seed}
-        discard(replay(target.subject, report.failures[0].draws, **seeded))
+        discard(replay_aloud(target.subject, report.failures[0].draws, seeded, debug=debug))

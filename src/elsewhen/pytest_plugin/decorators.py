@@ -40,6 +40,8 @@ class Keywords(TypedDict, total=False):
     store: StoreChoice
     workers: int
     executor: Executor | None
+    time_limit: float | None
+    stop_after: int | None
 
 
 @overload

@@ -10,7 +10,7 @@ import pytest
 if TYPE_CHECKING:
     from elsewhen.pytest_plugin.items import ItemHarness, Options
 
-_OPTIONS = ("seed", "budget", "store", "replay")
+_OPTIONS = ("seed", "budget", "time_limit", "stop_after", "workers", "store", "replay", "debug", "artifacts")
 _HARNESS: pytest.StashKey[ItemHarness] = pytest.StashKey()
 _NOT_REPLAYED = "--elsewhen-replay applied to no test: its draws fired in no @ew.test that ran"
 # The test is async, but on a world's loop: pytest-asyncio sees only a plain function, and would say so.
@@ -20,6 +20,9 @@ _ASYNCIO_WARNING = "ignore:.*is marked with '@pytest.mark.asyncio' but it is not
 class Hooks:
     def __init__(self, config: pytest.Config) -> None:
         self._given = {name: value for name in _OPTIONS if (value := config.getoption(f"elsewhen_{name}")) is not None}
+        if "debug" in self._given and config.getoption("dist", "no") != "no":
+            raise pytest.UsageError("--elsewhen-debug needs the terminal, which xdist's workers lack; add -n0")
+        self._start = config.invocation_params.dir
         self._options = self._read_options() if self._given else None
         self._lines: list[str] = []
         self._tests = 0
@@ -86,7 +89,7 @@ class Hooks:
     def _read_options(self) -> Options:
         from elsewhen.pytest_plugin.items import read_options
 
-        return read_options(self._given)
+        return read_options(self._given, self._start)
 
 
 def _is_ours(item: pytest.Item) -> bool:

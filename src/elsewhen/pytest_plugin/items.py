@@ -8,21 +8,29 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
 
 from elsewhen.marks import Pin, marks_of
+from elsewhen.pytest_plugin.artifacts import Artifacts
 from elsewhen.pytest_plugin.failure_cache import FailureCache
+from elsewhen.pytest_plugin.subtests import as_subtest
 from elsewhen.pytest_plugin.trials import ATTACHED, Harness
+from elsewhen.pytest_plugin.workers import left_behind
 from elsewhen.report.muting import muted
 from elsewhen.report.progress import showing_progress
 from elsewhen.report.record import read_draw_source
+from elsewhen.report.runners import stop_words, with_option
 from elsewhen.report.shell import as_operand, command_line, inline_draws
 from elsewhen.report.story import Repeating, tell
+from elsewhen.search.planning.settings import Settings
 from elsewhen.search.results.reports import Report, counted
+from elsewhen.world.core.trace import Firing
+from elsewhen.world.debugging.watching import Announce
 from elsewhen.world.run import Run
-from elsewhen.world.setup import Subject, check_integer
+from elsewhen.world.setup import Subject
 from elsewhen.world.world import World
 from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
@@ -31,30 +39,47 @@ from elsewhen_stores.backends import store_factory
 from elsewhen_stores.faults.draws import FaultDraw
 
 _CAPTURES = ("capsys", "capsysbinary", "capteesys", "capfd", "capfdbinary")
+_SUBTESTS = ("_pytest.subtests", "pytest_subtests", "pytest_subtests.plugin")
+_STOPPED = "{:,} stopped early (to run those worlds and no fewer, add --elsewhen-stop-after={})"
 _HYPOTHESIS_SETTINGS = "_hypothesis_internal_use_settings"
 
 
 class Options(NamedTuple):
-    """The `--elsewhen-*` options, as the fields of a `Harness`."""
+    """The `--elsewhen-*` options."""
 
     keywords: Mapping[str, Any]
     draws: tuple[FaultDraw, ...] | None
+    debug: bool
+    artifacts: Path | None
 
 
-def read_options(given: Mapping[str, Any]) -> Options:
-    keywords: dict[str, int] = {}
-    draws = None
+def read_options(given: Mapping[str, Any], start: Path) -> Options:
+    """`start` is the folder that pytest was started in, which a test may leave."""
+    keywords: dict[str, Any] = {}
+    draws = artifacts = None
     for name, value in given.items():
         try:
-            if name == "budget":
-                check_integer(name, value, 1)
+            if name in ("budget", "time_limit", "stop_after", "workers"):
+                Settings(rates={}, possible_rates={}, **{name: value})
+            elif name == "artifacts":
+                artifacts = _folder(value, start)
             elif name == "store":
                 store_factory(value)
             elif name == "replay":
                 draws, keywords = read_draw_source(value)
         except InputError as error:
-            raise pytest.UsageError(printable(f"--elsewhen-{name}: {error}")) from None
-    return Options(keywords | {name: value for name, value in given.items() if name != "replay"}, draws)
+            raise pytest.UsageError(printable(f"--elsewhen-{name.replace('_', '-')}: {error}")) from None
+    keywords |= {name: value for name, value in given.items() if name not in ("replay", "debug", "artifacts")}
+    if "stop_after" in given:  # on a slower machine, the limit would end the repeat too soon
+        keywords["time_limit"] = None
+    return Options(keywords, draws, "debug" in given, artifacts)
+
+
+def _folder(text: str, start: Path) -> Path:
+    folder = start / os.path.expanduser(text)  # a shell leaves the tilde in --option=~/x alone
+    if not text.strip() or (folder.exists() and not folder.is_dir()):
+        raise InputError(f"{text!r} is not a folder")
+    return folder
 
 
 class ItemHarness(Harness):
@@ -64,7 +89,8 @@ class ItemHarness(Harness):
         path = os.path.relpath(item.path, item.config.invocation_params.dir)
         self._selector = f"{as_operand(path)}::{item.nodeid.partition('::')[2]}"
         self.name = printable(self._selector)
-        self.keywords, self.draws = options
+        self.keywords, self.draws, self._debugs, folder = options
+        self._artifacts = None if folder is None else Artifacts(folder, item.nodeid, item.config.invocation_params.dir)
         self.repeating = Repeating(self._command)
         self.replayed = False
         self.interruption: str | None = None
@@ -79,6 +105,7 @@ class ItemHarness(Harness):
         self._searches = self._worlds = 0
         self._summary = ""
         self._notes: dict[str, None] = {}
+        self._stops: list[int] = []
         self._fired: list[Pin] = []
         self._stale: dict[Pin, str] = {}
         self._told: tuple[BaseException, str] | None = None
@@ -89,9 +116,13 @@ class ItemHarness(Harness):
         if settings := getattr(self._item.function, _HYPOTHESIS_SETTINGS, None):
             # Its deadline is meant for one run of an example, and here an example is a whole search.
             setattr(self._item.function, _HYPOTHESIS_SETTINGS, type(settings)(settings, deadline=None))
+        if self._artifacts is not None:
+            self._artifacts.clear()
+        subtests = self._item.funcargs.get("subtests")
         ATTACHED[self._marks] = self
         try:
-            yield
+            with as_subtest(subtests, "test") if type(subtests).__module__ in _SUBTESTS else nullcontext():
+                yield
         finally:
             del ATTACHED[self._marks]
             self._cache.keep(self._to_remember)
@@ -101,7 +132,8 @@ class ItemHarness(Harness):
         """What a pass comes to."""
         if self._searches > 1:
             summary = f"PASS: {counted(self._worlds, 'world')} over {counted(self._searches, 'example')}"
-            summary = "; ".join([summary, *self._notes])
+            stops = [_STOPPED.format(len(self._stops), max(self._stops))] if self._stops else []
+            summary = "; ".join([summary, *stops, *self._notes])
         else:
             summary = self._summary
         pins = f"; {counted(len(self._fired), 'pin')} held" if self._fired and self.draws is None else ""
@@ -158,6 +190,37 @@ class ItemHarness(Harness):
                 show = stack.enter_context(showing_progress(sys.__stderr__, self._item.name, budget, mid_line=True))
             yield show
 
+    def is_shown(self) -> bool:
+        """Hypothesis fails many examples on its way to the one that it reports."""
+        if not self._has_examples:
+            return True
+        from hypothesis.control import current_build_context, currently_in_test_context
+
+        return not currently_in_test_context() or current_build_context().is_final
+
+    def announcer(self) -> Announce | None:
+        return self._announce if self._debugs else None
+
+    def _announce(self, firing: Firing) -> None:
+        capture = self._item.config.pluginmanager.get_plugin("capturemanager")
+        with nullcontext() if capture is None else capture.global_and_fixture_disabled():
+            print(f"\n{stop_words(firing)}", end="", flush=True)
+
+    def save(self, found: Report | Run, subject: Subject, keywords: Mapping[str, Any]) -> list[str]:
+        if self._artifacts is None or not self.is_shown():
+            return []
+        from elsewhen.report.page.cases import Origin
+
+        origin = Origin(name=self.name, subject=subject, keywords=keywords, repeating=self.repeating)
+        with self.quiet():
+            return self._artifacts.write(found, origin)
+
+    def keeps_from_workers(self) -> str | None:
+        return left_behind(self._item, self._marks.wrapper)
+
+    def worded(self, text: str, report: Report) -> str:
+        return with_option(text, report, "--elsewhen-")
+
     def excuses(self, pin: Pin, run: Run) -> bool:
         """Draws need not fit every example, nor a replay every test; `check_fired` has the last word."""
         if self.draws is not None and (run.draws or not pin.draws):
@@ -175,8 +238,10 @@ class ItemHarness(Harness):
     def searched(self, report: Report, tried: Sequence[Pin]) -> None:
         self._searches += 1
         self._worlds += report.worlds
-        self._summary = printable(report.summary)
+        self._summary = printable(self.worded(report.summary, report))
         self._notes |= dict.fromkeys(map(printable, report.notes))
+        if report.stopped_after is not None:
+            self._stops.append(report.stopped_after)
         if report.failures:
             self._has_failed = True
             # Draws that kill the process are not for trying first.

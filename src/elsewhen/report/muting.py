@@ -10,6 +10,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO
 
+from elsewhen.world.debugging.watching import unseen_replays
+
 _STDOUT, _STDERR = 1, 2
 
 
@@ -30,6 +32,7 @@ def muted(*, heard: Collection[str] = (), handlers: Iterable[logging.Handler] = 
             warnings.warn_explicit(*warning)
 
     with ExitStack() as stack:
+        stack.enter_context(unseen_replays())
         for handler in (*handlers, *_terminal_handlers()):
             handler.addFilter(_nothing)
             stack.callback(handler.removeFilter, _nothing)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import re
 from typing import Any
 
 import attrs
@@ -13,7 +14,7 @@ from elsewhen.postconditions import seal_report
 from elsewhen.scenario.schedules import load_draws, parse_draws
 from elsewhen.search.results.reports import Failure, Report, failure_json
 from elsewhen.version import VERSION
-from elsewhen.world.draw_files import read_draw
+from elsewhen.world.draw_files import read_draw, read_written
 from elsewhen.world.run import Run
 from elsewhen_files.documents import Node, parse_document
 from elsewhen_files.text import MAX_FILE_BYTES, read_text
@@ -21,6 +22,7 @@ from elsewhen_spi import InputError, journal
 from elsewhen_stores.faults.draws import FaultDraw
 
 FORMAT = 1
+_IN_PYTHON = re.compile(r"\s*[@\[]?\s*(\w+\.)?(pin|FaultDraw)\(")
 _INLINE = "the inline draws"
 
 
@@ -95,8 +97,9 @@ def read_draw_source(source: str, subject: object = None) -> tuple[tuple[FaultDr
     """Return the draws, and the keywords of `replay` that were saved with them. A record gives its first failure."""
     if not source.strip():
         raise InputError("the draws are blank; give a file, or JSON such as '[]'")
-    if source.lstrip().startswith(("@ew.pin", "ew.FaultDraw")):
-        raise InputError("a pin goes above a test; here, give a file or the JSON that its replay command shows")
+    if _IN_PYTHON.match(source) and not os.path.exists(source):
+        draws, seed = read_written(source)
+        return draws, {} if seed is None else {"seed": seed}
     is_inline = source.lstrip().startswith(("[", "{")) and not os.path.exists(source)
     name = _INLINE if is_inline else os.path.expanduser(source)  # a shell leaves the tilde in --option=~/x alone
     text = source if is_inline else read_text(name, limit=MAX_FILE_BYTES)

@@ -13,13 +13,10 @@ from elsewhen_stores.faults.draws import FaultDraw
 
 
 def command_line(program: str, *words: str, as_module: bool = False) -> str:
-    """Return a command that runs a program of this Python's, by its bare name if the shell would find it."""
+    """Return a command that runs a program of this Python's. It holds no absolute path, so any checkout can run it."""
     found = shutil.which(program)
-    if found is not None and not as_module and _is_this_pythons(found):
-        start = [program]
-    else:
-        python = os.path.basename(sys.executable)
-        start = [python if shutil.which(python) == sys.executable else sys.executable, "-m", program]
+    is_found = found is not None and not as_module and _is_this_pythons(found)
+    start = [program] if is_found else [_python(), "-m", program]
     return " ".join(map(_quoted, [*start, *words]))
 
 
@@ -30,6 +27,15 @@ def inline_draws(draws: Iterable[FaultDraw]) -> str:
 def as_operand(path: str) -> str:
     """Keep a path from being taken for an option."""
     return os.path.join(os.curdir, path) if path.startswith(("-", "@")) else path
+
+
+def _python() -> str:
+    """An environment that is not active is named only if it is inside the project, as `.venv` is."""
+    name, folder = os.path.basename(sys.executable), os.path.join(os.getcwd(), "")
+    if shutil.which(name) == sys.executable:
+        return name
+    inside = sys.executable.removeprefix(folder)
+    return inside if folder != os.sep and not os.path.isabs(inside) and os.sep in inside else "python"
 
 
 def _is_this_pythons(script: str) -> bool:

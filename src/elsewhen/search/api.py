@@ -11,12 +11,12 @@ import attrs
 from elsewhen.search.planning.settings import Settings, rates_for
 from elsewhen.search.results.reports import NOT_DETERMINISTIC, Report
 from elsewhen.search.search import Hooks, Search
+from elsewhen.world.draw_files import DrawList, with_seed
 from elsewhen.world.replay import replay
 from elsewhen.world.run import discard
 from elsewhen.world.setup import MAX_STEPS, StoreChoice, Subject, set_up
 from elsewhen_invariants import Invariant, Outcome
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.injector import check_draws
 from elsewhen_stores.faults.kinds import KINDS
 from elsewhen_stores.faults.rates import FaultChoice
 
@@ -68,15 +68,15 @@ def prepare(
 
 def minimize(
     subject: Subject,
-    draws: Iterable[FaultDraw],
+    draws: Iterable[FaultDraw] | DrawList,
     *,
-    seed: int = 0,
+    seed: int | None = None,
     invariants: Iterable[Invariant] | None = None,
     store: StoreChoice = "memory",
     max_steps: int = MAX_STEPS,
 ) -> Report:
     """Shrink a failing list of draws, using only its own kinds of fault. If it does not fail, the report is UNKNOWN."""
-    listed = tuple(check_draws(draws))
+    listed, seed = with_seed(draws, seed)
     invariants = None if invariants is None else list(invariants)
     search = prepare(subject, {draw.kind for draw in listed}, invariants, seed=seed, max_steps=max_steps, store=store)
     report = search.run(Hooks(first=[listed], only_first=True))

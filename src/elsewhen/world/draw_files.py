@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import json
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import attrs
 
 from elsewhen_files.documents import Node
+from elsewhen_files.hints import shown
 from elsewhen_files.output import write_atomically
 from elsewhen_files.text import PathLike
 from elsewhen_spi import InputError
@@ -17,6 +19,7 @@ from elsewhen_stores.faults.injector import check_draws
 
 FORMAT = 1
 
+_WRITTEN = 'ew.FaultDraw("crash", process="worker")'
 _OPTIONAL = tuple(name for name in attrs.fields_dict(FaultDraw) if name != "kind")
 
 
@@ -25,6 +28,49 @@ class DrawList(NamedTuple):
 
     draws: tuple[FaultDraw, ...]
     seed: int | None = None
+
+
+def with_seed(draws: Iterable[FaultDraw] | DrawList, seed: int | None) -> tuple[tuple[FaultDraw, ...], int]:
+    """Check a caller's draws, which may be a file's. A seed that was given outranks the file's."""
+    listed, saved = draws if isinstance(draws, DrawList) else (draws, None)
+    return tuple(check_draws(listed)), (saved or 0) if seed is None else seed
+
+
+def read_written(text: str) -> DrawList:
+    """Read draws that are written in Python, as in a pin. Nothing in the text is run."""
+    try:
+        body = ast.parse(f"[\n{text.strip().removeprefix('@')}\n]", mode="eval").body
+        items, seed = _items(body), None
+        if len(items) == 1 and _is_call(pin := items[0], "pin"):
+            items, seed = pin.args, _keywords(pin).get("seed")
+        elif len(items) == 1 and isinstance(items[0], ast.List):
+            items = items[0].elts
+        return DrawList(tuple(map(_written_draw, items)), seed)
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, TypeError, RecursionError):
+        raise InputError(f"expected draws such as {_WRITTEN}, with commas between them, not {shown(text)}") from None
+
+
+def _items(node: ast.expr) -> list[ast.expr]:
+    if not isinstance(node, ast.List):
+        raise ValueError
+    return node.elts
+
+
+def _written_draw(node: ast.expr) -> FaultDraw:
+    if not _is_call(node, "FaultDraw"):
+        raise ValueError
+    kind = dict(zip(["kind"] * bool(node.args), map(ast.literal_eval, node.args), strict=True))
+    return FaultDraw.from_json(kind | _keywords(node))
+
+
+def _is_call(node: ast.expr, name: str) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == name
+
+
+def _keywords(call: ast.Call) -> dict[str, Any]:
+    return {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
 
 
 def read_draws(root: Node) -> DrawList:
@@ -54,7 +100,10 @@ def read_draw(node: Node) -> FaultDraw:
 
 
 def save_draws(path: PathLike, draws: Iterable[FaultDraw], *, seed: int = 0) -> None:
-    """Write a draw list atomically, one draw to a line so that it reads well in a diff."""
+    """Write draws and their seed to a JSON file, which `load_draws` and the commands read.
+
+    The file is written atomically, one draw to a line so that it reads well in a diff.
+    """
     if isinstance(seed, bool) or not isinstance(seed, int):
         raise InputError(f"a seed must be an integer, not {seed!r}")
     lines = [f"\n    {json.dumps(draw.to_json(), ensure_ascii=False)}" for draw in check_draws(draws)]

@@ -45,6 +45,16 @@ def interrupts_kept() -> Iterator[None]:
         signal.signal(signal.SIGINT, earlier)
 
 
+@contextmanager
+def interrupts_forgotten() -> Iterator[None]:
+    """At a debugger's prompt, Ctrl-C only clears the line."""
+    earlier = _pending.interrupt
+    try:
+        yield
+    finally:
+        _pending.interrupt = earlier
+
+
 def raise_pending_interrupt() -> None:
     if _pending.interrupt is not None:
         raise _pending.interrupt

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 from elsewhen.world.cleanup import clean_up
 from elsewhen.world.compat.outer_loop import outer_loop_aside
@@ -38,6 +38,9 @@ from elsewhen_spi.journal import FORMAT, OBSERVATIONS
 from elsewhen_stores import MemoryStore
 from elsewhen_stores.faults.injector import Faults
 
+Watch: TypeAlias = Callable[[Kernel], None]
+"""Called before a world begins, and not for any rerun of it."""
+
 
 @contextmanager
 def session() -> Iterator[None]:
@@ -59,10 +62,14 @@ class Looking(enum.Enum):
 
 
 def run_world(
-    setup: Setup, faults: Faults, journal: Journal | None = None, looking: Looking = Looking.IN_PASSING
+    setup: Setup,
+    faults: Faults,
+    journal: Journal | None = None,
+    looking: Looking = Looking.IN_PASSING,
+    watch: Watch | None = None,
 ) -> Run:
     """Run one world. Call it inside a `session`."""
-    run = _run_apart(setup, faults, journal or new_journal(setup), looking)
+    run = _run_apart(setup, faults, journal or new_journal(setup), looking, watch)
     trace = trace_of(run)
     if trace.sightings:
         kept = {key: each for key, each in trace.sightings.items() if not each.is_allowed(trace.allowed)}
@@ -79,13 +86,15 @@ def run_world(
     return run
 
 
-def _run_apart(setup: Setup, faults: Faults, journal: Journal, looking: Looking) -> Run:
+def _run_apart(setup: Setup, faults: Faults, journal: Journal, looking: Looking, watch: Watch | None = None) -> Run:
     settings = Settings(
         setup.seed, setup.max_steps, setup.clock_points, setup.set_order, _start_aio, describe_deadlock, setup.kept
     )
     kernel = Kernel(journal, faults, settings)
     if looking is not Looking.IN_PASSING:
         kernel.state[Inspector].begin(setup.subject, memory=looking is Looking.AT_MEMORY_TOO)
+    if watch is not None:
+        watch(kernel)
     outer = here.kernel  # the caller may be in another world
     with outer_loop_aside():
         try:

@@ -17,9 +17,10 @@ from elsewhen.world.compat.patching import Patch, Undo
 from elsewhen.world.core.collector import collector
 from elsewhen.world.uncontrolled import clients
 
-# A module of the user's world, and the function of ours that lists its patches. None is imported for our sake.
+# A module of the user's world, and the functions of ours that list its patches. None is imported for our sake.
 _PATCHES = {
-    "sys": "elsewhen.world.cleanup:patches",
+    "sys": "elsewhen.world.cleanup:patches elsewhen.world.debugging.stops:hook_patches",
+    "bdb": "elsewhen.world.debugging.stops:bdb_patches",
     "builtins": "elsewhen.world.ambient.sets.order:patches",
     "time": "elsewhen.world.ambient.clocks:patches",
     "random": "elsewhen.world.ambient.randomness:patches",
@@ -51,9 +52,8 @@ _PATCHES = {
 def _patches_for(name: str, module: ModuleType) -> list[Patch]:
     if name not in _PATCHES:
         return clients.request_patches(name) if name in clients.REQUESTS else clients.driver_patches(name)
-    ours, function = _PATCHES[name].split(":")
-    patches: list[Patch] = getattr(importlib.import_module(ours), function)()
-    return patches
+    listers = (each.split(":") for each in _PATCHES[name].split())
+    return [patch for ours, function in listers for patch in getattr(importlib.import_module(ours), function)()]
 
 
 @functools.lru_cache(maxsize=1)

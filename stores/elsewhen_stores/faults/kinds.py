@@ -137,6 +137,8 @@ class FaultKind:
     wording: Wording = attrs.Factory(Wording)
     describe: Callable[[Params], str] | None = None
     """Gives the `{how}` of its wording."""
+    summary: str = ""
+    """What it does, in a few words, for `--help`."""
 
     @property
     def interrupts(self) -> bool:
@@ -319,6 +321,27 @@ _WORDINGS = {
 }
 
 
+_SUMMARIES = {
+    "crash_after": "a process dies just after an operation, and restarts",
+    "crash": "a process dies just before an operation, and restarts",
+    "reject": "an operation raises an error, and has no effect",
+    "lost_ack": "an operation raises an error, though it took effect",
+    "pause": "a process, thread or task stands still",
+    "delay": "a message arrives late",
+    "duplicate": "a message arrives twice",
+    "drop": "a message never arrives",
+    "corrupt": "an event arrives with one field changed",
+    "revoke": "a subscription ends, and its process is not told",
+    "stale": "a read misses the newest records",
+    "late_commit": "an append becomes visible after a later one",
+    "skew": "a process's clock jumps",
+    "terminate": "a process gets SIGTERM",
+    "partition": "a process is cut off from others for a time",
+    "split": "bytes that were sent together arrive in two reads",
+    "power_loss": "the power fails, and the disk loses what was not synced",
+}
+
+
 def _check_split(params: Params) -> None:
     if type(at := params.get("at", 1)) is not int or not at:
         raise InputError(f"a split's at must be a number of bytes from the start, or below 0 from the end, not {at!r}")
@@ -335,7 +358,7 @@ def _describe_reject(params: Params) -> str:
 
 
 def _built_in(name: str, **fields: Any) -> FaultKind:
-    return declare(FaultKind(name, wording=_WORDINGS[name], **fields))
+    return declare(FaultKind(name, wording=_WORDINGS[name], summary=_SUMMARIES[name], **fields))
 
 
 CRASH_AFTER = _built_in("crash_after", phase=Phase.AFTER, action=Action.KILL, default=True)

@@ -45,6 +45,9 @@ class Offer(NamedTuple):
 
 
 class FaultPoints(Host):
+    on_fault: Callable[[Firing, object], None] | None = None
+    """For a debugger. It is given each fault before that takes effect, and the `site` of its visit."""
+
     def __init__(
         self,
         faults: Faults,
@@ -109,6 +112,8 @@ class FaultPoints(Host):
             thread = strands.current.name if strands.current.is_thread and KINDS[draw.kind].postpones else None
             self._firings.append(Firing(draw, faults.trail.latest(), len(visits) - 1, place, thread))
             self._journal.entries.append((notes.fault, scheduler.now_ns, draw))
+            if self.on_fault is not None:
+                self.on_fault(self._firings[-1], site)
         if draws and draws[-1].kind == TERMINATE.name:  # it means the same at every point, so no seam is handed it
             self._signals().terminate(life, draws[-1], may_raise=operation.sort not in (Sort.MESSAGE, Sort.TASK))
             draws = draws[:-1]

@@ -1,0 +1,240 @@
+"""A debugger inside a world. The code that it steps through is the world's; its prompt, clock and waits are real."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from types import FrameType
+from typing import Any, NamedTuple
+
+from elsewhen.world.compat.outer_loop import outer_loop_aside
+from elsewhen.world.compat.patching import Patch, wrapped
+from elsewhen.world.compat.set_stars import set_trace
+from elsewhen.world.core.errors import is_signal
+from elsewhen.world.core.kernel import Kernel, here
+from elsewhen.world.core.real_thread import RealLocal
+from elsewhen.world.core.sightings import Sighting
+from elsewhen.world.core.sites import Site, callers, is_ours, is_stdlib
+from elsewhen.world.core.strands import Aside
+from elsewhen.world.interrupts import interrupts_forgotten
+from elsewhen.world.threads.preemption import Preemption
+from elsewhen.world.watchdog import move_into
+
+_PASSED_OVER = Sighting("a breakpoint()", None, False, problem="stops only in a replay, so the search passed over it")
+_NO_STEPPING = "This world uses world.preempt, so you can look here but not step."
+
+
+class Place(NamedTuple):
+    """What a debugger is to show."""
+
+    site: Site
+    name: str
+    globals: dict[str, Any]
+    locals: Mapping[str, Any]
+    frame: FrameType | None = None
+    """None if the code has not begun, as with the handler of a delivery."""
+
+    @classmethod
+    def of(cls, frame: FrameType) -> Place:
+        code = frame.f_code
+        return cls(Site(code.co_filename, frame.f_lineno), code.co_name, frame.f_globals, frame.f_locals, frame)
+
+
+class Debuggers:
+    """Those that were started in a world. A `breakpoint()` stops only in a world that has this in its state."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.started: list[Any] = []
+        self._tracer = sys.gettrace()
+        kernel.on_finish.append(self.detach)
+        kernel.resources.callback(self.detach)
+
+    def detach(self) -> None:
+        """Or they would go on to stop in the worlds that are run to explain this one."""
+        if self.started:
+            while self.started:
+                _detach(self.started.pop())
+            set_trace(self._tracer)
+
+
+class _Stop(NamedTuple):
+    kernel: Kernel | None
+    frame: FrameType | None
+
+
+class _Now(RealLocal):
+    stop: _Stop | None = None
+    """Set while a debugger is being started."""
+    unshown: FrameType | None = None
+    """The frame in which it is to give its first prompt."""
+
+
+_now = _Now()
+
+
+def stop_at(kernel: Kernel | None, place: Place, *args: Any, **kwargs: Any) -> Any:
+    """Call `sys.breakpointhook` as if from a place."""
+    hook = sys.breakpointhook
+    call = functools.partial(hook.real if isinstance(hook, _Hook) else hook, *args, **kwargs)
+    # A hook looks at its caller, so that is a frame with the place's line and variables.
+    source = "\n" * (place.site.line - 1) + "__breakpoint__()"
+    code = compile(source, place.site.file, "eval", dont_inherit=True).replace(co_name=place.name)
+    with _stopping(kernel, place.frame):
+        return eval(code, place.globals, {**place.locals, "__breakpoint__": call})
+
+
+def hook_patches() -> list[Patch]:
+    return [wrapped(sys, "breakpointhook", _Hook)]
+
+
+def bdb_patches() -> list[Patch]:
+    """pdb, and the debuggers that build on it, can be put in the user's own frame and can step from there."""
+    from bdb import Bdb
+
+    return [wrapped(Bdb, "set_trace", _starting), wrapped(Bdb, "trace_dispatch", _dispatching)]
+
+
+class _Hook:
+    def __init__(self, real: Callable[..., Any]) -> None:
+        self.real = real
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        kernel = here.kernel or here.served
+        if _now.stop is not None:  # another hook has been put over this one, and calls it
+            return self.real(*args, **kwargs)
+        if kernel is None or Debuggers in kernel.state:
+            return stop_at(kernel, Place.of(sys._getframe(1)), *args, **kwargs)
+        kernel.trace.see(_PASSED_OVER)
+        return None
+
+
+def _starting(real: Callable[[Any, FrameType], None]) -> Callable[..., None]:
+    def start(debugger: Any, frame: FrameType | None = None) -> None:
+        frame = frame or sys._getframe(1)
+        if _now.stop is not None:
+            _prompt(real, debugger, _now.stop, frame)
+        elif (kernel := here.kernel or here.served) is not None:  # as by `pdb.set_trace()`
+            with _stopping(kernel, frame) as stop:
+                _prompt(real, debugger, stop, frame)
+        else:
+            real(debugger, frame)
+
+    return start
+
+
+def _prompt(start: Callable[[Any, FrameType], None], debugger: Any, stop: _Stop, caller: FrameType) -> None:
+    """A debugger waits for its frame's next line, which a crash would never reach. So it is made to prompt at once."""
+    kernel, frame = stop.kernel, stop.frame or caller
+    with ExitStack() as stack:
+        if kernel is not None and Preemption in kernel.state:
+            print(_NO_STEPPING, file=getattr(debugger, "stdout", None) or sys.stderr)
+            stack.enter_context(_tracing_restored(debugger, frame))
+        elif kernel is not None:
+            kernel.state[Debuggers].started.append(debugger)
+        start(debugger, frame)
+        _now.unshown = frame
+        try:
+            _cause_an_event()
+        finally:
+            _now.unshown = None
+        if stop.frame is None and debugger.stopframe is frame and debugger.stoplineno != -1:
+            debugger.set_step()  # a frame that stands in for another has no next line
+
+
+def _cause_an_event() -> None:
+    pass
+
+
+def _dispatching(real: Callable[[Any, FrameType, str, Any], Any]) -> Callable[..., Any]:
+    def dispatch(debugger: Any, frame: FrameType, event: str, argument: object) -> Any:
+        if (stop := _now.stop) is not None:
+            if (unshown := _now.unshown) is not None:
+                _now.stop = _now.unshown = None
+                try:
+                    real(debugger, unshown, "line", None)
+                finally:
+                    _now.stop = stop
+            return None
+        if _is_machinery(frame) and not debugger.break_anywhere(frame):
+            return None
+        if (kernel := here.kernel or here.served) is None:
+            return real(debugger, frame, event, argument)
+        with outside(kernel):
+            return real(debugger, frame, event, argument)
+
+    return dispatch
+
+
+def _is_machinery(frame: FrameType) -> bool:
+    """Whether this is our code, or the standard library at work for it."""
+    files = (each.f_code.co_filename for each in callers(frame))
+    return next((is_ours(file) for file in files if is_ours(file) or not is_stdlib(file)), False)
+
+
+@contextmanager
+def _stopping(kernel: Kernel | None, frame: FrameType | None) -> Iterator[_Stop]:
+    outer = _now.stop
+    _now.stop = stop = _Stop(kernel, frame)
+    try:
+        with ExitStack() as stack:
+            if kernel is not None:
+                stack.enter_context(outside(kernel))
+            yield stop
+    finally:
+        _now.stop = outer
+
+
+@contextmanager
+def outside(kernel: Kernel) -> Iterator[None]:
+    """What is typed at the prompt is done by no process, so it passes no point. No hook is told of the change."""
+    strands, inside, served = kernel.strands, here.kernel, here.served
+    strand, life = strands.current, strands.life
+    move_into(None)
+    here.served = None
+    try:
+        with outer_loop_aside(), interrupts_forgotten():
+            strands.current, strands.life = Aside(strand), None
+            yield
+    except BaseException as error:
+        ending = _as_ending(error)
+        kernel.scheduler.escape(ending)  # so that no `except` of the subject's can turn it into a verdict
+        raise ending from ending.__cause__
+    finally:
+        strands.current, strands.life = strand, life
+        move_into(inside)
+        here.served = served
+
+
+def _as_ending(error: BaseException) -> BaseException:
+    from bdb import BdbQuit
+
+    if is_signal(error):
+        return error
+    if isinstance(error, SystemExit):  # which is how pdb quits from Python 3.14 on
+        return BdbQuit()
+    ending = BdbQuit(f"the debugger raised {type(error).__name__}: {error}")
+    ending.__cause__ = error
+    return ending
+
+
+@contextmanager
+def _tracing_restored(debugger: Any, frame: FrameType) -> Iterator[None]:
+    """A thread has one tracer, and `world.preempt` needs it for its points."""
+    tracer, tracers = sys.gettrace(), {each: each.f_trace for each in (*callers(sys._getframe()), *callers(frame))}
+    try:
+        yield
+    finally:
+        _detach(debugger)
+        for each, its_tracer in tracers.items():
+            each.f_trace = its_tracer
+        set_trace(tracer)
+
+
+def _detach(debugger: Any) -> None:
+    breaks, debugger.breaks = debugger.breaks, {}  # with none, continuing takes the tracer off
+    try:
+        debugger.set_continue()
+    finally:
+        debugger.breaks = breaks

@@ -1,0 +1,106 @@
+"""Spending time on purpose: workers and time limits."""
+
+import re
+
+import pytest
+
+
+def test_workers_get_closures_fixtures_and_test_cases(suite):
+    result = suite.write("""
+        import os, unittest
+
+        def noted(name):
+            open(f"{name}.{os.getpid()}", "a").close()
+
+        @pytest.fixture
+        def charging():
+            orders = 2
+            yield lambda world: charge_orders(world, orders=orders)
+
+        @ew.test(budget=16, faults=["crash_after"], max_failures=1)
+        def test_it(world, charging):
+            noted("ran-fixture")
+            assert charging(world) == [0, 1]
+
+        class Case(unittest.TestCase):
+            def setUp(self):
+                self.orders = [0, 1, 2]
+
+            @ew.test(budget=16)
+            def test_case(self, world):
+                noted("ran-case")
+                with self.subTest():
+                    self.assertEqual(charge_orders(world, idempotent=True), self.orders)
+    """).run("--elsewhen-workers=2", "--import-mode=importlib", apart=True)
+    result.assert_outcomes(passed=1, failed=1)
+    assert "one process" not in result.stdout.str()
+    assert min(len(list(suite.path.glob(f"ran-{name}.*"))) for name in ("fixture", "case")) > 1
+
+
+def test_a_test_that_workers_cannot_run_is_searched_here_and_says_why(suite):
+    result = suite.write("""
+        import threading
+        from unittest import mock
+
+        small = ew.test(budget=2)
+
+        @pytest.fixture
+        def lock():
+            return threading.Lock()
+
+        @pytest.fixture
+        def settings():
+            pass
+
+        @pytest.fixture
+        def patched():
+            with mock.patch("tests.subjects.SECOND", 1):
+                yield 1
+
+        @small
+        def test_lock(world, lock): fixed(world)
+
+        @small
+        def test_monkeypatch(world, patching): fixed(world)
+
+        @pytest.fixture
+        def patching(monkeypatch):
+            return 1
+
+        @pytest.mark.usefixtures("settings")
+        @small
+        def test_effect(world): fixed(world)
+
+        @small
+        def test_mock(world, patched): fixed(world)
+
+        @mock.patch.dict("os.environ", A="1")
+        @small
+        def test_above(world): fixed(world)
+    """).run("--elsewhen-workers=2")
+    result.assert_outcomes(passed=5)
+    causes = ["argument lock cannot be sent", "monkeypatch", "fixture settings", "a mock.patch", "a decorator above"]
+    result.stdout.fnmatch_lines([f"* PASS: 2 worlds*searched in one process, since *{cause}*" for cause in causes])
+
+
+def test_a_test_that_asks_for_workers_itself_is_told_which_fixture_is_in_the_way(suite):
+    result = suite.write("@ew.test(workers=2)\ndef test_it(world, request): fixed(world)").run()
+    result.stdout.fnmatch_lines(["E*its argument request cannot be sent to a worker*"])
+
+
+@pytest.mark.parametrize(("keyword", "words"), [("time_limit=1e-9", ()), ("", ("--elsewhen-time-limit=1e-9",))])
+def test_a_pass_that_ran_out_of_time_says_how_to_repeat_it(suite, keyword, words):
+    def line(*words):
+        return next(line for line in suite.run(*words).outlines if " PASS: " in line)
+
+    suite.write(f"@ew.test({keyword})\ndef test_it(world): fixed(world)")
+    told = line(*words)
+    assert line(re.search(r"add (--elsewhen-stop-after=1)\)", told)[1]) == told
+    assert "PASS: 3 worlds" in line(*words, "--elsewhen-stop-after=3")
+
+
+@pytest.mark.parametrize("word", ["time-limit=0", "time-limit=nan", "stop-after=0", "workers=0"])
+def test_bad_values_are_usage_errors(suite, word):
+    result = suite.run(f"--elsewhen-{word}")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    assert f"--elsewhen-{word.partition('=')[0]}: " in result.stderr.str()
