@@ -17,11 +17,15 @@ class NamedInvariant:
     """An invariant whose every verdict bears its `id`."""
 
     id: str
+    """The name in its verdicts."""
     check: Invariant
+    """The function that judges."""
     kind: str = attrs.field(default=attrs.Factory(lambda self: self.id, takes_self=True), kw_only=True)
     """What sort of invariant this is, whatever it has been called."""
     version: str = attrs.field(default="1", kw_only=True)
+    """The `version` of its declaration."""
     description: str = attrs.field(default="", kw_only=True)
+    """The `description` of its declaration."""
     required_signals: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     """Event kinds without which the verdict is UNKNOWN."""
     _passed: Verdict = attrs.field(

@@ -12,9 +12,14 @@ from elsewhen_spi import Event, EventStore
 
 
 class Outcome(StrEnum):
+    """The three results of a check. UNKNOWN never counts as a pass."""
+
     PASS = "PASS"
+    """There was evidence, and the claim holds."""
     FAIL = "FAIL"
+    """The claim is broken."""
     UNKNOWN = "UNKNOWN"
+    """The check could not tell."""
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
@@ -30,10 +35,13 @@ class Verdict:
     """What one invariant says of one store."""
 
     invariant: str
+    """The invariant's id."""
     outcome: Outcome = attrs.field(converter=Outcome)
+    """PASS, FAIL or UNKNOWN."""
     witness: tuple[str, ...] = attrs.field(default=(), converter=_names)
     """The ids of the events that matter, and no others."""
     explanation: str = ""
+    """Why, in words."""
     missing: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
     """The evidence that was not there."""
     error: bool = attrs.field(default=False, kw_only=True)
@@ -41,6 +49,7 @@ class Verdict:
 
 
 Invariant: TypeAlias = Callable[[EventStore], Verdict]
+"""Any function that reads a store and returns a `Verdict`."""
 
 _PASSED = Verdict("", Outcome.PASS)
 

@@ -48,7 +48,7 @@ class InvalidData(StoreError, ValueError):
 
 
 class InputError(ValueError):
-    """Bad input from a user, with the file and line where they are known."""
+    """A bad argument or file. It has the `cause`, and the `path` and `line` where they are known."""
 
     def __init__(self, cause: str, path: str | os.PathLike[str] | None = None, line: int | None = None) -> None:
         super().__init__(cause, path, line)

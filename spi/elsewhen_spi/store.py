@@ -23,6 +23,7 @@ from elsewhen_spi.values import (
 )
 
 FENCING = "fencing"
+"""The capability of a store that refuses a write whose token is lower than one that its stream has seen."""
 
 _feeds_lock = threading.Lock()
 

@@ -24,6 +24,7 @@ class Subscription:
     """
 
     error: BaseException | None = None
+    """The exception that ended it, if one did."""
 
     def __init__(self, cancel: Callable[[], None]) -> None:
         self._cancel = cancel

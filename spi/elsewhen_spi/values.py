@@ -77,16 +77,22 @@ def _restore(cls: type[Any], fields: tuple[Any, ...]) -> Any:
 
 class _EventFields(NamedTuple):
     id: str | None
+    """Its id, or None to have the store make one."""
     kind: str
+    """What happened, such as "Placed"."""
     payload_json: str
+    """`payload` as canonical JSON text."""
     meta_json: str
+    """`meta` as canonical JSON text."""
 
 
 class Event(_EventFields):
     """Something to append. Ids may repeat, and an event with none is stored as `<stream>:<version>`."""
 
     payload = _Decoded("payload", 2)
+    """The event's data, as a JSON value."""
     meta = _Decoded("meta", 3)
+    """Data about the event, such as its source."""
 
     def __new__(cls, kind: str, payload: Any = _EMPTY, *, id: str | None = None, meta: Any = _EMPTY) -> Self:
         return _new(
@@ -112,20 +118,30 @@ class Event(_EventFields):
 
 class _RecordFields(NamedTuple):
     stream: str
+    """The stream that holds it."""
     version: int
+    """Its place in that stream, from 1."""
     position: int
+    """Its place in the whole store. Positions rise, and may have gaps."""
     time_ns: int
+    """When it was written."""
     id: str
+    """The event's id."""
     kind: str
+    """The event's kind."""
     payload_json: str
+    """`payload` as canonical JSON text."""
     meta_json: str
+    """`meta` as canonical JSON text."""
 
 
 class Record(_RecordFields):
     """A stored event. Changing its `payload` or `meta` changes this copy alone."""
 
     payload = _Decoded("payload", 6)
+    """The event's data, as a JSON value."""
     meta = _Decoded("meta", 7)
+    """Data about the event, such as its source."""
 
     def __new__(
         cls,
@@ -151,10 +167,15 @@ class Record(_RecordFields):
 
 class _WriteFields(NamedTuple):
     stream: str
+    """The stream to append to."""
     events: tuple[Event, ...]
+    """What to append, in order."""
     expected_version: int | None
+    """Raise `Conflict` unless the stream is at this version. 0 means "must be new"."""
     time_ns: int | None
+    """The time to store, in place of the present."""
     token: int | None
+    """A fencing token. Raise `Fenced` if the stream has seen a higher one."""
 
 
 class Write(_WriteFields):

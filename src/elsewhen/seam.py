@@ -34,10 +34,12 @@ class Process(Protocol):
     """One life of a process. A restart begins another."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name that it was spawned with."""
 
     @property
-    def alive(self) -> bool: ...
+    def alive(self) -> bool:
+        """Whether this life is still going."""
 
 
 class Call(Protocol):
@@ -68,7 +70,8 @@ class WaitQueue(Protocol):
     async def wait_async(self, timeout_ns: int | None = None) -> bool:
         """The same for a task."""
 
-    def wake(self) -> None: ...
+    def wake(self) -> None:
+        """Wake all who are waiting."""
 
 
 class Seam(Protocol):

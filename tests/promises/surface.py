@@ -68,20 +68,22 @@ def parameters(function, only=None):
     )
 
 
+def constructor(cls):
+    """Return the function that users call a class through, if they may."""
+    ours = [each for each in cls.__mro__ if each.__module__.startswith("elsewhen")]
+    builders = [vars(each)[method] for each in ours for method in ("__new__", "__init__") if method in vars(each)]
+    if not builders or getattr(cls, "_is_protocol", False) or issubclass(cls, enum.Enum):
+        return None
+    return None if cls.__name__ in BUILT_FOR_THE_USER else getattr(builders[0], "__func__", builders[0])
+
+
 def describe(name, value):
     if not inspect.isclass(value):
         yield name + (parameters(value) if inspect.isfunction(value) else "")
         return
     ours = [cls for cls in value.__mro__ if cls.__module__.startswith("elsewhen")]
-    builders = [vars(cls)[method] for cls in ours for method in ("__new__", "__init__") if method in vars(cls)]
-    only = PROMISED.get(value.__name__)
-    promised = (
-        builders
-        and not getattr(value, "_is_protocol", False)
-        and value.__name__ not in BUILT_FOR_THE_USER
-        and not issubclass(value, enum.Enum)
-    )
-    yield name + (parameters(builders[0], only) if promised else "")
+    only, builder = PROMISED.get(value.__name__), constructor(value)
+    yield name + (parameters(builder, only) if builder else "")
     members = {member for cls in ours for member in (*vars(cls), *inspect.get_annotations(cls))}
     for member in sorted(only or members - INTERNAL):
         if not member.startswith("_"):

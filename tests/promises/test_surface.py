@@ -6,7 +6,6 @@ import pytest
 
 import elsewhen as ew
 from elsewhen import api
-from tests.conftest import ROOT
 from tests.promises.surface import SNAPSHOT, surface
 
 
@@ -26,11 +25,6 @@ def test_a_type_checker_sees_the_names_that_load():
     assert {name: getattr(api, name) for name in api.__all__} == {name: getattr(ew, name) for name in ew.__all__}
     with pytest.raises(AttributeError, match="explor"):
         ew.explor  # noqa: B018
-
-
-def test_the_reference_lists_every_name():
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text()))
-    assert set(ew.__all__) <= listed
 
 
 @pytest.mark.parametrize("package", ["elsewhen_spi", "elsewhen_stores", "elsewhen_invariants"])

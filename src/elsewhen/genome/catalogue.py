@@ -27,8 +27,12 @@ PARTICULAR = {
 
 
 class KnownFailure(NamedTuple):
+    """An entry of the catalogue."""
+
     name: str
+    """Its name, such as `double_charge`."""
     genome: Genome
+    """The genome that looks for it."""
     fix: str
     """The usual fix."""
 

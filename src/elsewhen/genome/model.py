@@ -184,12 +184,17 @@ class Genome:
     """The cause of a failure as structure. Two genomes are equal when their ids are."""
 
     mechanism: tuple[Step, ...]
+    """The faults that cause the failure, in order."""
     violates: str
+    """The class of harm: `wrong_decision`, `done_twice` or `wrong_outcome`."""
     preconditions: tuple[str, ...] = ()
+    """What a subject must have for the genome to apply."""
     invariant: str | None = None
     """Only a WORLDLINE genome names one."""
     witness_shape: WitnessShape = attrs.field(factory=WitnessShape, eq=False)
+    """An outline of the original failure's witness."""
     origin: Origin = attrs.field(factory=Origin, eq=False)
+    """The subject, seed and draws that it was extracted from."""
     cause: str | None = None
     """The diagnosis that a reproduction must get. It takes the place of `violates`."""
 

@@ -39,7 +39,10 @@ class _Hit(NamedTuple):
 
 @attrs.frozen
 class Scan:
+    """What `scan` found, and what it left open."""
+
     subject: str
+    """The subject's name."""
     kinds: tuple[str, ...]
     """The kinds of fault that the subject is held to."""
     results: Mapping[str, Challenge]
@@ -102,6 +105,7 @@ class Scan:
 
     @property
     def outcome(self) -> Outcome:
+        """FAIL if one of `kinds` breaks the subject. Otherwise UNKNOWN if there are `doubts`, and else PASS."""
         is_broken = any(not hit.off for hit in self._hits)
         return Outcome.FAIL if is_broken else Outcome.UNKNOWN if self.doubts else Outcome.PASS
 

@@ -27,7 +27,9 @@ class DrawList(NamedTuple):
     """What `replay` needs besides the subject. `seed` is None if the file gives none."""
 
     draws: tuple[FaultDraw, ...]
+    """The draws, in order."""
     seed: int | None = None
+    """Their seed."""
 
 
 def with_seed(draws: Iterable[FaultDraw] | DrawList, seed: int | None) -> tuple[tuple[FaultDraw, ...], int]:

@@ -25,9 +25,13 @@ class Run:
     """One world: its verdicts, the draws that fired and those that never did, and all that happened."""
 
     verdicts: tuple[Verdict, ...]
+    """What the subject and each invariant said."""
     seed: int
+    """The world's seed."""
     draws: tuple[FaultDraw, ...]
+    """The draws that fired, with every field filled in."""
     unapplied: tuple[FaultDraw, ...]
+    """The draws that were asked for and never fired."""
     error: BaseException | None = attrs.field(repr=False)
     """What the subject raised, if anything. Its verdict is the first."""
     _process: str | None = attrs.field(repr=False)
@@ -37,6 +41,7 @@ class Run:
 
     @property
     def outcome(self) -> Outcome:
+        """The worst of the verdicts."""
         return worst(verdict.outcome for verdict in self.verdicts)
 
     @property

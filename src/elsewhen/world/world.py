@@ -42,7 +42,7 @@ class World:
     """One deterministic run of a subject. Faults strike inside processes; the subject's body is the outside."""
 
     store: EventStore
-    """The faulty store."""
+    """An event store whose operations are fault points. Its records carry the world's time."""
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel

@@ -45,12 +45,19 @@ class FaultDraw:
     """One fault. A field left out matches anything; `nth` counts a process's matching points from 0."""
 
     kind: str
+    """The kind of fault, such as "crash"."""
     process: str | None = attrs.field(default=None, kw_only=True)
+    """The process that it strikes. If left out, it fires once in each."""
     op: str | None = attrs.field(default=None, kw_only=True)
+    """The sort of point, such as "call"."""
     target: str | None = attrs.field(default=None, kw_only=True)
+    """What the operation acts on, such as an effect, a stream or a peer."""
     event: str | None = attrs.field(default=None, kw_only=True)
+    """Which piece of work it is, such as a key or a statement."""
     nth: int = attrs.field(default=0, kw_only=True)
+    """How many matching points to pass first. The count runs on across restarts."""
     params: Mapping[str, Any] = attrs.field(factory=dict, converter=_own_params, kw_only=True, hash=False)
+    """The kind's parameters, such as `by_ns`."""
 
     def __attrs_post_init__(self) -> None:
         check_choice("fault kind", self.kind, KINDS)

@@ -72,7 +72,9 @@ class Access(enum.Enum):
     """What an operation does to state that outlives its caller."""
 
     NONE = enum.auto()
+    """It neither reads nor changes it."""
     READ = enum.auto()
+    """It only reads."""
     WRITE = enum.auto()
     """A change that a crash takes back, as inside a transaction."""
     COMMIT = enum.auto()
@@ -95,9 +97,10 @@ class Sort(enum.Enum):
 
 
 class Wording(NamedTuple):
-    """Templates for telling of a fault. `elsewhen.report.sentences` lists the fields that the first two may use."""
+    """Templates for telling of a fault. The first two take the same fields."""
 
     sentence: str = "{process} suffers {kind}{size} when {doing}"
+    """For the story. It may use `{process}`, `{target}`, `{event}`, `{doing}`, `{span}` and each parameter."""
     in_timeline: str = "suffers {kind}{size} when {doing}"
     """It follows the process's name, in a table that shows the operation itself."""
     in_genome: str = "{thing} suffers {kind}"
@@ -106,7 +109,10 @@ class Wording(NamedTuple):
 
 @attrs.frozen(kw_only=True)
 class FaultKind:
+    """A kind of fault. Pass it to `declare`, and name it in the `kinds` of an `Operation`."""
+
     name: str = attrs.field(kw_only=False)
+    """A draw's `kind`."""
     phase: Phase = Phase.DURING
     action: Action = Action.OTHER
     default: bool = False
@@ -116,6 +122,7 @@ class FaultKind:
     anywhere: bool = False
     """Whether a draw can strike at any point. A search tries it where it is offered, as with `Seam.offer`."""
     duration: Duration | None = None
+    """What its `by_ns` measures, if it has one."""
     parameters: tuple[str, ...] = ()
     """The names that a draw's `params` may hold, besides the `by_ns` of a kind that has a duration."""
     counts: tuple[str, ...] = ()
@@ -135,6 +142,7 @@ class FaultKind:
     milder: str | None = None
     """A kind that does only part of what this one does. The shrinker tries it at the same point."""
     wording: Wording = attrs.Factory(Wording)
+    """How stories and genomes tell of it."""
     describe: Callable[[Params], str] | None = None
     """Gives the `{how}` of its wording."""
     summary: str = ""
@@ -185,9 +193,12 @@ class Operation:
     """A sort of fault point. Several may share a name, which is a draw's `op`, as SQL and HTTP share "call"."""
 
     name: str = attrs.field(kw_only=False)
+    """A draw's `op`."""
     kinds: frozenset[str] = attrs.field(converter=_set_of)
+    """The kinds of fault that can strike it."""
     sort: Sort = Sort.CALL
     access: Access = Access.NONE
+    """What it does to state that outlives its caller."""
     target_is_shape: bool = True
     """Whether a point's `target` is fixed in the code, as an effect's name is. A stream such as "order-7" is not."""
     event_is_shape: bool = False
@@ -243,6 +254,7 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def declare(kind: FaultKind) -> FaultKind:
+    """Register a new kind of fault, and return it. No other kind may have its name."""
     if kind.name == DEFAULT:
         raise InputError(f"{DEFAULT!r} stands for a subject's default kinds, so no kind can have that name")
     if KINDS.setdefault(kind.name, kind) != kind:

@@ -29,7 +29,9 @@ class Challenge:
     """One genome on one subject, with the same for each control."""
 
     genome: Genome
+    """The genome that was tried."""
     subject: str
+    """The subject's name."""
     failure: Failure | None = None
     """The reproduction, shrunk."""
     bindings: int = 0
@@ -45,7 +47,9 @@ class Challenge:
     other_failures: tuple[Failure, ...] = ()
     """Real failures that a binding ran into, but not by this mechanism."""
     notes: tuple[str, ...] = ()
+    """What else you should know."""
     controls: tuple[Challenge, ...] = ()
+    """The same genome on each control."""
 
     @property
     def outcome(self) -> Reproduction:
@@ -61,6 +65,7 @@ class Challenge:
 
     @property
     def failed_controls(self) -> tuple[Challenge, ...]:
+        """The controls that are not immune, or that do not meet the preconditions."""
         return tuple(each for each in self.controls if each.outcome is not Reproduction.NOT_REPRODUCED)
 
     @property
@@ -114,6 +119,7 @@ class Challenge:
 
     @property
     def conclusion(self) -> str:
+        """One sentence: whether the challenge succeeded, and why."""
         faults = [
             f"control {each.subject} {'is not immune' if each.failure else 'does not meet the preconditions'}"
             for each in self.failed_controls

@@ -39,19 +39,31 @@ _CONCLUSIONS = {
 
 @attrs.frozen
 class CheckResult:
+    """What one postcondition check found."""
+
     check_id: str
+    """The check's `id`."""
     check_type: str
+    """The check's `type`."""
     required: bool
+    """Whether it counts towards the verdict."""
     status: Outcome
+    """PASS, FAIL or UNKNOWN."""
     summary: str
+    """The result in one line."""
     expected: Any
+    """What the check asked for."""
     observed: Any
+    """What was there."""
     evidence: dict[str, Any]
+    """Other facts that were seen."""
     duration_ms: float
+    """How long the check took."""
     witness: tuple[str, ...]
     """The ids of any events that the check was about, and last the observation's own."""
 
     def to_json(self) -> dict[str, Any]:
+        """Return it as it stands in a report."""
         fields = attrs.asdict(self, filter=attrs.filters.exclude("witness"))
         # One large value must not push a report past the size that `verify-report` reads.
         small = len(encode(self.observed)) <= _MAX_REPORTED_CHARACTERS
@@ -67,10 +79,15 @@ class Verification:
     """What `verify` found. It is true only if verified, so `assert ew.verify(spec)` means what it says."""
 
     task: str
+    """The specification's `task`."""
     results: tuple[CheckResult, ...]
+    """What each check found, at the last attempt."""
     attempts: int
+    """How many times the checks were run."""
     started: float
+    """When the first attempt began, in seconds."""
     finished: float
+    """When the last attempt ended, in seconds."""
 
     @classmethod
     def of(cls, checklist: Checklist, recorded: Round) -> Self:
@@ -96,14 +113,17 @@ class Verification:
 
     @property
     def outcome(self) -> Outcome:
+        """The worst outcome of the required checks."""
         return worst(self._required())
 
     @property
     def verdict(self) -> Conclusion:
+        """The outcome as VERIFIED, NOT_VERIFIED or UNCERTAIN."""
         return _CONCLUSIONS[self.outcome]
 
     @property
     def ok(self) -> bool:
+        """Whether it is verified."""
         return self.outcome is Outcome.PASS
 
     def __bool__(self) -> bool:

@@ -46,10 +46,12 @@ class Spec:
 
     @property
     def task(self) -> str:
+        """The file's `task`."""
         return self._checklist.task
 
     @property
     def check_ids(self) -> tuple[str, ...]:
+        """The id of each check, in the file's order."""
         return tuple(check.id for check in self._checklist.checks)
 
     @property

@@ -21,11 +21,15 @@ class Failure:
     """One mechanism that breaks the subject, as the fewest draws that were found to cause it."""
 
     draws: tuple[FaultDraw, ...]
+    """The faults that cause it, shrunk."""
     seed: int
+    """The seed with which they replay."""
     invariant: str
     """The invariant's name, or `assertion`, `exception`, `deadlock`, `max_steps` or `worker_killed`."""
     witness: tuple[str, ...]
+    """The ids of the events that matter."""
     explanation: str = attrs.field(eq=False)
+    """What went wrong."""
     found_at: int
     """The number of the first world that showed it; 0 is the calm world."""
     run: Run | None = attrs.field(default=None, eq=False, repr=False)
@@ -43,11 +47,15 @@ class Bounds:
     """The limits of what a search tried, and so of what `exhausted` claims."""
 
     kinds: tuple[str, ...]
+    """The kinds of fault."""
     sizes_ns: tuple[int, ...]
     """The durations of enumerated single faults. Each point gets those that fit its own next timers and deadlines."""
     seed: int
+    """The search's seed."""
     max_faults: int
+    """The most draws in one world."""
     max_steps: int
+    """The most steps in one world."""
 
 
 @attrs.frozen
@@ -55,17 +63,23 @@ class Coverage:
     """Points that differ only in their entity, and what struck them."""
 
     point: str
+    """Their process, op, target and event, with `#` for what differs."""
     points: int
+    """How many there were."""
     faulted: int
     """How many of the points were struck at least once."""
     struck: tuple[str, ...]
+    """The kinds that struck one of them."""
     missed: tuple[str, ...]
     """Kinds that could have struck here and never did."""
 
 
 @attrs.frozen
 class Report:
+    """What a search found. It is true only if it is `ok`."""
+
     outcome: Outcome
+    """PASS, FAIL or UNKNOWN."""
     worlds: int
     """Faulted worlds searched. The calm world, reruns and shrinking are not counted."""
     failures: tuple[Failure, ...]
@@ -73,12 +87,15 @@ class Report:
     exhausted: int | None
     """Every list of up to this many draws within `bounds` was run."""
     bounds: Bounds
+    """The limits of what was tried."""
     causes: tuple[str, ...] = ()
     """Why the search could not tell. With any of these it is not a pass."""
     unknown_worlds: int = 0
     """Worlds that ran out of steps during a pause or delay: counted, and not proved."""
     coverage: tuple[Coverage, ...] = attrs.field(default=(), repr=False)
+    """For each kind of point, the faults that did and did not strike it."""
     notes: tuple[str, ...] = ()
+    """What else you should know, such as work that no fault struck."""
     calm: Run | None = attrs.field(default=None, eq=False, repr=False)
     """The world with no faults."""
     stopped_after: int | None = None
