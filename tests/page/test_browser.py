@@ -72,7 +72,13 @@ def test_the_cause_is_on_the_first_screen(show, search):
     assert here(page, ".head b").all_inner_texts() == ["Calm world", "Failing world"]
     assert here(page, ".lane-names text").all_text_contents() == ["truth", "worker"] * 2
     extra = here(page, ".added .words")
-    assert [text.split()[1] for text in extra.all_inner_texts()] == ["crashes", "restarts", "receives", "calls"]
+    assert [text.split()[1] for text in extra.all_inner_texts()] == [
+        "crashes",
+        "restarts",
+        "receives",
+        "reads",
+        "calls",
+    ]
     assert here(page, ".parting").bounding_box()["y"] < extra.first.bounding_box()["y"]
     assert extra.last.inner_text() == "worker calls charge(0) again"
     assert extra.last.bounding_box()["y"] < 900
@@ -94,7 +100,7 @@ def test_marks_differ_in_shape(show):
     draws = [CRASH, ew.FaultDraw("pause", op="read"), ew.FaultDraw("delay", event="orders:2")]
     shapes = show(ew.replay(orders, draws)).locator(".legend .mark")
     marks = shapes.evaluate_all("(paths) => paths.map((path) => [path.classList[1], path.getAttribute('d')])")
-    assert {name for name, _ in marks} == {"append", "receive", "call", "fault", "crash", "pause", "restart"}
+    assert {name for name, _ in marks} == {"append", "receive", "read", "call", "fault", "crash", "pause", "restart"}
     assert len({shape for _, shape in marks}) == len(marks)
 
 

@@ -145,7 +145,9 @@ def test_a_saved_run_needs_no_code_and_is_left_as_it_was():
     assert CAUSE in prose("run.html")
     assert re.search("PASS integrity.*records match the digest", prose("run.html"))
     (saved,) = worlds("run.html").values()
-    assert [each["words"] for each in saved] == [each["words"] for each in worlds("orders.html")["Failing world"]]
+    journalled = [each for each in worlds("orders.html")["Failing world"] if each["mark"] != "read"]
+    assert [each["words"] for each in saved] == [each["words"] for each in journalled]
+    assert "A saved run keeps no log records" in prose("run.html")
 
 
 def test_an_edited_run_shows_no_events():

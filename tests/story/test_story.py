@@ -41,14 +41,16 @@ def test_the_double_charge_in_full():
         "",
         "What happens:",
         "    0s  worker  receives Placed(order=0)",
+        "    0s  worker  reads order-0: nothing",
         "    0s  worker  calls charge(0)",
         "  ! 0s  worker  crashes",
         "    1s  worker  restarts",
         "    1s  worker  receives Placed(order=0) again",
+        "    1s  worker  reads order-0: nothing",
         "    1s  worker  calls charge(0) again",
         "",
-        "With no fault, this happens instead:",
-        "    0s  worker  appends Charged to order-0",
+        "Compared with no fault:",
+        "    put off  0s  worker  appends Charged to order-0 (until 1s)",
         "",
         "It looks like the known failure double_charge: A process dies after doing something and before recording it,"
         " so recovery does it again.",
@@ -92,7 +94,7 @@ def test_a_wrong_decision_is_shown_between_the_delay_and_the_arrival():
         r"appends correction probe-b-withdrawn.*\n.*held up\n.*decides batch_fate: \"destroy_batch\".*\n.*receives",
         story,
     )
-    assert 'decides batch_fate: "release_batch" (not in the failing world)' in story
+    assert '(with no fault, option="release_batch")' in story
     assert "settle" not in story
 
 
@@ -126,12 +128,11 @@ def test_a_write_whose_acknowledgement_was_lost_is_still_its_writers():
 def test_a_fault_that_leaves_no_other_mark_points_at_reads_and_memory():
     def reader(world):
         seen = []
-        world.store.append("jobs", ew.Event("Job"))
-        world.spawn("reader", lambda: seen.extend(world.store.read("jobs")))
+        world.spawn("reader", lambda: seen.append(world.time()))
         world.run()
-        assert seen
+        assert seen == [0]
 
-    assert "what was read or kept in memory" in story_of(reader, ew.FaultDraw("stale"))
+    assert "what was read or kept in memory" in story_of(reader, ew.FaultDraw("skew"))
 
 
 def test_a_lost_update_shows_the_statements_in_between():

@@ -2,43 +2,44 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from elsewhen.report.timeline import Moment, answered
+from elsewhen.report.comparison import Comparison, leaves_a_mark, repeats
+from elsewhen.report.timeline import DEEDS, Moment, answered
 from elsewhen_invariants.reading.journal import Decided, Statement
 from elsewhen_stores.faults.kinds import KINDS, Action, Duration, Phase, Sort
 
 MOST_MOMENTS = 12
 
-_DEEDS = ("append", "call", "decide", "exchange", "request")
-"""The sorts of moment that leave a mark, as receiving does not."""
-_ACTS = (*_DEEDS, "statement", "message", "link", "file")
-"""A statement has no parameters in the journal, so it tells of order, but not of what was done or left undone."""
+_ACTS = (*DEEDS, "statement", "message", "link", "file")
 _MOST_STATEMENTS = 3
 
 
 class Highlight(NamedTuple):
     moment: Moment
-    again: bool
+    again: bool = False
     """The same thing has been shown above, and the calm world does it less often."""
+    remark: str = ""
+    """What else is to be said of it, beside the calm world."""
 
 
 def highlights(
     failing: Sequence[Moment],
-    calm: Sequence[Moment] | None = None,
+    compared: Comparison | None = None,
     witness: Collection[str] = (),
     *,
     most: int = MOST_MOMENTS,
 ) -> list[Highlight]:
     """Return at most `most` moments, in order."""
-    surplus = _surplus(failing, calm)
+    again = repeats(failing) if compared is None else compared.again
+    extra = set() if compared is None else {at for at in compared.extra if leaves_a_mark(failing[at])}
+    claimed = [] if compared is None else [claim.moment for claim in compared.claims()]
     faults = [at for at, moment in enumerate(failing) if moment.sort == "fault"]
-    done = Counter(moment.deed for moment in failing)
     # What is done twice says more than what is merely new.
-    deeds = sorted((at for at in surplus if failing[at].sort in _DEEDS), key=lambda at: done[failing[at].deed] == 1)
+    new = extra.union(() if compared is None else compared.changed) - again
+    deeds = [at for at in [*sorted(again), *sorted(new)] if failing[at].sort in DEEDS]
     ranked = chain(
         faults[: most // 2],
         islice((at for at, moment in enumerate(failing) if moment.sort == "loss"), most // 4),
@@ -46,40 +47,19 @@ def highlights(
         chain.from_iterable(_around(failing, at) for at in faults[: most // 2]),
         chain.from_iterable(_repeated(failing, at) for at in deeds[:2]),
         chain.from_iterable(_meanwhile(failing, at) for at in faults[: most // 2]),
+        chain.from_iterable(_repeated(failing, at) for at, moment in enumerate(failing) if moment in claimed),
         chain.from_iterable(_cause(failing, at) for at in [*deeds[:1], *faults[:1]]),
         () if faults or witness else range(max(len(failing) - most // 2, 0), len(failing)),
     )
-    chosen, shown, extra = [], set(), set(surplus)
+    chosen, shown = [], set()
     for at in sorted(list(dict.fromkeys(ranked))[:most]):
-        chosen.append(Highlight(failing[at], at in extra and failing[at].deed in shown))
+        if at in again and failing[at].deed in shown:
+            chosen.append(Highlight(failing[at], again=True))
+        else:
+            remark = " (extra)" if at in extra else "" if compared is None else compared.remark(at)
+            chosen.append(Highlight(failing[at], remark=remark))
         shown.add(failing[at].deed)
     return chosen
-
-
-def never_done(failing: Sequence[Moment], calm: Sequence[Moment]) -> list[Moment]:
-    """Return what the calm world does and the failing one never gets to do."""
-    return [calm[at] for at in _surplus(calm, failing) if calm[at].sort in _DEEDS]
-
-
-def parting(failing: Sequence[Moment], calm: Sequence[Moment]) -> Moment | None:
-    """Return the first thing that the calm world does where the failing one does something else."""
-    unfaulted = (moment for moment in failing if moment.sort != "fault")
-    for moment in calm:
-        other = next(unfaulted, None)
-        if other is None or (other.deed, other.record.time_ns) != (moment.deed, moment.record.time_ns):
-            return moment
-    return None
-
-
-def _surplus(these: Sequence[Moment], those: Sequence[Moment] | None) -> list[int]:
-    """The places of what is done more often here than there; with nothing to compare, of what is done twice."""
-    allowed: Counter[Hashable] = Counter({m.deed for m in these} if those is None else (m.deed for m in those))
-    places = []
-    for at, moment in enumerate(these):
-        allowed[moment.deed] -= 1
-        if allowed[moment.deed] < 0:
-            places.append(at)
-    return places
 
 
 def _witnessed(moments: Sequence[Moment], witness: Collection[str]) -> Iterator[int]:

@@ -21,7 +21,7 @@ from elsewhen.world.core.sites import Site
 from elsewhen.world.core.trace import Firing
 from elsewhen_spi import Record
 from elsewhen_spi.values import as_record
-from elsewhen_stores.faults.kinds import KINDS, SECOND_NS
+from elsewhen_stores.faults.kinds import CALL, KINDS, SECOND_NS
 from elsewhen_stores.injecting import ALL
 
 _MOST_NAME, _MOST_PAYLOAD, _MOST_SOURCE, _MOST_DESCRIPTION = 60, 60, 90, 200
@@ -48,8 +48,13 @@ def fault_phrase(firing: Firing) -> str:
 def call_words(name: str, key: str | None) -> str:
     """An effect's key is shown as its argument, unless it is a request or a statement."""
     if key is not None and " " in key:
-        return f"{clipped(name, _MOST_NAME)}: {clipped(key, _MOST_NAME)}"
+        return request_words(name, key)
     return f"{clipped(name, _MOST_NAME)}({clipped(key or '', _MOST_NAME)})"
+
+
+def request_words(server: str, request: str) -> str:
+    """Such as "db: BEGIN"."""
+    return f"{clipped(server, _MOST_NAME)}: {clipped(request, _MOST_NAME)}"
 
 
 def event_words(record: Record, default_id: str) -> str:
@@ -110,13 +115,14 @@ def _parts(firing: Firing) -> dict[str, Any]:
     params = dict.fromkeys(kind.parameters) | dict.fromkeys(kind.counts, 1) | dict(given)
     listed = ", ".join(f"{name}={value_words(value)}" for name, value in given.items() if name != "by_ns")
     span = duration_words(draw.by_ns)
+    is_request = point.op == CALL.name and point.operation.event_is_shape and point.event
     parts = {name: _Parameter(value) for name, value in params.items()} | {
         "process": clipped(" of ".join(filter(None, (firing.thread, point.process))) or "the caller", _MOST_NAME),
         "target": "the whole store" if target == ALL else target,
         "event": event,
         "what": event or "data",
         "how": clipped(kind.describe(draw.params), _MOST_DESCRIPTION) if kind.describe else "",
-        "call": call_words(target, point.event),
+        "call": request_words(target, point.event or "") if is_request else call_words(target, point.event),
         "kind": kind.name,
         "size": f" for {span}" * bool(kind.duration) + f" ({listed})" * bool(listed),
         "span": span,

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
 from typing import Any, NamedTuple
 
 from elsewhen.genome.diagnosis.api import Diagnosis, diagnose
-from elsewhen.report.highlights import highlights, never_done, parting
+from elsewhen.report.comparison import Comparison
+from elsewhen.report.detail_highlights import with_chosen_details
+from elsewhen.report.details import is_stale, with_details
+from elsewhen.report.fields import distinctions
+from elsewhen.report.highlights import Highlight, highlights
 from elsewhen.report.history import witness_lines
 from elsewhen.report.muting import muted
 from elsewhen.report.sentences import clipped, fault_sentence, source_words, time_words
@@ -27,7 +31,7 @@ from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import KINDS, Action, Sort
 
-_MOST_FAULTS, _MOST_WITNESS, _MOST_NEVER_DONE, _MOST_TURNS = 6, 6, 2, 4
+_MOST_FAULTS, _MOST_WITNESS, _MOST_TURNS = 6, 6, 4
 _MOST_HEADLINE, _MOST_PROCESS = 300, 24
 _OUTSIDE = "(outside)"
 
@@ -195,18 +199,27 @@ def _faults(failure: Failure, *, with_sizes: bool) -> Iterator[str]:
 
 
 def _events(failure: Failure, run: Run, calm: Run | None) -> Iterator[str]:
-    moments, calm_moments = timeline_of(run), None if calm is None else timeline_of(calm)
-    chosen = highlights(moments, calm_moments, failure.witness)
-    shown = [(moment, " again" * again) for moment, again in chosen]
-    instead = [] if calm_moments is None else _instead(moments, calm_moments)
-    rows = _table(shown + instead)
-    if shown:
-        yield from ("", "What happens:", *rows[: len(shown)])
-    if instead:
-        yield from ("", "With no fault, this happens instead:", *rows[len(shown) :])
+    moments = timeline_of(run)
+    compared = None if calm is None else Comparison(moments, timeline_of(calm))
+    woven = with_details(run, moments)
+    chosen = with_chosen_details(highlights(moments, compared, failure.witness), woven)
+    shown = {each.moment for each in chosen}
+    claims = [] if compared is None else [claim for claim in compared.claims() if claim.ours not in shown]
+    changed = set() if compared is None else {moments[at] for at in compared.changed}
+    rows = _table([*chosen, *(Highlight(claim.moment, remark=claim.remark) for claim in claims)], changed)
+    if chosen:
+        yield from ("", "What happens:")
+        for each, row in zip(chosen, rows, strict=False):
+            yield f"  {'!' if each.moment.sort == 'fault' else ' '} {row}"
+    if unshown := sum(moment.sort == "log" and moment not in shown for moment in woven):
+        yield f"    ({counted(unshown, 'more log record')} on the page)"
+    if claims:
+        yield from ("", "Compared with no fault:")
+    for claim, row in zip(claims, rows[len(chosen) :], strict=True):
+        yield f"    {claim.name:<7}  {row}" + f", and {counted(claim.others, 'more step')}" * bool(claim.others)
     races = [*([] if calm is None else _races(run, calm)), *thread_turns(run)]
     yield from races
-    if calm_moments is not None and not (instead or races) and len(moments) == len(calm_moments) + len(run.draws):
+    if compared is not None and compared.has_same_steps and not races and not any(map(is_stale, shown)):
         yield from ("", "With no fault the same steps happen, so the difference is in what was read or kept in memory.")
 
 
@@ -233,22 +246,30 @@ def _advice(failure: Failure) -> Iterator[str]:
         yield "process restarts and the world goes on; or search with a lower max_faults."
 
 
-def _instead(moments: Sequence[Moment], calm: Sequence[Moment]) -> list[tuple[Moment, str]]:
-    """Where the calm world parts from this one, and the first things in it that this one never does."""
-    first, missing = parting(moments, calm), never_done(moments, calm)
-    later = [moment for moment in missing if moment is not first][:_MOST_NEVER_DONE]
-    shown = later if first is None else [first, *later]
-    return [(moment, " (not in the failing world)" * (moment in missing)) for moment in shown]
-
-
-def _table(rows: Sequence[tuple[Moment, str]]) -> list[str]:
-    times = [time_words(moment.record.time_ns) for moment, _ in rows]
-    names = [clipped(printable(moment.process or _OUTSIDE), _MOST_PROCESS) for moment, _ in rows]
+def _table(rows: Sequence[Highlight], changed: Collection[Moment]) -> list[str]:
+    """The remark on a step that has `changed` names its fields already."""
+    moments = [row.moment for row in rows]
+    times = [time_words(moment.record.time_ns) for moment in moments]
+    names, fields = _names(moments), distinctions(moments)
     return [
-        f"  {'!' if moment.sort == 'fault' else ' '} {time:<{max(map(len, times))}}"
-        f"  {name:<{max(map(len, names))}}  {moment.words}{remark}"
-        for (moment, remark), time, name in zip(rows, times, names, strict=True)
+        f"{time:<{max(map(len, times))}}  {name:<{max(map(len, names))}}  {moment.words}"
+        + ("" if moment in changed else fields.get(moment, ""))
+        + (" again" * again + remark)
+        for (moment, again, remark), time, name in zip(rows, times, names, strict=True)
     ]
+
+
+def _names(moments: Sequence[Moment]) -> list[str]:
+    """A process's strands are named if there are several, or if one of them reads or logs."""
+    strands: dict[str | None, set[str | None]] = {}
+    for moment in moments:
+        if moment.strand is not None:
+            strands.setdefault(moment.process, set()).update([moment.strand, *[None] * (moment.detail is not None)])
+    parts = (
+        [moment.process or _OUTSIDE, moment.strand if len(strands.get(moment.process, ())) > 1 else None]
+        for moment in moments
+    )
+    return ["/".join(clipped(printable(name), _MOST_PROCESS) for name in each if name) for each in parts]
 
 
 def _ended_too_soon(failure: Failure, run: Run) -> bool:

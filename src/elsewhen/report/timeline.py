@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
+
+import attrs
 
 from elsewhen.report.disk import file_words
 from elsewhen.report.history import history_words
 from elsewhen.report.network import traffic_words
-from elsewhen.report.sentences import call_words, clipped, event_words, fault_phrase, value_words
+from elsewhen.report.sentences import call_words, clipped, event_words, fault_phrase, request_words, value_words
+from elsewhen.report.strands import Authors
+from elsewhen.world.core.details import FileRead, Logged, StoreRead
 from elsewhen.world.core.trace import Firing
 from elsewhen.world.run import Run, trace_of
 from elsewhen_invariants.reading import journal
@@ -18,15 +22,20 @@ from elsewhen_stores.faults.kinds import APPEND, CALL, KINDS, POWER_LOSS, Phase
 
 Sort: TypeAlias = Literal[
     "append", "receive", "call", "statement", "decide", "exchange", "fault", "life",
-    "link", "message", "request", "file", "loss", "invocation", "completion",
+    "link", "message", "request", "file", "loss", "invocation", "completion", "read", "log",
 ]  # fmt: skip
 """A link is a change in a connection or a partition. A request is a message that has a name."""
 
+DEEDS = ("append", "call", "decide", "exchange", "request")
+"""The sorts of moment that do something which the journal describes, as receiving or a statement does not."""
+
 _OPERATIONS = ("append", "call", "statement", "exchange", "message", "request", "file")
+_BY_THE_RUNNING = ("append", "call", "decide", "fault", "file", "message", "request")
 _MOST_SHOWN = 60
 
 
-class Moment(NamedTuple):
+@attrs.define(eq=False)
+class Moment:
     sort: Sort
     process: str | None
     """None for the outside world."""
@@ -36,25 +45,62 @@ class Moment(NamedTuple):
     """Equal for the same thing done again, in this world or in another."""
     record: Record
     firing: Firing | None = None
+    shape: Hashable = None
+    """Equal for the same sort of thing with other values, such as two appends of one kind to one stream."""
+    strand: str | None = None
+    """The task or thread, if it is known and is not the main thread."""
+    index: int = 0
+    """How many records come before its own."""
+    detail: Logged | StoreRead | FileRead | None = None
+    """What it stands for, if that is not in the journal."""
+
+    @property
+    def step(self) -> Hashable:
+        """Equal for the same thing done by the same process."""
+        return self.process, self.deed
+
+    def shows(self, field: str, text: str) -> bool:
+        """Whether its words have this value of a field in them."""
+        if self.sort in ("append", "receive"):
+            return any(f"{start}{field}={text}{end}" in self.words for start in "( " for end in ",)")
+        return self.sort == "decide" and f": {text}" in self.words
 
 
 def timeline_of(run: Run) -> list[Moment]:
     """Return a run's moments in order. Bookkeeping, such as subscriptions and acknowledgements, is left out."""
-    records = list(run.store.scan())
-    firings, writers = iter(trace_of(run).firings), _writers(records)
+    records, trace = list(run.store.scan()), trace_of(run)
+    firings, authors = iter(trace.firings), Authors(trace)
+    writers = _writers(records) if trace.details is None else None
     moments = []
-    for record in records:
+    for index, record in enumerate(records):
+        running = authors.at(index)
+        moment: Moment | None
         if record.stream == FAULTS:
             firing = next(firings)
-            moments.append(Moment("fault", firing.point.process, fault_phrase(firing), record.position, record, firing))
-        elif not is_journal(record.stream):
-            words = f"appends {event_words(record, f'{record.stream}:{record.version}')}"
-            words += f" to {clipped(record.stream, _MOST_SHOWN)}"
-            deed = record.stream, record.kind, record.payload_json
-            moments.append(Moment("append", writers.get((record.stream, record.version)), words, deed, record))
-        elif moment := _journalled(record):
-            moments.append(moment)
+            deed = "fault", record.position
+            moment = Moment("fault", firing.point.process, fault_phrase(firing), deed, record, firing)
+        elif is_journal(record.stream):
+            moment = _journalled(record)
+        else:
+            moment = _appended(record, running.process if writers is None else writers.get(record[:2]))
+        if moment is None:
+            continue
+        moment.index = index
+        if moment.sort == "statement":
+            told = journal.Statement(record)
+            moment.strand = authors.strand_of_statement(index, told.process, told.database, told.statement)
+        elif moment.sort in _BY_THE_RUNNING and moment.process == running.process:
+            moment.strand = running.strand
+        moments.append(moment)
     return _with_requests_first(_in_order_of_effect(moments))
+
+
+def _appended(record: Record, writer: str | None) -> Moment:
+    default_id = f"{record.stream}:{record.version}"
+    words = f"appends {event_words(record, default_id)} to {clipped(record.stream, _MOST_SHOWN)}"
+    shape = "append", record.stream, record.kind
+    deed = shape, record.payload_json, None if record.id == default_id else record.id
+    return Moment("append", writer, words, deed, record, shape=shape)
 
 
 def answered(moment: Moment) -> str | None:
@@ -66,23 +112,24 @@ def _journalled(record: Record) -> Moment | None:
     match entry := journal.entry_of(record):
         case journal.Delivery():
             words = "receives " + event_words(record, f"{entry.stream}:{entry.version}")
-            deed = entry.process, entry.stream, record.id, record.payload_json
-            return Moment("receive", entry.process, words, deed, record)
+            deed = entry.process, entry.stream, record.id, record.kind, record.payload_json
+            return Moment("receive", entry.process, words, deed, record, shape=("receive", entry.stream, record.id))
         case journal.Effect() if entry.ran:
             call = entry.name, entry.key
-            return Moment("call", entry.process, f"calls {call_words(*call)}", call, record)
+            return Moment("call", entry.process, f"calls {call_words(*call)}", call, record, shape=("call", entry.name))
         case journal.Statement():
             call = entry.database, entry.statement
-            return Moment("statement", entry.process, f"calls {call_words(*call)}", (entry.process, call), record)
+            return Moment("statement", entry.process, f"calls {request_words(*call)}", (entry.process, call), record)
         case journal.Decided():
             words = f"decides {entry.rule}: {value_words(entry.option)}"
             if entry.is_wrong:
                 words += f", where the whole truth gives {value_words(entry.truth_option)}"
-            return Moment("decide", entry.process, words, (record.id, repr(entry.option)), record)
+            return Moment("decide", entry.process, words, (record.id, repr(entry.option)), record, shape=record.id)
         case journal.Exchange():
             words = f"answers {entry.method} {clipped(entry.target, _MOST_SHOWN)}"
             words += f" with {entry.status or entry.error} {clipped(entry.response, _MOST_SHOWN)}".rstrip()
-            return Moment("exchange", entry.service, words, record.payload_json, record)
+            shape = "exchange", entry.method, entry.target
+            return Moment("exchange", entry.service, words, record.payload_json, record, shape=shape)
         case journal.Traffic():
             sort: Sort = "link" if record.kind != "sent" else "request" if entry.message else "message"
             return Moment(sort, entry.process, traffic_words(entry), (record.kind, record.payload_json), record)
@@ -94,16 +141,16 @@ def _journalled(record: Record) -> Moment | None:
             name = f"process {entry.process}" if isinstance(entry.process, int) else entry.process
             return Moment(sort, name, words, (name, words), record)
         case journal.Restarted():
-            return Moment("life", entry.process, "restarts", record.position, record)
+            return Moment("life", entry.process, "restarts", "restarts", record)
         case journal.Crashed() if entry.cause == "error":
-            return Moment("life", entry.process, "dies of that error", record.position, record)
+            return Moment("life", entry.process, "dies of that error", entry.cause, record)
         case journal.Crashed() if entry.cause == POWER_LOSS.name:
-            return Moment("life", entry.process, "dies with the power", record.position, record)
+            return Moment("life", entry.process, "dies with the power", entry.cause, record)
     return None
 
 
 def _writers(records: Sequence[Record]) -> dict[tuple[str, int], str]:
-    """Who wrote each record of truth: whoever was told of it, or else whoever a fault kept from being told."""
+    """Who wrote each record of truth, by the journal alone: whoever was told of it, or a fault kept from being told."""
     writers: dict[tuple[str, int], str] = {}
     untold: dict[str | None, str | None] = {}
     last: str | None = None

@@ -270,7 +270,7 @@ _WORDINGS = {
     "crash_after": Wording("{process} crashes just after {doing}", "crashes", "a process dies"),
     "crash": Wording("{process} crashes just before {doing}", "crashes before {doing}", "a process dies"),
     "reject": Wording(
-        "{process} gets an error when {doing}, and nothing happens",
+        "{process} gets an error instead of {doing}",
         "gets an error instead of {doing}",
         "{thing} is refused",
     ),
@@ -366,7 +366,7 @@ def _check_reject(params: Params) -> None:
 
 
 def _describe_reject(params: Params) -> str:
-    return "only the first half is written" if params else "nothing happens"
+    return "only the first half is written" if params else "nothing is written"
 
 
 def _built_in(name: str, **fields: Any) -> FaultKind:

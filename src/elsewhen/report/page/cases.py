@@ -8,7 +8,11 @@ from typing import Any
 
 import attrs
 
-from elsewhen.report.highlights import Highlight, highlights, never_done, parting
+from elsewhen.report.comparison import Claim, Comparison
+from elsewhen.report.detail_highlights import with_chosen_details
+from elsewhen.report.details import with_details
+from elsewhen.report.fields import distinctions
+from elsewhen.report.highlights import Highlight, highlights
 from elsewhen.report.story import Repeating
 from elsewhen.report.timeline import Moment, timeline_of
 from elsewhen.search.results.reports import Failure, Report, failure_in
@@ -38,7 +42,13 @@ class Timeline:
 
     @cached_property
     def moments(self) -> list[Moment]:
+        """Those of the journal."""
         return timeline_of(self.run)
+
+    @cached_property
+    def woven(self) -> list[Moment]:
+        """The same, with reads and log records among them."""
+        return with_details(self.run, self.moments)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -53,24 +63,32 @@ class Case:
     def highlights(self) -> list[Highlight]:
         if self.world is None or not (self.failure or self.world.run.draws):
             return []
-        return highlights(self.world.moments, self.calm.moments if self.calm else None, self.witness)
+        return with_chosen_details(highlights(self.world.moments, self.compared, self.witness), self.world.woven)
 
     @cached_property
-    def never_done(self) -> list[Moment]:
-        return never_done(self.world.moments, self.calm.moments) if self.world and self.calm else []
+    def compared(self) -> Comparison | None:
+        return Comparison(self.world.moments, self.calm.moments) if self.world and self.calm else None
 
     @cached_property
-    def instead(self) -> Moment | None:
-        """What a fault's victim does next in the calm world, if that is where the worlds part."""
-        if self.world is None or self.calm is None:
-            return None
-        moment = parting(self.world.moments, self.calm.moments)
-        return moment if moment and moment.process in {draw.process for draw in self.world.run.draws} else None
+    def claims(self) -> list[Claim]:
+        return [] if self.compared is None else self.compared.claims()
+
+    @cached_property
+    def changes(self) -> dict[Moment, Moment]:
+        """For each step that has changed, the calm world's."""
+        if (compared := self.compared) is None:
+            return {}
+        return {compared.failing[ours]: compared.calm[theirs] for ours, theirs in compared.changed.items()}
+
+    @cached_property
+    def distinctions(self) -> dict[Moment, str]:
+        """What to add to the words of steps that would read alike, in either world."""
+        return distinctions(moment for each in (self.world, self.calm) if each for moment in each.woven)
 
     @cached_property
     def witnessed(self) -> frozenset[int]:
         """The positions of the witness, less its receipts by processes that have no part in the failure."""
-        concerned = {each.moment.process for each in self.highlights}
+        concerned = {each.moment.process for each in self.highlights if each.moment.detail is None}
         named = (each for each in (self.world.moments if self.world else ()) if each.record.id in self.witness)
         return frozenset(each.record.position for each in named if each.sort != "receive" or each.process in concerned)
 

@@ -8,13 +8,19 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from elsewhen.report.page.alignment import aligned
+from elsewhen.report.details import is_stale, is_warning, log_text
+from elsewhen.report.fields import differing_fields, fields_words
+from elsewhen.report.page.alignment import Row, aligned, moved
 from elsewhen.report.page.cases import Case, Timeline
 from elsewhen.report.page.markup import visible
 from elsewhen.report.sentences import source_words
 from elsewhen.report.timeline import Moment
+from elsewhen.search.results.reports import counted
+from elsewhen.world.core.details import FileRead, Logged, StoreRead
+from elsewhen.world.core.sites import Site
 from elsewhen_invariants.reading.journal import Acknowledged, Decided, Delivery, Spawned, Subscribed, entries
 from elsewhen_spi.canonical import encode
+from elsewhen_spi.values import as_record
 from elsewhen_stores.faults.kinds import KINDS, Action
 
 MOST_EVENTS = 50_000
@@ -39,27 +45,27 @@ class PageData:
         return {"lanes": lanes, "worlds": self._worlds, "cases": self._cases}
 
     def _case(self, case: Case) -> dict[str, Any] | None:
-        if case.world is None or not case.world.moments:
+        if case.world is None or not case.world.woven:
             return None
         keys = {each.moment.record.position: each.again for each in case.highlights}
-        shown = _kept(case.world.moments, keys)
+        for claim in case.claims:
+            if claim.name in ("extra", "changed"):
+                keys.setdefault(claim.moment.record.position, False)
+        shown = _kept(case.world.woven, keys)
         title = "Failing world" if case.failure else "Faulted world" if case.world.run.draws else "Calm world"
         place = self._add_world(title, case.world, shown, keys, case.witnessed)
         if case.calm is None:
-            return {"worlds": [place], "rows": [([at], True) for at in range(len(shown))], "missed": []}
-        calm = case.calm.moments[:MOST_EVENTS]
+            rows = [([at], True) for at in range(len(shown))]
+            return {"worlds": [place], "rows": rows, "missed": [], "remarks": _remarks(case, [shown], [])}
+        calm = case.calm.woven[:MOST_EVENTS]
         if case.calm not in self._calm_places:  # every case shares it
             self._calm_places[case.calm] = self._add_world("Calm world", case.calm, calm, {}, ())
-        rows = list(aligned(calm, shown))
-        missed = {each.record.position for each in case.never_done[:1]}
+        pairs, claimed = list(aligned(calm, shown, case.changes)), {claim.moment for claim in case.claims}
         return {
             "worlds": [self._calm_places[case.calm], place],
-            "rows": [(row[:2], row.alike) for row in rows],
-            "missed": [
-                at
-                for at, _, alike in rows
-                if at is not None and (calm[at] is case.instead or (calm[at].record.position in missed and not alike))
-            ],
+            "rows": [(row[:2], row.alike) for row in pairs],
+            "missed": [at for at, moment in enumerate(calm) if moment in claimed],
+            "remarks": _remarks(case, [calm, shown], pairs),
         }
 
     def _add_world(
@@ -89,14 +95,38 @@ class PageData:
         record, lane = moment.record, self._lane(moment.process)
         facts = {name: _limited(text) for name, text in _facts(moment).items() if text and text not in ("{}", "[]")}
         event = {"mark": _mark(moment), "lane": lane, "ns": str(record.time_ns), "words": visible(moment.words)}
+        if moment.strand is not None:
+            event["strand"] = visible(moment.strand)
         if moment.sort == "append":
-            event |= {"lane": _TRUTH} | ({"writer": lane} if moment.process else {})
+            event |= {"lane": _TRUTH, "version": record.version} | ({"writer": lane} if moment.process else {})
+        elif isinstance(read := moment.detail, StoreRead) and read.stream is not None:
+            if read.returned.size or read.missed.size:  # so `after` is a version that exists, and no huge number
+                event["read"] = visible(read.stream), read.after, read.returned.size, read.missed.size
+        elif is_warning(moment):
+            event["warning"] = True
         elif moment.sort == "receive":
             event |= {name: True for name in ("copy", "corrupted") if getattr(Delivery(record), name)}
         return event | {"facts": facts}
 
     def _lane(self, process: str | None) -> int:
         return _OUTSIDE if process is None else self._lanes.setdefault(process, len(self._lanes) + 2)
+
+
+def _remarks(case: Case, worlds: Sequence[Sequence[Moment]], rows: Sequence[Row]) -> list[dict[int, dict[str, Any]]]:
+    """For each world, by place, what is said of an event only beside this other world."""
+    fields = dict(case.distinctions)
+    for pair in case.changes.items():
+        for moment, differing in zip(pair, differing_fields(pair), strict=True):
+            if not all(moment.shows(name, text) for name, text in differing.items()):
+                fields[moment] = f" [{fields_words(differing)}]"
+    remarks: list[dict[int, dict[str, Any]]] = [
+        {at: {"fields": visible(fields[moment])} for at, moment in enumerate(world) if moment in fields}
+        for world in worlds
+    ]
+    for places in moved(worlds[0], worlds[-1], rows):
+        for side, at in enumerate(places):
+            remarks[side].setdefault(at, {})["twin"] = places[1 - side]
+    return remarks
 
 
 def _kept(moments: Sequence[Moment], keys: Collection[int]) -> list[Moment]:
@@ -112,6 +142,8 @@ def _mark(moment: Moment) -> str:
         return "restart" if record.kind == "Restarted" else "crash"
     if moment.sort == "decide" and Decided(record).is_wrong:
         return "wrong"
+    if is_stale(moment):
+        return "stale"
     return _SHARED_MARKS.get(moment.sort, moment.sort)
 
 
@@ -120,6 +152,8 @@ def _facts(moment: Moment) -> dict[str, str]:
     if moment.firing is not None:
         site = moment.firing.site
         return {"draw": repr(moment.firing.draw), "source": "" if site is None else source_words(site)}
+    if moment.detail is not None:
+        return _detail_facts(moment.detail)
     if moment.sort == "decide":
         made = Decided(record)
         shown = {"actor": made.actor, "chose": made.option, "truth gives": made.truth_option, "witness": made.witness}
@@ -128,6 +162,21 @@ def _facts(moment: Moment) -> dict[str, str]:
     if moment.sort == "receive":
         stream, meta = Delivery(record).stream, encode(Delivery(record).meta)
     return {"id": record.id, "stream": stream, "payload": record.payload_json, "meta": meta}
+
+
+def _detail_facts(detail: Logged | StoreRead | FileRead) -> dict[str, str]:
+    if isinstance(detail, Logged):
+        source = str(Site(detail.file, detail.line))
+        return {"logger": detail.logger, "level": detail.level_name, "text": log_text(detail), "source": source}
+    if isinstance(detail, FileRead):
+        return {"file": detail.path}
+    facts = {"returned": counted(detail.returned.size, "record")}
+    for name, rows in (("newest returned", detail.returned), ("newest missed", detail.missed)):
+        if rows.newest is not None:
+            newest = as_record(rows.newest)
+            facts |= {"missed": counted(rows.size, "record")} if rows is detail.missed else {}
+            facts[name] = f"{newest.id} {newest.kind} {newest.payload_json}"
+    return facts
 
 
 def _limited(text: str) -> str:

@@ -22,11 +22,11 @@ from elsewhen_files.documents import Node
 from elsewhen_files.structure import structure
 from elsewhen_invariants import Invariant, Outcome, Verdict
 from elsewhen_invariants.integrity import INTEGRITY, judge_saved
-from elsewhen_invariants.reading.journal import Fault, Started, entry_of
+from elsewhen_invariants.reading.journal import Fault, Started, Statement, entry_of
 from elsewhen_spi import EventStore, Record
 from elsewhen_spi.journal import WORLD
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.kinds import OPERATIONS, Sort
+from elsewhen_stores.faults.kinds import CALL, OPERATIONS, SERVER_CALL, Sort
 from elsewhen_stores.faults.points import Point
 
 
@@ -47,12 +47,15 @@ def saved_run(store: EventStore, declared: Iterable[Invariant] = ()) -> Run:
 def _run(records: Sequence[Record], verdicts: Sequence[Verdict]) -> Run:
     journal, trace, seed = Journal(), Trace(), 0
     journal.committed(records)
+    databases = {told.database for told in map(entry_of, records) if isinstance(told, Statement)}
     latest: dict[tuple[str | None, str | None], Record] = {}
     for record in records:
         latest[record.stream, record.id] = record
         if isinstance(entry := entry_of(record), Fault):
             draw = FaultDraw.from_json(record.payload)
             operation = OPERATIONS[entry.op or ""]
+            if operation is CALL and draw.target in databases:
+                operation = SERVER_CALL
             sent = latest[draw.target, draw.event] if operation.sort is Sort.MESSAGE else None
             name = draw.process, operation.name, draw.target, draw.event
             point = Point(*name, draw.nth, operation, record.time_ns, sent)

@@ -12,7 +12,7 @@ from elsewhen.report.page.summary import genome_lines
 from elsewhen.report.sentences import clipped
 from elsewhen.search.results.reports import Coverage, Failure, Report, counted
 from elsewhen.version import VERSION
-from elsewhen.world.run import Run
+from elsewhen.world.run import Run, trace_of
 from elsewhen_invariants import Outcome, Verdict
 
 _MOST_LABEL, _MOST_WITNESS = 140, 50
@@ -52,11 +52,18 @@ def _chooser(cases: Sequence[Case]) -> Markup | None:
     labels = (
         tag(
             "label.card",
-            tag("input", type="radio", name="failure", value=number, checked=number == 0),
+            tag("input", type="radio", name="failure", value=number, checked=number == 0, autocomplete="off"),
             tag(
                 "span",
                 None if len(set(broken)) == 1 else [tag("b", clipped(broken[number], _MOST_LABEL // 2)), " "],
                 clipped(summary.why(failure), _MOST_LABEL),
+            ),
+            tag(
+                "a",
+                f"#{number + 1}",
+                href=f"#failure-{number + 1}",
+                title=f"A link to failure {number + 1}",
+                tabindex=-1,
             ),
         )
         for number, failure in enumerate(failures)
@@ -74,6 +81,8 @@ def _case(case: Case, found: Report | Failure | Run, origin: Origin) -> Iterator
     if isinstance(found, Report) and not found.failures:
         yield _search(found)  # with nothing broken, what was tried is the news
     yield tag("div.worlds", _worlds(case))
+    if origin.is_saved:
+        yield tag("p.quiet.small", "A saved run keeps no log records, and no reads of the store or of files.")
     if case.failure is not None:
         yield _repeating(case.failure, origin)
     if case.world is not None:
@@ -84,13 +93,16 @@ def _worlds(case: Case) -> Iterator[Markup]:
     yield tag("h2", "What happens")
     if case.world is None:
         yield tag("p.quiet", "There is no world to show.")
-    elif not case.world.moments:
+    elif not case.world.woven:
         yield tag("p.quiet", "There is no event to show.")
     else:
         yield tag("noscript", tag("p.notice", "The timeline needs JavaScript."))
-        if (longest := max(len(each.moments) for each in (case.world, case.calm) if each)) > data.MOST_EVENTS:
+        if (longest := max(len(each.woven) for each in (case.world, case.calm) if each)) > data.MOST_EVENTS:
             kept = f"Of {longest:,} events, the first {data.MOST_EVENTS:,} are shown, and then only the key ones."
             yield tag("p.notice", kept, " ", tag("code", "elsewhen export"), " writes them all.", role="note")
+        if (details := trace_of(case.world.run).details) is not None and details.left_out:
+            kept = f"The world made too many reads and log records to keep, so {details.left_out:,} are left out."
+            yield tag("p.notice", kept, role="note")
 
 
 def _repeating(failure: Failure, origin: Origin) -> Content:

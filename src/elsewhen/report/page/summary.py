@@ -1,4 +1,4 @@
-"""The top of a case: what broke, why, and what the calm world does instead."""
+"""The top of a case: what broke, why, and how the calm world differs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from elsewhen.report.page.cases import Case, Origin
 from elsewhen.report.page.markup import Markup, tag
 from elsewhen.report.sentences import clipped, fault_sentence, source_words
 from elsewhen.report.story import quiet_diagnosis
-from elsewhen.report.timeline import Moment
 from elsewhen.search.results.reports import RAISED, Failure, Report, counted, first_line, raised_at
 from elsewhen.world.core.sites import Site
 from elsewhen.world.run import Run, trace_of
@@ -113,18 +112,10 @@ def _contrasts(case: Case) -> Iterator[tuple[str, str]]:
         return
     if case.calm.run.outcome is Outcome.FAIL:
         yield "Beware", "the calm world fails too, so the faults may not be the cause"
-    repeated = [each.moment for each in case.highlights if each.again and each.moment.sort != "receive"]
-    if repeated:
-        yield "Extra", f"{_sentence(repeated[0])} again"
-    if case.never_done:
-        rest = len(case.never_done) - 1
-        yield "Missing", _sentence(case.never_done[0]) + f", and {counted(rest, 'more step')}" * (rest > 0)
-    if case.instead is not None and any(moment.deed == case.instead.deed for moment in case.world.moments):
-        yield "Put off", _sentence(case.instead)
-
-
-def _sentence(moment: Moment) -> str:
-    return f"{moment.process or 'the outside world'} {moment.words}"
+    for name, moment, remark, others, _ in case.claims:
+        fields = "" if name == "changed" else case.distinctions.get(moment, "")
+        rest = f", and {counted(others, 'more step')}" * bool(others)
+        yield name.capitalize(), f"{moment.process or 'the outside world'} {moment.words}{fields}{remark}{rest}"
 
 
 def _source(site: Site | None) -> list[Markup]:

@@ -25,10 +25,8 @@ class Keeper:
 
     def place(self) -> Place:
         kernel, trace = self._kernel, self._kernel.trace
-        life, visits = kernel.strands.life, len(trace.trail.visits) + len(trace.settled_visits)
-        return Place(
-            kernel.journal.size(), visits, kernel.scheduler.now_ns, life and life.name, kernel.strands.current.name
-        )
+        visits = len(trace.trail.visits) + len(trace.settled_visits)
+        return Place(kernel.journal.size(), visits, kernel.scheduler.now_ns, *self._who())
 
     def keep(self, detail: Logged | StoreRead | FileRead, *, always: bool = False) -> bool:
         """Return whether there was room. Each fault makes more, so that what follows it is never crowded out."""
@@ -42,10 +40,12 @@ class Keeper:
         self._details.noted.append(detail)
         return True
 
-    def _switched(self) -> None:
+    def _who(self) -> tuple[str | None, str | None]:
         strands = self._kernel.strands
-        running = strands.life and strands.life.name, strands.current.name
-        if running != self._running:
+        return None if strands.life is None else strands.life.name, strands.current.name
+
+    def _switched(self) -> None:
+        if (running := self._who()) != self._running:
             self._running = running
             self._details.switches.append(self.place())
 

@@ -8,7 +8,15 @@ class Folding {
   constructor(worlds, pairs) {
     this.rows = pairs.map(([pair, alike], index) => {
       const events = pair.map((at, side) => worlds[side].events[at]);
-      return { index, events, differs: !alike, key: events.some((event) => event?.key) };
+      const logs = events.some((event) => event?.mark === "log"); // which may hold anything, such as an address
+      return {
+        index,
+        events,
+        differs: !alike && !logs,
+        logsDiffer: !alike && logs,
+        moved: events.some((event) => event?.twin !== undefined),
+        key: events.some((event) => event?.key),
+      };
     });
     this.rowOf = new Map(this.rows.flatMap((row) => row.events.filter(Boolean).map((event) => [event, row])));
     const differing = this.rows.filter((row) => row.differs);
@@ -53,5 +61,6 @@ function foldWords(rows) {
   const differing = rows.filter((row) => row.differs).length;
   const amount = `Show ${counted(rows.length, "more step")}`;
   if (rows[0].events.length === 1) return amount;
-  return `${amount}, ${differing ? `${differing.toLocaleString("en")} differing` : "alike in both worlds"}`;
+  if (differing) return `${amount}, ${differing.toLocaleString("en")} differing`;
+  return `${amount}, alike in both worlds${rows.some((row) => row.logsDiffer) ? " but for their logs" : ""}`;
 }

@@ -13,6 +13,9 @@ function standings(world, party, through, ns, calm) {
   );
   const notForIt = new Set(unsent.map(name));
   const follows = new Set(world.follows[party]);
+  const reads = past.filter((event) => event.read && event.lane === party && event.index > born);
+  const readsOf = new Map(reads.map((event) => [event.read[0], []]));
+  for (const event of reads) readsOf.get(event.read[0]).push(event);
   return past
     .filter((event) => event.mark === "append")
     .map((record) => {
@@ -24,7 +27,16 @@ function standings(world, party, through, ns, calm) {
       if (held.length > 1) return standing("extra", `received ${held.length} times`);
       if (held.length) return standing("known", "received at", held[0].ns);
       const wrote = record.writer === party && record.index > born;
-      if (wrote) return record.told ? standing("known", "wrote it") : standing("gap", "wrote it, but is never told so");
+      if (wrote && record.told) return standing("known", "wrote it");
+      const reaching = (reach) =>
+        readsOf
+          .get(record.facts.stream)
+          ?.find(({ read: [, after, ...sizes] }) => record.version > after && record.version <= after + reach(...sizes));
+      const read = reaching((returned) => returned);
+      if (read) return standing("known", "read at", read.ns);
+      if (wrote) return standing("gap", "wrote it, but is never told so");
+      const stale = reaching((returned, missed) => returned + missed);
+      if (stale) return standing("gap", "missed by a stale read at", stale.ns);
       if (receipts[0]?.index < born) return standing("gap", "received, then lost in the crash");
       if (coming?.ns === ns) return standing("gap", "not yet; later in this instant");
       if (coming) return standing("gap", "not yet; arrives at", coming.ns);

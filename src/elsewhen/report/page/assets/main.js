@@ -4,10 +4,13 @@ const DATA = JSON.parse(document.getElementById("data").textContent);
 const OUTSIDE = 1;
 
 // Turn indices into references, and times into BigInt.
-function linked(world) {
+function linked(world, remarks) {
   const events = world.events.map((event, index) => ({ ...event, index, ns: BigInt(event.ns), receipts: [] }));
   for (const event of events) {
-    event.actor = DATA.lanes[event.mark === "append" ? (event.writer ?? OUTSIDE) : event.lane];
+    const process = DATA.lanes[event.mark === "append" ? (event.writer ?? OUTSIDE) : event.lane];
+    event.actor = event.strand ? `${process}/${event.strand}` : process;
+    event.words += remarks[event.index]?.fields ?? "";
+    event.twin = remarks[event.index]?.twin;
     event.sent = events[event.source];
     event.sent?.receipts.push(event);
   }
@@ -31,7 +34,7 @@ function lanesOf(worlds) {
 
 function describe(panel, world, event) {
   if (!event)
-    return panel.replaceChildren(html("p", { class: "quiet" }, `${world.title}: nothing happens at this step.`));
+    return panel.replaceChildren(html("p", { class: "quiet" }, `${world.title}: it has no step on this line.`));
   const lag = event.sent ? [["lag", timeWords(event.ns - event.sent.ns)]] : [];
   const facts = [["time", timeWords(event.ns)], ...lag, ...Object.entries(event.facts)];
   panel.replaceChildren(
@@ -43,6 +46,15 @@ function describe(panel, world, event) {
     ),
     html("dl", {}, ...facts.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])),
   );
+}
+
+// Once the reader moves about, the step's panel follows the window, and the window follows the cursor.
+function keepInSight(panel, cell) {
+  panel.classList.add("follows");
+  const { top, bottom } = cell.getBoundingClientRect();
+  const floor = innerHeight - panel.offsetHeight - LINE / 2;
+  const by = top < 0 ? top - LINE : Math.min(top, Math.max(0, bottom - floor));
+  if (by) scrollBy(0, Math.ceil(by));
 }
 
 function offerControls(find, timeline, folding) {
@@ -63,6 +75,7 @@ function offerControls(find, timeline, folding) {
         each.toLowerCase().includes(wanted),
       );
     const found = timeline.seek(holds, shiftKey ? -1 : 1);
+    if (found) timeline.onUse(timeline);
     status.textContent = found
       ? counted(folding.rows.filter((row) => row.events.some((event) => event && holds(event))).length, "step")
       : "no match";
@@ -75,7 +88,7 @@ function start(section) {
   if (!shown || section.querySelector(".explorer")) return;
   section.querySelector(".worlds").append(document.getElementById("explorer").content.cloneNode(true));
   const find = (selector) => section.querySelector(selector);
-  const worlds = shown.worlds.map((at) => linked(DATA.worlds[at]));
+  const worlds = shown.worlds.map((at, side) => linked(DATA.worlds[at], shown.remarks[side]));
   for (const at of shown.missed) worlds[0].events[at].key = true;
   const [lanes, folding] = [lanesOf(worlds), new Folding(worlds, shown.rows)];
 
@@ -103,24 +116,27 @@ function start(section) {
       knowledge.look(world, (latest?.index ?? -1) + 1, latest?.ns ?? 0n, event);
       clock.point(latest?.ns ?? 0n);
     },
+    onUse: (used) => keepInSight(find(".step"), used.cell()),
     onLayout({ narrow, side }) {
       find(".turn").hidden = !narrow;
       find(".turn").textContent = side ? "Show the calm world" : "Show the faulted world";
     },
   });
   offerControls(find, timeline, folding);
-  find(".legend").append(...legend(worlds));
+  find(".legend").append(...legend(worlds, folding.rows));
 
   const { events } = worlds.at(-1);
   const first = events.find((event) => event.mark === "wrong") ?? events.find(isFault);
   timeline.show(folding.rowOf.get(first) ?? folding.rows[0]);
 }
 
-function choose(number) {
-  for (const section of document.querySelectorAll("[data-case]")) {
-    section.hidden = section.dataset.case !== number;
-    if (!section.hidden) start(section);
-  }
+// The address alone says which failure is shown, so that links, reloading, Back and the chooser cannot disagree.
+function followAddress() {
+  const sections = [...document.querySelectorAll("[data-case]")];
+  const chosen = sections[Number(/^#failure-(\d+)$/.exec(location.hash)?.[1]) - 1] ?? sections[0];
+  for (const section of sections) section.hidden = section !== chosen;
+  for (const radio of document.querySelectorAll(".chooser input")) radio.checked = radio.value === chosen.dataset.case;
+  start(chosen);
 }
 
 async function copy(button) {
@@ -136,5 +152,9 @@ async function copy(button) {
 }
 
 for (const button of document.querySelectorAll(".copy")) button.addEventListener("click", () => copy(button));
-document.querySelector(".chooser")?.addEventListener("change", ({ target }) => choose(target.value));
-choose(document.querySelector(".chooser :checked")?.value ?? "0");
+document.querySelector(".chooser")?.addEventListener("change", ({ target }) => {
+  location.hash = `failure-${Number(target.value) + 1}`;
+  followAddress();
+});
+for (const name of ["hashchange", "pageshow"]) addEventListener(name, followAddress);
+followAddress();

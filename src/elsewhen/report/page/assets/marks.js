@@ -1,9 +1,13 @@
 // Each sort of event has a shape of its own, so that colour is never the only sign.
 
 const DIAMOND = "m0-7l7 7l-7 7l-7-7z";
+const EYE = "m-7 0q7-8 14 0q-7 8-14 0zm6 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0";
 const MARKS = {
   append: { name: "appended to truth", shape: "m-4-4h8v8h-8z" },
   receive: { name: "received", shape: "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0" },
+  read: { name: "read", shape: EYE },
+  stale: { name: "stale read", shape: `${EYE}m-4 6l10-12` },
+  log: { name: "log record", shape: "m-5-4h10m-10 4h10m-10 4h6" },
   call: { name: "effect", shape: "m-4-5.5l10 5.5l-10 5.5z" },
   exchange: { name: "HTTP answer", shape: "m4-5.5l-10 5.5l10 5.5z" },
   link: { name: "connection or partition", shape: "m-6-3v6m0-3h12m0-3v6" },
@@ -28,7 +32,7 @@ function icon(drawing) {
   return svg("svg", { class: "icon", viewBox: "-9 -9 18 18", "aria-hidden": "true" }, drawing);
 }
 
-function legend(worlds) {
+function legend(worlds, rows) {
   const events = worlds.flatMap((world) => world.events);
   const used = new Set(events.map((event) => event.mark));
   const items = Object.keys(MARKS)
@@ -40,7 +44,7 @@ function legend(worlds) {
   if (worlds.length > 1)
     items.push([
       svg("rect", { class: "swatch", x: -8, y: -6, width: 16, height: 12 }),
-      "+ − differs between the worlds",
+      `+ − differs between the worlds${rows.some((row) => row.moved) ? "; ↕ in both, in another order" : ""}`,
     ]);
   return items.map(([drawing, name]) => html("li", {}, icon(drawing), name));
 }

@@ -7,14 +7,17 @@ const MOST_IDLE_LANES = 6;
 const MOST_WRAPPED = 100;
 
 class Timeline {
-  constructor(grid, { worlds, lanes, folding, onSelect, onLayout }) {
-    Object.assign(this, { grid, worlds, lanes, folding, onSelect, onLayout, side: worlds.length - 1, cursor: 0 });
+  constructor(grid, { worlds, lanes, folding, onSelect, onLayout, onUse }) {
+    Object.assign(this, { grid, worlds, lanes, folding, onSelect, onLayout, onUse });
+    Object.assign(this, { side: worlds.length - 1, cursor: 0 });
     this.head = html("div", { class: "head", role: "row", "aria-rowindex": 1 });
     this.body = html("div", { class: "body", role: "rowgroup" });
     grid.append(this.head, this.body);
     grid.addEventListener("scroll", () => this.draw());
     grid.addEventListener("keydown", (event) => this.press(event));
     grid.addEventListener("click", (event) => this.click(event));
+    // A drag down one world selects none of the other's text.
+    grid.addEventListener("mousedown", ({ target }) => (grid.dataset.selecting = target.closest(".event")?.dataset.side));
     this.layOut();
     onWidth(grid, () => this.layOut());
   }
@@ -77,6 +80,8 @@ class Timeline {
     const probes = wrapping.map((line) => this.element(line));
     this.body.replaceChildren(...probes);
     probes.forEach((probe, at) => (wrapping[at].height = probe.offsetHeight));
+    this.body.replaceChildren();
+    this.drawn = new Map();
     this.height = 0;
     for (const line of this.lines) {
       line.top = this.height;
@@ -107,7 +112,7 @@ class Timeline {
     const inSight = this.lines.slice(lineAt(top), lineAt(bottom) + 1);
     const current = this.lines[this.cursor];
     // The cursor's line stays even when it is scrolled away, since a screen reader is standing on it.
-    const kept = [...new Set([...inSight, current])].sort((one, other) => one.index - other.index);
+    this.keepOnly(new Set([...inSight, current]));
     const pictures = this.sides.map((side, column) =>
       svg(
         "g",
@@ -125,8 +130,31 @@ class Timeline {
     );
     const picture = svg("svg", { class: "picture", height: bottom - top, "aria-hidden": "true" }, ...pictures);
     picture.style.top = `${top}px`;
-    this.body.replaceChildren(...kept.map((line) => this.element(line)), picture);
-    this.grid.setAttribute("aria-activedescendant", this.body.querySelector("[aria-selected=true]").id);
+    this.picture?.remove();
+    this.body.append((this.picture = picture));
+    this.body.querySelector("[aria-selected=true]")?.setAttribute("aria-selected", false);
+    this.cell().setAttribute("aria-selected", true);
+    this.grid.setAttribute("aria-activedescendant", this.cell().id);
+  }
+
+  // A line that is drawn already is left alone, and so is one that is selected, or the selection would be lost.
+  keepOnly(wanted) {
+    const selection = getSelection();
+    for (const [line, element] of this.drawn) {
+      if (wanted.has(line) || (!selection.isCollapsed && selection.containsNode(element, true))) continue;
+      element.remove();
+      this.drawn.delete(line);
+    }
+    let next = null;
+    for (const line of [...new Set([...wanted, ...this.drawn.keys()])].sort((one, other) => other.index - one.index)) {
+      if (!this.drawn.has(line)) this.drawn.set(line, this.body.insertBefore(this.element(line), next));
+      next = this.drawn.get(line);
+    }
+  }
+
+  cell() {
+    const element = this.drawn.get(this.lines[this.cursor]);
+    return element.querySelector(`[data-side="${this.side}"]`) ?? element.firstChild;
   }
 
   element(line) {
@@ -135,15 +163,15 @@ class Timeline {
         "div",
         {
           role: "gridcell",
-          id: `${this.grid.id}-${line.row ? line.row.index : `at${line.index}`}-${side}`,
-          "aria-selected": String(line.index === this.cursor && side === this.side),
+          id: `${this.grid.id}-${line.row ? line.row.index : `at${line.index}`}-${side ?? "both"}`,
+          "aria-selected": "false",
           "data-side": side,
           ...attributes,
         },
         ...children,
       );
     const across = (name, words) => [
-      cell(this.side, { class: name, "aria-colspan": this.sides.length }, html("span", {}, words)),
+      cell(undefined, { class: name, "aria-colspan": this.sides.length }, html("span", {}, words)),
     ];
     const cells = line.fold
       ? across("fold", foldWords(line.fold))
@@ -167,18 +195,20 @@ class Timeline {
   contents(row, side) {
     const [event, world] = [row.events[side], this.worlds[side]];
     if (!event) return [{ class: "absent", "aria-label": `${world.title}: nothing at this step` }];
-    const sign = side ? "added" : "removed";
+    const twin = this.worlds[1 - side]?.events[event.twin];
+    const sign = twin ? "moved" : side ? "added" : "removed";
     const flags = {
       event: true,
       [event.mark]: true,
       [sign]: row.differs,
       witness: event.witness,
+      warning: event.warning,
       key: row.key || !this.folding.notable.size,
     };
     const remarks = [
       MARKS[event.mark].name,
       ...tagsOf(event),
-      ...(row.differs ? ["differs from the other world"] : []),
+      ...(twin ? [`in the other world at ${timeWords(twin.ns)}`] : row.differs ? ["differs from the other world"] : []),
     ];
     const tags = tagsOf(event).flatMap((tag) => [
       " ",
@@ -220,13 +250,15 @@ class Timeline {
     if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     action();
+    this.onUse(this);
   }
 
   click({ target }) {
     const cell = target.closest("[role=gridcell]");
     if (!cell) return;
-    this.move(Number(cell.parentElement.dataset.line), Number(cell.dataset.side));
+    this.move(Number(cell.parentElement.dataset.line), Number(cell.dataset.side ?? this.side));
     this.unfold();
+    this.onUse(this);
   }
 
   unfold() {
