@@ -5,7 +5,7 @@ import sys
 
 import elsewhen as ew
 from bench.corpus import CORPUS
-from bench.diagnoses import held_out, independent, practice
+from bench.diagnoses import held_out, independent, practice, twins
 from bench.diagnoses.cases import Case
 from elsewhen.genome.catalogue import PARTICULAR
 from elsewhen.genome.diagnosis.api import diagnose
@@ -22,6 +22,7 @@ BATCHES = {
     "practice": practice.BATCH,
     "held_out": held_out.BATCH,
     "independent": independent.BATCH,
+    "twins": twins.BATCH,
 }
 
 

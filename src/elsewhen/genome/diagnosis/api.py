@@ -13,7 +13,7 @@ from elsewhen.genome.diagnosis.causes import CAUSES
 from elsewhen.genome.diagnosis.holds import diagnose_hold
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry, OutOfWorlds, Worlds
 from elsewhen.genome.diagnosis.interruptions import diagnose_interruption
-from elsewhen.genome.diagnosis.operations import system_of
+from elsewhen.genome.diagnosis.operations import can_be_atomic, system_of
 from elsewhen.genome.diagnosis.power import diagnose_power_loss
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.results.reports import Failure
@@ -72,9 +72,9 @@ def diagnose_run(run: Run, identity: Identity) -> Diagnosis | None:
     if identity not in made:
         made[identity] = None
         if finding := _investigate(run, identity):
-            cause = CAUSES[finding.cause]
-            fix = cause.fix_for(system_of(finding.at))
-            made[identity] = Diagnosis(finding.cause, cause.meaning, finding.evidence, fix)
+            is_atomic = can_be_atomic(finding.at, finding.other_steps)
+            fix = CAUSES[finding.mended_as or finding.cause].fix_for(system_of(finding.at), can_be_atomic=is_atomic)
+            made[identity] = Diagnosis(finding.cause, CAUSES[finding.cause].meaning, finding.evidence, fix)
     return made[identity]
 
 

@@ -11,13 +11,20 @@ class Cause(NamedTuple):
     fix: str
     """It holds for any system that has no fix of its own."""
     fixes: Mapping[str, str]
+    atomic_fixes: Mapping[str, str]
+    """They hold only if all the steps concerned are on that one system."""
 
-    def fix_for(self, system: str) -> str:
-        return self.fixes.get(system, self.fix)
+    def fix_for(self, system: str, *, can_be_atomic: bool) -> str:
+        fix = self.fixes.get(system, self.fix)
+        return self.atomic_fixes.get(system, fix) if can_be_atomic else fix
 
 
-def _cause(meaning: str, fix: str, *, sql: str | None = None, **fixes: str) -> Cause:
-    return Cause(meaning, fix, ({} if sql is None else {"postgres": sql, "sqlite": sql}) | fixes)
+def _cause(meaning: str, fix: str, atomic: Mapping[str, str] | None = None, /, **fixes: str) -> Cause:
+    return Cause(meaning, fix, _by_system(**fixes), _by_system(**atomic or {}))
+
+
+def _by_system(*, sql: str | None = None, **fixes: str) -> dict[str, str]:
+    return ({} if sql is None else {"postgres": sql, "sqlite": sql}) | fixes
 
 
 _ONCE = "Make the repeat harmless: pass an idempotency key that is the same on every attempt, and have it honoured."
@@ -54,11 +61,19 @@ CAUSES = {
     "forgotten_follow_up": _cause(
         "A process dies between two steps, and nothing makes recovery do the second, so that work is lost.",
         "Keep a durable record of what is still owed until it is done, and have recovery finish it.",
-        store="Commit both steps together, or drive the second from the log and mark it done only afterwards.",
-        sql="Put both steps in one transaction, or keep a row for what is owed until it is done, and retry such rows.",
+        {
+            "store": "Commit both steps together, or drive the second from the log and mark it done only afterwards.",
+            "sql": "Put both steps in one transaction, or keep a row for what is owed until it is done, and retry"
+            " such rows.",
+            "redis": "Do both steps in one MULTI or script. If work comes between them, keep it in Redis until it is"
+            " done (LMOVE, or a stream with XACK), and requeue what a dead process held.",
+            "file": "Make the change take effect in one rename, or have start-up finish what it finds half done.",
+        },
+        store="Drive the second step from the log, make it safe to repeat, and mark it done only afterwards.",
+        sql="Keep a row for what is owed, as in an outbox. Mark it done only afterwards, and retry rows that are not.",
         redis="Keep the work in Redis until it is done (LMOVE, or a stream with XACK), and requeue what a dead process"
-        " held. For two writes, use MULTI.",
-        file="Make the change take effect in one rename, or have start-up finish what it finds half done.",
+        " held.",
+        file="Keep a file for what is owed until it is done, and have start-up finish what it finds half done.",
     ),
     "landed_after_all": _cause(
         "An operation works but its answer is lost, and the system goes on as if it had not happened.",
@@ -78,8 +93,12 @@ CAUSES = {
     "restart_fails": _cause(
         "A process dies part way, and its restart raises on a step that was done already.",
         "Make each step safe to run again, or check whether it was done.",
-        sql="Put the steps in one transaction, or make each safe to run again (ON CONFLICT, IF NOT EXISTS).",
-        store="Commit the steps together, or take a conflict with your own earlier write for success.",
+        {
+            "sql": "Put the steps in one transaction, or make each safe to run again (ON CONFLICT, IF NOT EXISTS).",
+            "store": "Commit the steps together, or take a conflict with your own earlier write for success.",
+        },
+        sql="Make each step safe to run again (ON CONFLICT, IF NOT EXISTS).",
+        store="Take a conflict with your own earlier write for success.",
         file="Have start-up accept or clear what an earlier run left, as with exist_ok=True.",
     ),
     "stuck_lock": _cause(
@@ -184,10 +203,13 @@ CAUSES = {
     ),
     "seen_half_done": _cause(
         "Another process looks between two writes, and finds the first without the second.",
-        "Make both visible at once, or write the data before whatever announces it.",
-        store="Commit both writes together, or append the data before whatever announces it.",
-        sql="Put both writes in one transaction. Announce them only after it has committed, as from an outbox.",
-        redis="Put both writes in one MULTI, or write the data before whatever announces it.",
+        "Write the data before whatever announces it.",
+        {
+            "store": "Commit both writes together, or append the data before whatever announces it.",
+            "sql": "Put both writes in one transaction.",
+            "redis": "Put both writes in one MULTI, or write the data before whatever announces it.",
+        },
+        sql="Announce a change only after it has committed, as from an outbox.",
         file="Write a temporary file and rename it into place, before whatever announces it.",
     ),
     "race_condition": _cause(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import attrs
 
 from elsewhen.genome.analysis.run_facts import RunFacts
-from elsewhen.genome.diagnosis.comparison import Comparison
+from elsewhen.genome.diagnosis.comparison import Comparison, Tally
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry
 from elsewhen.genome.diagnosis.interruptions import diagnose_interruption
 from elsewhen.genome.diagnosis.operations import Name, doing, lasts, name_of, reads, sort_of
@@ -17,6 +19,7 @@ from elsewhen_stores.faults.points import Point
 
 _INSTANT_NS = 1000
 """A hold this short only changes who goes first."""
+_NEAREST = 3
 
 
 def diagnose_hold(inquiry: Inquiry) -> Finding | None:
@@ -26,8 +29,8 @@ def diagnose_hold(inquiry: Inquiry) -> Finding | None:
     others = (each.time_ns for each in inquiry.usual.trace.history if each.process != inquiry.point.process)
     next_ns = next((each for each in others if each >= inquiry.end_ns), inquiry.end_ns)
     for instant_ns in dict.fromkeys([inquiry.end_ns, next_ns]):
-        world = inquiry.instead(_lasting(inquiry.draw, instant_ns - inquiry.point.time_ns + 1))
-        if inquiry.fails(world) and (finding := _diagnose(Inquiry(inquiry.worlds, world.run.draws, inquiry.identity))):
+        longer = inquiry.swapped(_lasting(inquiry.draw, instant_ns - inquiry.point.time_ns + 1))
+        if longer and (finding := _diagnose(longer)):
             return finding
     return None
 
@@ -37,12 +40,30 @@ def _lasting(draw: FaultDraw, by_ns: int) -> FaultDraw:
 
 
 def _diagnose(inquiry: Inquiry) -> Finding | None:
-    is_pause = inquiry.draw.kind == PAUSE.name
     if inquiry.draw.by_ns <= _INSTANT_NS:
-        return diagnose_race(inquiry) if is_pause else None
+        return _race(inquiry)
     stopped = inquiry.remedied(ClocksStopped(inquiry.fault))
     finding = _expired_lease(inquiry, stopped) or _split_brain(inquiry) or _stale_reply(inquiry) or _timeout(inquiry)
-    return finding or (diagnose_race(inquiry) if is_pause and inquiry.fails(stopped) else None)
+    return finding or (_race(inquiry) if inquiry.fails(stopped) else None)
+
+
+def _race(inquiry: Inquiry) -> Finding | None:
+    """Late bytes only hold their process up, if a pause makes everyone do the very same work and breaks that check."""
+    if inquiry.draw.kind == PAUSE.name:
+        return diagnose_race(inquiry)
+    work = _work(inquiry.failing)
+    nearest = [point for place, point in inquiry.own if place >= inquiry.place and PAUSE.name in point.kinds]
+    for point in nearest[:_NEAREST]:
+        paused = inquiry.swapped(point.draw(PAUSE.name, {"by_ns": inquiry.draw.by_ns}))
+        if paused and _work(paused.failing) == work and (finding := diagnose_race(paused)):
+            shown = f"A pause before {doing(point)} does the same damage."
+            return finding._replace(evidence=f"{shown} {finding.evidence}")
+    return None
+
+
+def _work(world: RunFacts) -> Counter[tuple[object, ...]]:
+    tally = Tally(world)
+    return Counter(point.name for point in tally.done if name_of(point) not in tally.polled)
 
 
 def _expired_lease(inquiry: Inquiry, stopped: RunFacts) -> Finding | None:
@@ -138,12 +159,12 @@ def _timeout(inquiry: Inquiry) -> Finding | None:
     if inquiry.draw.kind == PARTITION.name and REJECT.name in inquiry.point.kinds:
         draws.append(inquiry.point.draw(REJECT.name, {}))
     for draw in draws:
-        world = inquiry.instead(draw)
-        if inquiry.fails(world) and _damage(inquiry, world) == damage:
-            simpler = Inquiry(inquiry.worlds, world.run.draws, inquiry.identity)
-            if _has_stopped_waiting(inquiry, simpler.point) and (finding := diagnose_interruption(simpler)):
-                shown = f"An error on {doing(simpler.point)} does the same damage."
-                return finding._replace(evidence=f"{shown} {finding.evidence}")
+        simpler = inquiry.swapped(draw)
+        if simpler is None or _damage(inquiry, simpler.failing) != damage:
+            continue
+        if _has_stopped_waiting(inquiry, simpler.point) and (finding := diagnose_interruption(simpler)):
+            shown = f"An error on {doing(simpler.point)} does the same damage."
+            return finding._replace(evidence=f"{shown} {finding.evidence}")
     return None
 
 

@@ -26,6 +26,10 @@ class Finding(NamedTuple):
     at: Point
     """The operation that the advice is about."""
     evidence: str
+    other_steps: Sequence[Point] = ()
+    """The operations that belong with it, where they are known."""
+    mended_as: str | None = None
+    """The cause whose fix it needs, if not its own."""
 
 
 class OutOfWorlds(Exception):
@@ -80,6 +84,11 @@ class Inquiry:
     def instead(self, *draws: FaultDraw) -> RunFacts:
         """Run the world with other faults in place of this one."""
         return self.worlds.run((*self.earlier, *draws))
+
+    def swapped(self, draw: FaultDraw) -> Inquiry | None:
+        """Return the inquiry into another fault in place of this one, if that breaks the same check."""
+        world = self.instead(draw)
+        return Inquiry(self.worlds, world.run.draws, self.identity) if self.fails(world) else None
 
     def remedied(self, remedy: Remedy) -> RunFacts:
         return self.worlds.run(self.earlier, remedy)

@@ -6,17 +6,30 @@ import enum
 import traceback
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from elsewhen.genome.analysis.run_facts import RunFacts
 from elsewhen.genome.diagnosis import operations
+from elsewhen.genome.diagnosis.causes import LOSSES
 from elsewhen.genome.diagnosis.comparison import LEAST_POLLS, Comparison
-from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry, Window
+from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry, OutOfWorlds, Window
 from elsewhen.genome.diagnosis.operations import doing, lasts, name_of, resource_of, sort_of, system_of, verb_of
-from elsewhen.genome.diagnosis.remedies import RepeatOnly
+from elsewhen.genome.diagnosis.remedies import GoneForGood, RepeatOnly
 from elsewhen.world.core.supervisor import RESTART_NS
 from elsewhen_invariants.reading.journal import Crashed, entries, failing_process
-from elsewhen_stores.faults.kinds import CRASH, CRASH_AFTER, DUPLICATE, KINDS, LOST_ACK, REJECT, TERMINATE, Action
+from elsewhen_spi.journal import FAULTS
+from elsewhen_stores.faults.kinds import (
+    CRASH,
+    CRASH_AFTER,
+    DUPLICATE,
+    KINDS,
+    LOST_ACK,
+    REJECT,
+    TERMINATE,
+    Action,
+    Phase,
+)
 from elsewhen_stores.faults.points import Point
 
 _DEATHS = (CRASH.name, CRASH_AFTER.name)
@@ -40,7 +53,8 @@ def diagnose_interruption(inquiry: Inquiry) -> Finding | None:
     if inquiry.draw.kind == LOST_ACK.name and REJECT.name in inquiry.point.kinds:
         refused = inquiry.instead(inquiry.point.draw(REJECT.name, {}))
         if inquiry.passes(refused):
-            return _landing(inquiry, refused)
+            finding = _landing(inquiry, refused)
+            return _as_after_a_crash(inquiry, finding) if finding and interruption.has_died else finding
     return interruption.diagnose()
 
 
@@ -55,6 +69,18 @@ def _landing(inquiry: Inquiry, refused: RunFacts) -> Finding | None:
         if repeat is not Repeat.HARMLESS and not comparison.missing:
             return None
     return Finding("landed_after_all", point, f"{_capital(doing(point))} has worked, though it raised. {control}")
+
+
+def _as_after_a_crash(inquiry: Inquiry, finding: Finding) -> Finding:
+    """If the error only kills, and a crash there loses the work too, no handling of the error is enough."""
+    if finding.cause != "landed_after_all" or CRASH_AFTER.name not in inquiry.point.kinds:
+        return finding
+    with suppress(OutOfWorlds):
+        crashed = inquiry.swapped(inquiry.point.draw(CRASH_AFTER.name, {}))
+        if crashed and (loss := diagnose_interruption(crashed)) and loss.cause in LOSSES:
+            evidence = f"{finding.evidence} {inquiry.point.process} dies of it, and a crash there is as harmful."
+            return loss._replace(cause=finding.cause, evidence=evidence, mended_as=loss.cause)
+    return finding
 
 
 class _Interruption:
@@ -78,6 +104,8 @@ class _Interruption:
         if _has_raised(inquiry):
             return self._failed_restart()
         if repeated := next(filter(comparison.is_repeated, self._openers), None):
+            if self._is_litter(repeated):
+                return None
             repeat = _try_repeat(inquiry, repeated)
             if _is_the_harm(repeat, comparison, inquiry):
                 return self._done_twice(repeated, repeat)
@@ -87,7 +115,9 @@ class _Interruption:
                 return None
         if inquiry.failing.was_cut_short or inquiry.identity.invariant in ("max_steps", "deadlock"):
             return None  # work is missing for that reason alone
-        if not self._has_died and comparison.is_missing(inquiry.point):
+        if not self.has_died and self._is_left_half_done():
+            return None
+        if not self.has_died and comparison.is_missing(inquiry.point):
             evidence = f"{self._process} carries on, and {doing(inquiry.point)} is never made up for."
             return Finding("dropped_on_error", inquiry.point, f"{evidence} If that goes through, the world passes.")
         if self._missing is not None:
@@ -101,21 +131,48 @@ class _Interruption:
         return self._unseen_repeat()
 
     @cached_property
-    def _has_died(self) -> bool:
-        """An error that a process does not catch ends it too."""
-        inquiry = self._inquiry
+    def has_died(self) -> bool:
+        """An error that a process does not catch ends it too, even while an earlier one is on its way out."""
+        if not self._is_error:
+            return True
+        store = self._inquiry.failing.run.store
         failing, usual = (
-            sum(each.process == self._process for each in entries(world.run.store, Crashed))
-            for world in (inquiry.failing, inquiry.usual)
+            [each for each in entries(world, Crashed) if each.process == self._process]
+            for world in (store, self._inquiry.usual.run.store)
         )
-        return not self._is_error or failing > usual
+        struck = store.read(FAULTS)[-1].position
+        return len(failing) > len(usual) or any(
+            each.cause == "error" and each.record.position > struck for each in failing
+        )
 
     @cached_property
+    def _owed(self) -> list[Point]:
+        """The work that is missing, of that which was still to come."""
+        inquiry, wanted = self._inquiry, set(map(name_of, self._comparison.missing))
+        start = inquiry.place + (KINDS[inquiry.draw.kind].phase is Phase.AFTER)
+        return [point for point in inquiry.usual.trace.history[start:] if name_of(point) in wanted]
+
+    @property
     def _missing(self) -> Point | None:
-        """The first work that is missing, of that which was still to come."""
-        wanted = set(map(name_of, self._comparison.missing))
-        later = self._inquiry.usual.trace.history[self._inquiry.place :]
-        return next((point for point in later if name_of(point) in wanted), None)
+        return next(iter(self._owed), None)
+
+    def _is_litter(self, made: Point) -> bool:
+        """A scratch file stays behind. A copy that is killed leaves one too, so the repeat only seems harmful."""
+        planned, actual = (
+            any(operations.removes(each) and resource_of(each) == resource_of(made) for each in points)
+            for points in ((point for _, point in self._inquiry.ahead), self._inquiry.afterwards)
+        )
+        return system_of(made) == "file" and planned and not actual
+
+    def _is_left_half_done(self) -> bool:
+        """The process records that it gave up, and doing nothing at all would pass. So the harm is no lost work."""
+        inquiry = self._inquiry
+        earlier = [point for _, point in inquiry.done if lasts(point) and CRASH.name in point.kinds]
+        usual = {name_of(point) for point in inquiry.usual.trace.history}
+        own = (point for point in inquiry.afterwards if point.process == self._process and lasts(point))
+        if all(name_of(point) in usual for point in own):
+            return False
+        return any(inquiry.cured_by(GoneForGood(point)) for point in earlier[-_STEPS_TO_FINISH:])
 
     @property
     def _control(self) -> str:
@@ -131,13 +188,13 @@ class _Interruption:
         return Finding(cause, repeated, f"Recovery repeats {doing(repeated)}. {shown} {self._control}")
 
     def _lost(self, shown: str) -> Finding | None:
-        if not self._has_died:
+        if not self.has_died:
             if self._missing is None or self._is_retried():
                 return None
             return Finding("dropped_on_error", self._inquiry.point, f"{self._process} carries on. {shown}")
         cause = "dropped_on_shutdown" if self._is_handled else "forgotten_follow_up"
         at = next(iter(self._openers), self._missing or self._inquiry.point)
-        return Finding(cause, at, f"{self._control} {shown}")
+        return Finding(cause, at, f"{self._control} {shown}", self._owed)
 
     def _is_retried(self) -> bool:
         """If the process does next what has just failed, it has not moved on without it. Its retry is at fault."""
@@ -180,7 +237,7 @@ class _Interruption:
             [(each.stream, each.kind, each.payload) for each in world.truth]
             for world in (inquiry.usual, inquiry.failing)
         )
-        if inquiry.draw.kind not in (CRASH.name, REJECT.name) or not self._has_died or usual != failing:
+        if inquiry.draw.kind not in (CRASH.name, REJECT.name) or not self.has_died or usual != failing:
             return None
         if not inquiry.passes(inquiry.instead(point.draw(CRASH_AFTER.name, {}))):
             return None
@@ -205,11 +262,17 @@ class _Interruption:
         return Finding("torn_write", opener, evidence)
 
     def _stuck_lock(self) -> Finding | None:
-        taken = next(iter(self._openers), None)
+        taken = next(iter(self._openers), None) or self._failed_release()
         if taken is None or not (self._is_never_removed(taken) or self._is_awaited_for_good(taken)):
             return None
         evidence = f"What {self._process} took by {doing(taken)} is never given back, and keeps later attempts out."
         return Finding("stuck_lock", taken, f"{evidence} {self._control}")
+
+    def _failed_release(self) -> Point | None:
+        """Return what the process took, if the fault strikes as it gives that back."""
+        point, done = self._inquiry.point, (each for _, each in reversed(self._inquiry.done))
+        taken = (each for each in done if operations.creates(each) and resource_of(each) == resource_of(point))
+        return next(taken, None) if operations.removes(point) else None
 
     def _is_never_removed(self, taken: Point) -> bool:
         """Whether it is a key, row or file that the process would have removed, and that stops work while it stays."""
@@ -219,7 +282,9 @@ class _Interruption:
         if not operations.creates(taken) or ending is None or not operations.removes(ending):
             return False
         touches = [point for point in inquiry.afterwards if resource_of(point) == resource]
-        if any(map(operations.removes, touches)) or not (touches or system_of(taken) == "file"):  # `stat` is no point
+        # `stat` is no point, so only what follows shows whether a file keeps anyone out or is mere litter.
+        stops_work = _has_raised(inquiry) or any(resource_of(each) != resource for each in self._comparison.missing)
+        if any(map(operations.removes, touches)) or not (touches or (system_of(taken) == "file" and stops_work)):
             return False
         place = next(place for place, point in inquiry.ahead if point is ending)
         released = [each for each in inquiry.later_positions(_DEATHS) if each.is_after and each.place >= place]
@@ -241,14 +306,15 @@ class _Interruption:
 
     def _failed_restart(self) -> Finding | None:
         inquiry = self._inquiry
-        if not self._has_died or not self._openers or failing_process(inquiry.failing.run.store) != self._process:
+        if not self.has_died or not self._openers or failing_process(inquiry.failing.run.store) != self._process:
             return None
         last = next((each for each in reversed(inquiry.afterwards) if each.process == self._process), None)
         again = [each for each in self._openers if last is not None and _is_part_of(last, each)]
         if last is None or not again or not _raises_at(inquiry, last):
             return None
         evidence = f"The restart raises on {doing(again[0])}, which had been done already. {self._control}"
-        return Finding("restart_fails", again[0], evidence)
+        to_come = [point for _, point in inquiry.ahead if lasts(point)]
+        return Finding("restart_fails", again[0], evidence, to_come)
 
 
 def _raises_at(inquiry: Inquiry, point: Point) -> bool:

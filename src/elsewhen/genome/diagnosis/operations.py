@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 from elsewhen.search.mechanisms import shape_of
 from elsewhen_stores.faults.kinds import (
@@ -41,6 +42,12 @@ def system_of(point: Point) -> str:
     if point.op in (APPEND.name, READ.name, DELIVER.name):
         return "store"
     return {Sort.TURN: "threads", Sort.TASK: "tasks"}.get(operation.sort, "file" if point.op == FILE.name else "effect")
+
+
+def can_be_atomic(first: Point, others: Sequence[Point]) -> bool:
+    """Whether one transaction could hold them all. The store commits across streams, and a server only by itself."""
+    systems = {(system_of(each), each.target if system_of(each) in _SERVERS else None) for each in (first, *others)}
+    return bool(others) and len(systems) == 1
 
 
 def name_of(point: Point) -> Name:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry
+from elsewhen.genome.diagnosis.interruptions import diagnose_interruption
 from elsewhen.genome.diagnosis.operations import lasts, system_of
 from elsewhen_invariants.reading.journal import FileChange, entry_of
 from elsewhen_spi.journal import DISK
-from elsewhen_stores.faults.kinds import POWER_LOSS
+from elsewhen_stores.faults.kinds import CRASH, POWER_LOSS
 from elsewhen_stores.faults.points import Point
 from elsewhen_stores.faults.power_losses import change_words
 
@@ -16,7 +17,7 @@ def diagnose_power_loss(inquiry: Inquiry) -> Finding | None:
     changes = map(entry_of, inquiry.failing.run.store.read(DISK))
     losses = [each for each in changes if isinstance(each, FileChange) and each.is_loss]
     if not losses or not inquiry.passes(inquiry.instead(point.draw(POWER_LOSS.name, {"lost": []}))):
-        return None
+        return None if losses else _as_a_crash(inquiry)
     paths = {loss.path for loss in losses}
     changed = [(place, each) for place, each in inquiry.done if system_of(each) == "file" and each.target in paths]
     if not changed:
@@ -32,6 +33,13 @@ def diagnose_power_loss(inquiry: Inquiry) -> Finding | None:
     if all(loss.action in ("write", "truncate") for loss in losses):
         return Finding("torn_write", at, f"{control}. A sync follows, but the file is unfit to read until then.")
     return None
+
+
+def _as_a_crash(inquiry: Inquiry) -> Finding | None:
+    """The disk has lost nothing, so the harm may be the death alone."""
+    crashed = inquiry.swapped(inquiry.point.draw(CRASH.name, {})) if CRASH.name in inquiry.point.kinds else None
+    finding = crashed and diagnose_interruption(crashed)
+    return finding and finding._replace(evidence=f"A plain crash there breaks the same check. {finding.evidence}")
 
 
 def _has_moved_on(inquiry: Inquiry, changed_at: int) -> bool:

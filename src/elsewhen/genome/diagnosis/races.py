@@ -58,7 +58,7 @@ def _seen_half_done(inquiry: Inquiry) -> Finding | None:
     if not any(map(reads, touches)) or any(map(writes, touches)) or not _opens_the_race(inquiry, place):
         return None
     evidence = f"Another looks after {doing(first)} and before {doing(second)}."
-    return Finding("seen_half_done", second, f"{evidence} The same pause does no harm before both.")
+    return Finding("seen_half_done", second, f"{evidence} The same pause does no harm before both.", [first])
 
 
 def _opens_the_race(inquiry: Inquiry, place: int) -> bool:
