@@ -187,6 +187,14 @@ def test_a_file_that_keeps_nobody_out_is_no_stuck_lock():
     assert name_of(leaves_a_scratch_file, draw("crash", target="upload")) is None
 
 
+def test_a_pass_says_that_a_library_met_no_long_pause_and_a_scan_tries_one():
+    subject = twins.cache_filled_after_invalidation
+    assert "but 1 ns at the locks of libraries" in ew.explore(subject, strategy="exhaustive", max_faults=1).summary
+    assert not ew.explore(lambda world: world.preempt("cachetools") or subject(world), max_failures=1).ok
+    assert [entry.name for entry in ew.scan(subject, faults=["pause"]).found] == ["race_condition"]
+    assert "1 ns" not in ew.explore(partial(twins.locks_in_two_orders, fixed=True), budget=100).summary
+
+
 def test_a_power_loss_that_loses_nothing_is_diagnosed_as_a_crash():
     nothing = {"lost": []}
     assert name_of(twins.marker_file_lock, draw("power_loss", target="publish", params=nothing)) == "stuck_lock"

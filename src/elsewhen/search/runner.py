@@ -141,6 +141,8 @@ class PlanRunner:
                 if point.name not in names:
                     names.add(point.name)
                     yield "point", point.name, shape_of(point), point.kinds
+                    if point.operation.is_brief:
+                        yield ("brief",)
         for firing in trace.firings:
             yield "struck", firing.point.name, firing.draw.kind
         for fact in verdict_facts(run):

@@ -253,6 +253,7 @@ class Search:
             notes=tuple(self._evidence.notes()),
             calm=self._calm.run if self._calm else None,
             stopped_after=self._limits.stopped_after,
+            has_brief_points=self._evidence.has_brief_points,
         )
 
     def _escapes(self) -> Iterator[str]:

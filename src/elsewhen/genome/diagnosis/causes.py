@@ -203,7 +203,7 @@ CAUSES = {
     ),
     "seen_half_done": _cause(
         "Another process looks between two writes, and finds the first without the second.",
-        "Write the data before whatever announces it.",
+        "Make both visible at once, or write the data before whatever announces it.",
         {
             "store": "Commit both writes together, or append the data before whatever announces it.",
             "sql": "Put both writes in one transaction.",

@@ -30,6 +30,7 @@ def verdict_facts(run: Run) -> Iterator[Fact]:
 class Evidence:
     def __init__(self, sightings: Sightings) -> None:
         self.polling_ns: int | None = None
+        self.has_brief_points = False
         self.unjudged_worlds: Counter[str] = Counter()
         self.unjudged: dict[str, str] = {}
         """For each invariant that was UNKNOWN in some world, the first explanation."""
@@ -45,6 +46,8 @@ class Evidence:
             match fact:
                 case "point", name, shape, kinds:
                     self._points.setdefault(name, (shape, kinds))
+                case ("brief",):
+                    self.has_brief_points = True
                 case "struck", name, kind:
                     self._struck.setdefault(name, set()).add(kind)
                 case "judged", invariant:

@@ -100,6 +100,7 @@ class Report:
     """The world with no faults."""
     stopped_after: int | None = None
     """Set if `time_limit` or `stop_after` ended the search early. As `stop_after`, it repeats the same search."""
+    _has_brief_points: bool = attrs.field(default=False, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -134,6 +135,8 @@ class Report:
     def _claim(self, length: int) -> str:
         sizes = [abs(size) for size in self.bounds.sizes_ns]
         lasting = f"; {counted(len(sizes), 'size')} up to {_rounded(max(sizes))}, fitted to its timers" if sizes else ""
+        if sizes and self._has_brief_points and "pause" in self.bounds.kinds:
+            lasting += ", but 1 ns at the locks of libraries that world.preempt does not name"
         lists = "every single fault" if length == 1 else f"every list of up to {length} faults"
         return f"ran {lists} ({', '.join(self.bounds.kinds)}{lasting}; seed {self.bounds.seed})"
 
