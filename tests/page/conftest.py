@@ -25,10 +25,10 @@ def show(browser, tmp_path):
     """Write a page and open it from its file. It must ask for nothing else, and log nothing."""
     pages, noise = [], []
 
-    def opened(found, subject=None, *, width=1280, **options):
+    def opened(found, subject=None, *, width=1280, height=900, **options):
         path = tmp_path / f"{len(pages)}.html"
         ew.write_page(found, path, subject=subject)
-        page = browser.new_page(viewport={"width": width, "height": 900}, **options)
+        page = browser.new_page(viewport={"width": width, "height": height}, **options)
         pages.append(page)
         page.on("request", lambda request: request.url == path.as_uri() or noise.append(request.url))
         page.on("console", lambda message: noise.append(message.text))

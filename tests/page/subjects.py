@@ -64,3 +64,29 @@ def ledger(world):
 
 def sample(name):
     return os.path.join(ew.__path__[0], "scenario", "samples", f"{name}.yaml")
+
+
+def counter(world):
+    def add(after):
+        world.sleep(after)
+        records = world.store.read("counter")
+        world.store.append("counter", ew.Event("Set", {"n": records[-1].payload["n"] + 1 if records else 1}))
+
+    world.spawn("a", add, 0)
+    world.spawn("b", add, 1)
+    world.run()
+    assert world.store.read("counter")[-1].payload["n"] == 2, "no update is lost"
+
+
+def totals(world):
+    """Its writes differ only in a field that their words have no room for."""
+    amounts = []
+
+    def add(record):
+        amounts.append(record.payload["amount"])
+        world.store.append("sums", ew.Event("Sum", {"note": "x" * 60, "total": sum(amounts)}))
+
+    world.store.append("pay", *(ew.Event("Paid", {"amount": amount}) for amount in (10, 11, 12)))
+    world.spawn("w", world.store.subscribe, "pay", add)
+    world.run()
+    assert sum(amounts) == 33

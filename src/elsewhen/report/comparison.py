@@ -1,7 +1,7 @@
 """What a world does that the calm one does not, and the other way round. Stories and pages claim nothing else.
 
-A step is one deed by one process. The nth time that a world takes a step matches the other world's nth. What is left
-over is paired, as a step that has changed or one that another process takes, or else it is extra or missing.
+A step is one deed by one process. Equal steps of the two worlds are matched in order, those of one strand first. What
+is left over is paired, as a step that has changed or one that another process takes, or else it is extra or missing.
 """
 
 from __future__ import annotations
@@ -36,7 +36,8 @@ class Comparison:
         self.failing, self.calm = failing, calm
         self.extra = [at for at, moment in enumerate(failing) if moment.sort not in _OF_THE_FAULTS]
         self.missing = [at for at, moment in enumerate(calm) if moment.sort not in _OF_THE_FAULTS]
-        self.same = self._pair(lambda at: failing[at].step, lambda at: calm[at].step)
+        self.same = self._pair(lambda at: _on_its_strand(failing[at]), lambda at: _on_its_strand(calm[at]))
+        self.same |= self._pair(lambda at: failing[at].step, lambda at: calm[at].step)
         self.changed = self._pair_changes()
         self.handed_on = self._pair(lambda at: failing[at].deed, lambda at: calm[at].deed)
         self.again = repeats(
@@ -126,10 +127,12 @@ class Comparison:
             return is_new or ours.shape in steady or (is_lost and here[ours.deed] > there[ours.deed])
 
         ours, theirs = list(_likenesses(failing)), list(_likenesses(calm))
-        firsts = {moment.step: at for at, moment in reversed(list(enumerate(failing)))}
+        firsts = {_on_its_strand(moment): at for at, moment in reversed(list(enumerate(failing)))}
         pairs: dict[int, int] = {}
         for level in range(3):
-            our_keys = [each[level] if firsts[failing[at].step] == at else None for at, each in enumerate(ours)]
+            our_keys = [
+                each[level] if firsts[_on_its_strand(failing[at])] == at else None for at, each in enumerate(ours)
+            ]
             pairs |= self._pair(our_keys.__getitem__, [each[level] for each in theirs].__getitem__, fits)
         return dict(sorted(pairs.items()))
 
@@ -148,6 +151,10 @@ def repeats(moments: Sequence[Moment], calm: Iterable[Moment] = (), changed: Ite
 
 def leaves_a_mark(moment: Moment) -> bool:
     return moment.sort in (*DEEDS, "file") or (moment.sort == "statement" and Statement(moment.record).commits)
+
+
+def _on_its_strand(moment: Moment) -> Hashable:
+    return moment.step, moment.strand
 
 
 def _marks(moments: Sequence[Moment], places: Iterable[int]) -> list[int]:

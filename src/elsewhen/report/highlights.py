@@ -88,11 +88,16 @@ def _around(moments: Sequence[Moment], at: int) -> Iterator[int]:
         yield from _transaction(moments, earlier, -1)
     if at and moments[at - 1].sort == "exchange":
         yield at - 1
+    is_held = KINDS[fault.firing.draw.kind].action is Action.HOLD and point.operation.sort in (Sort.STORE, Sort.CALL)
     for later in _by(moments, at, 1):
-        if moments[later].sort != "receive":
+        if moments[later].sort != "receive" and not (is_held and _is_on_another_strand(moments[later], fault)):
             yield from _transaction(moments, later, 1)
             if moments[later].sort != "life":
                 return
+
+
+def _is_on_another_strand(moment: Moment, fault: Moment) -> bool:
+    return moment.sort in _ACTS and moment.strand != fault.strand and moment.sort != "exchange"
 
 
 def _transaction(moments: Sequence[Moment], at: int, step: int) -> Iterator[int]:

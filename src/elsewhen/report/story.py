@@ -263,8 +263,10 @@ def _names(moments: Sequence[Moment]) -> list[str]:
     """A process's strands are named if there are several, or if one of them reads or logs."""
     strands: dict[str | None, set[str | None]] = {}
     for moment in moments:
-        if moment.strand is not None:
-            strands.setdefault(moment.process, set()).update([moment.strand, *[None] * (moment.detail is not None)])
+        if moment.strand is not None or moment.sort in ("append", "call", "statement", "file"):
+            strands.setdefault(moment.process, set()).add(moment.strand)
+        if moment.detail is not None:
+            strands.setdefault(moment.process, set()).update([moment.strand, None])
     parts = (
         [moment.process or _OUTSIDE, moment.strand if len(strands.get(moment.process, ())) > 1 else None]
         for moment in moments

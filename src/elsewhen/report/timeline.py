@@ -18,7 +18,8 @@ from elsewhen.world.run import Run, trace_of
 from elsewhen_invariants.reading import journal
 from elsewhen_spi import Record
 from elsewhen_spi.journal import FAULTS, is_journal
-from elsewhen_stores.faults.kinds import APPEND, CALL, KINDS, POWER_LOSS, Phase
+from elsewhen_spi.values import as_record
+from elsewhen_stores.faults.kinds import APPEND, CALL, KINDS, POWER_LOSS, Action, Phase
 
 Sort: TypeAlias = Literal[
     "append", "receive", "call", "statement", "decide", "exchange", "fault", "life",
@@ -92,7 +93,7 @@ def timeline_of(run: Run) -> list[Moment]:
         elif moment.sort in _BY_THE_RUNNING and moment.process == running.process:
             moment.strand = running.strand
         moments.append(moment)
-    return _with_requests_first(_in_order_of_effect(moments))
+    return _with_requests_first(_in_order_of_effect(_after_their_pauses(moments)))
 
 
 def _appended(record: Record, writer: str | None) -> Moment:
@@ -166,6 +167,30 @@ def _writers(records: Sequence[Record]) -> dict[tuple[str, int], str]:
             case journal.Fault(op=APPEND.name) if KINDS[record.kind].phase is Phase.AFTER:
                 untold[entry.target] = entry.process
     return writers
+
+
+def _after_their_pauses(moments: Iterable[Moment]) -> Iterator[Moment]:
+    """Two faults at one point are journalled together, though the second strikes only once the pause is over."""
+    waiting: list[tuple[int, Moment]] = []
+    before: Firing | None = None
+    for moment in moments:
+        firing, now_ns = moment.firing, moment.record.time_ns
+        if firing and before and firing.place == before.place and KINDS[before.draw.kind].action is Action.HOLD:
+            waiting.append((now_ns + before.draw.by_ns, moment))
+            continue
+        before = firing
+        for end_ns, fault in list(waiting):
+            # A pause may also end early, when the world settles. Then only its own strand going on shows that.
+            goes_on = (moment.process, moment.strand) == (fault.process, fault.strand) and moment.sort in _OPERATIONS
+            if goes_on or now_ns > end_ns or (moment.process == fault.process and moment.sort == "life"):
+                waiting.remove((end_ns, fault))
+                yield _at(fault, min(now_ns, end_ns), moment.index)
+        yield moment
+    yield from (_at(fault, end_ns, moment.index + 1) for end_ns, fault in waiting)
+
+
+def _at(fault: Moment, time_ns: int, index: int) -> Moment:
+    return attrs.evolve(fault, record=as_record((*fault.record[:3], time_ns, *fault.record[4:])), index=index)
 
 
 def _in_order_of_effect(moments: Sequence[Moment]) -> Iterator[Moment]:
