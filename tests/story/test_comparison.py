@@ -180,7 +180,7 @@ def test_a_writer_that_is_paused_and_then_never_told_is_still_the_writer():
         raise AssertionError
 
     lines = story_of(always, pause, ew.FaultDraw("crash_after", process="a", op="append"))
-    assert lines[lines.index("! 2s a crashes") - 1] == "2s a appends Set(n=1) to counter", "\n".join(lines)
+    assert lines[lines.index("! 2s a crashes") - 1].startswith("2s a appends Set(n=1) to counter")
 
 
 def test_lines_that_would_read_alike_show_the_field_that_differs():
@@ -225,7 +225,7 @@ def test_events_with_one_payload_are_told_apart_by_their_ids():
 def test_a_statement_of_one_word_reads_as_any_other():
     def beginning(world):
         path = ew.fresh_database(world, "CREATE TABLE t(n)")
-        world.spawn("w", lambda: ew.sql(world, path, isolation_level=None).execute("BEGIN IMMEDIATE"))
+        world.spawn("w", lambda: ew.sql(world, path).execute("BEGIN IMMEDIATE"))
         world.run()
         raise AssertionError
 

@@ -266,3 +266,20 @@ def test_what_a_handlers_filter_takes_out_stays_out(log):
     log.addHandler(handler := logging.StreamHandler())
     handler.addFilter(hiding)
     assert logged(lambda world: log.info("hello %s", "Ada")) == ["INFO shop: hello ***"]
+
+
+def test_a_fault_in_a_librarys_own_task_names_the_line_that_waits_for_it():
+    library = {"asyncio": asyncio}
+    source = """
+async def send(store): store.read("s")
+async def request(store): await asyncio.gather(asyncio.wait_for(send(store), 5))
+"""
+    exec(compile(source, "<library>", "exec"), library)
+
+    async def work(world):
+        idle = asyncio.create_task(asyncio.sleep(1))
+        await library["request"](world.store)
+        await idle
+
+    lines = story_of(failing(work), ew.FaultDraw("crash", op="read"))
+    assert lines[lines.index("The fault:") + 2].endswith('await library["request"](world.store)')

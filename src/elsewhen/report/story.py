@@ -19,7 +19,7 @@ from elsewhen.report.muting import muted
 from elsewhen.report.sentences import clipped, fault_sentence, source_words, time_words
 from elsewhen.report.task_order import Turn, differing_task_order
 from elsewhen.report.thread_turns import thread_turns
-from elsewhen.report.timeline import Moment, timeline_of
+from elsewhen.report.timeline import Moment, firings_of, timeline_of
 from elsewhen.search.results.reports import INTERRUPTED, Failure, Report, counted, failure_in, headline, raised_at
 from elsewhen.world.replay import replay_calm
 from elsewhen.world.run import Run, trace_of
@@ -187,7 +187,7 @@ def _faults(failure: Failure, *, with_sizes: bool) -> Iterator[str]:
         yield from (f"  {draw!r}" for draw in failure.draws)
         return
     last_site, has_source = None, not _is_scenario(failure.run)
-    for number, firing in enumerate(trace_of(failure.run).firings[:_MOST_FAULTS], 1):
+    for number, firing in enumerate(firings_of(failure.run)[:_MOST_FAULTS], 1):
         label = "" if count == 1 else f"{number}. "
         has_size = with_sizes and KINDS[firing.draw.kind].duration and firing.draw.by_ns
         yield f"  {label}{fault_sentence(firing)}" + (f" (by_ns={firing.draw.by_ns})" if has_size else "")

@@ -70,7 +70,7 @@ class Moment:
 def timeline_of(run: Run) -> list[Moment]:
     """Return a run's moments in order. Bookkeeping, such as subscriptions and acknowledgements, is left out."""
     records, trace = list(run.store.scan()), trace_of(run)
-    firings, authors = iter(trace.firings), Authors(trace)
+    firings, authors = iter(firings_of(run)), Authors(trace)
     writers = _writers(records) if trace.details is None else None
     moments = []
     for index, record in enumerate(records):
@@ -94,6 +94,13 @@ def timeline_of(run: Run) -> list[Moment]:
             moment.strand = running.strand
         moments.append(moment)
     return _with_requests_first(_in_order_of_effect(_after_their_pauses(moments)))
+
+
+def firings_of(run: Run) -> list[Firing]:
+    """Return a run's faults, each with the line that a reader would look for."""
+    trace = trace_of(run)
+    lines = {} if trace.details is None else trace.details.lines
+    return [firing._replace(site=lines.get(firing.place, firing.site)) for firing in trace.firings]
 
 
 def _appended(record: Record, writer: str | None) -> Moment:

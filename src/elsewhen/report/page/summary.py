@@ -12,6 +12,7 @@ from elsewhen.report.page.cases import Case, Origin
 from elsewhen.report.page.markup import Markup, tag
 from elsewhen.report.sentences import clipped, fault_sentence, source_words
 from elsewhen.report.story import quiet_diagnosis
+from elsewhen.report.timeline import firings_of
 from elsewhen.search.results.reports import RAISED, Failure, Report, counted, first_line, raised_at
 from elsewhen.world.core.sites import Site
 from elsewhen.world.run import Run, trace_of
@@ -102,7 +103,7 @@ def _faults(case: Case) -> Markup | None:
     if case.world is None:
         items = [tag("li", tag("code", repr(draw))) for draw in (case.failure.draws if case.failure else ())]
     else:
-        firings = trace_of(case.world.run).firings
+        firings = firings_of(case.world.run)
         items = [tag("li", fault_sentence(firing), _source(firing.site)) for firing in firings]
     return tag("ol", items) if items else None
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import attrs
 
+from elsewhen.world.core.sites import Site
 from elsewhen_spi import Row
 
 
@@ -64,3 +65,5 @@ class Details:
     """Reads and log records past the limit."""
     switches: list[Place] = attrs.Factory(list)
     """Each time that another strand began to run."""
+    lines: dict[int, Site] = attrs.Factory(dict)
+    """By a fault's place in the trail, the user's line, if its own site is a library's. A search goes by the site."""

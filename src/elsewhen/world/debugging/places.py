@@ -27,7 +27,7 @@ def place_of(kernel: Kernel, firing: Firing, site: object) -> Place:
     assert life is not None
     if isinstance(site, Site) and (handler := _handler(kernel, life, firing, site)) is not None:
         return handler
-    stacks = [_running() if site is None or isinstance(site, Site) else _awaiting(site), *_waiting(kernel, life)]
+    stacks = [running_stack() if site is None or isinstance(site, Site) else _awaiting(site), *_waiting(kernel, life)]
     for fits in (is_users, _is_packages):
         for stack in stacks:
             if frame := next((each for each in stack if fits(each.f_code.co_filename)), None):
@@ -39,7 +39,7 @@ def _is_packages(file: str) -> bool:
     return not is_ours(file) and not is_stdlib(file)
 
 
-def _running() -> list[FrameType]:
+def running_stack() -> list[FrameType]:
     return _stack_from(sys._getframe(), getcurrent())
 
 

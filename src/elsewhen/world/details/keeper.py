@@ -8,6 +8,9 @@ from weakref import WeakKeyDictionary
 from elsewhen.world.core.collector import collector
 from elsewhen.world.core.details import Details, FileRead, Logged, Place, StoreRead
 from elsewhen.world.core.kernel import Kernel
+from elsewhen.world.core.sites import Site, is_users
+from elsewhen.world.core.trace import Firing
+from elsewhen.world.details.lines import users_line
 
 MOST_OF_A_SORT = 5_000
 _MORE_FOR_A_FAULT = 100
@@ -22,6 +25,7 @@ class Keeper:
         self.logged: WeakKeyDictionary[Any, Logged] = WeakKeyDictionary()
         """By log record. To hold one would hold its arguments and traceback, and put off their finalisers."""
         kernel.strands.on_switch.append(self._switched)
+        self._debugger, kernel.points.on_fault = kernel.points.on_fault, self._struck
 
     def place(self) -> Place:
         kernel, trace = self._kernel, self._kernel.trace
@@ -39,6 +43,13 @@ class Keeper:
         self._counts[type(detail)] += 1
         self._details.noted.append(detail)
         return True
+
+    def _struck(self, firing: Firing, site: object) -> None:
+        is_elsewhere = firing.site is not None and not is_users(firing.site.file) and not isinstance(site, Site)
+        if is_elsewhere and (line := users_line(self._kernel)) is not None:
+            self._details.lines[firing.place] = line
+        if self._debugger is not None:
+            self._debugger(firing, site)
 
     def _who(self) -> tuple[str | None, str | None]:
         strands = self._kernel.strands
