@@ -9,6 +9,7 @@ from contextlib import suppress
 import pytest
 
 import elsewhen as ew
+from elsewhen.inner_seam import SERVER_CALL, seam_of
 from elsewhen.report.page.alignment import aligned, moved
 from elsewhen.report.page.cases import cases_of
 from elsewhen.world.run import trace_of
@@ -224,12 +225,13 @@ def test_events_with_one_payload_are_told_apart_by_their_ids():
 
 def test_a_statement_of_one_word_reads_as_any_other():
     def beginning(world):
-        path = ew.fresh_database(world, "CREATE TABLE t(n)")
-        world.spawn("w", lambda: ew.sql(world, path).execute("BEGIN IMMEDIATE"))
+        def begin():
+            with seam_of(world).operation(SERVER_CALL, "db", "BEGIN"):
+                seam_of(world).tell("db", "BEGIN")
+
+        world.spawn("w", begin)
         world.run()
         raise AssertionError
 
-    story = "\n".join(story_of(beginning, ew.FaultDraw("crash")))
-    assert re.search(r"crashes just before calling db: [A-Z]+\n", story)
-    assert re.search(r"1s w calls db: [A-Z]+\n", story)
-    assert "db(" not in story
+    lines = story_of(beginning, ew.FaultDraw("crash"))
+    assert {"w crashes just before calling db: BEGIN", "1s w calls db: BEGIN"} <= set(lines)
