@@ -95,6 +95,14 @@ def test_worlds_that_run_out_of_steps_are_counted_and_not_proved():
     assert "proved nothing" in report.summary
 
 
+def test_the_summary_counts_each_visit_as_a_point():
+    def looping(world):
+        world.spawn("reader", lambda: [world.store.read("jobs") for _ in range(20)])
+        world.run()
+
+    assert "faulted 3 of 20 points" in ew.explore(looping, faults=["crash"], strategy="exhaustive", budget=3).summary
+
+
 def test_the_summary_names_what_was_never_faulted():
     report = ew.explore(charging(keyed=True), faults=["crash", "skew"], strategy="exhaustive", budget=2)
     assert report.exhausted is None

@@ -144,7 +144,7 @@ class PlanRunner:
                     if point.operation.is_brief:
                         yield ("brief",)
         for firing in trace.firings:
-            yield "struck", firing.point.name, firing.draw.kind
+            yield "struck", firing.point.name, firing.draw.kind, firing.point.nth
         for fact in verdict_facts(run):
             if fact[:2] not in self._told:  # explanations can differ in every world; the first will do
                 yield fact

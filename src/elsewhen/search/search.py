@@ -129,6 +129,7 @@ class Search:
         baseline = Baseline(settings.rates, Sizes(trace), shapes, len(trace.points), trace.steps)
         runner = PlanRunner(setup, baseline, settings.max_faults, hooks.watch and self._show)
         self._evidence.add(runner.summarise(calm.run, Plan()).facts)
+        self._evidence.calm_visits = {point.name: point.nth + 1 for point in trace.points}
         findings = self._findings = Findings(setup, list(settings.rates), calm)
         if calm.run.error is not None and len(calm.run.verdicts) == 1:
             if not findings and findings.doubted is None:

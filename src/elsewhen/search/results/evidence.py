@@ -34,6 +34,9 @@ class Evidence:
         self.unjudged_worlds: Counter[str] = Counter()
         self.unjudged: dict[str, str] = {}
         """For each invariant that was UNKNOWN in some world, the first explanation."""
+        self.calm_visits: dict[tuple[Any, ...], int] = {}
+        """How often the calm world passes each name. Each time is a point of its own."""
+        self._struck_visits: dict[tuple[Any, ...], set[int]] = {}
         self._sightings = sightings
         self._points: dict[tuple[Any, ...], tuple[Shape, frozenset[str]]] = {}
         self._struck: dict[tuple[Any, ...], set[str]] = {}
@@ -48,7 +51,8 @@ class Evidence:
                     self._points.setdefault(name, (shape, kinds))
                 case ("brief",):
                     self.has_brief_points = True
-                case "struck", name, kind:
+                case "struck", name, kind, nth:
+                    self._struck_visits.setdefault(name, set()).add(nth)
                     self._struck.setdefault(name, set()).add(kind)
                 case "judged", invariant:
                     self._judged.add(invariant)
@@ -101,12 +105,16 @@ class Evidence:
 
     def coverage(self, asked: Collection[str]) -> tuple[Coverage, ...]:
         by_shape: dict[Shape, list[tuple[frozenset[str], set[str]]]] = {}
+        passed, faulted = Counter[Shape](), Counter[Shape]()
         for name, (shape, kinds) in self._points.items():
+            visits = self._struck_visits.get(name, set())
+            passed[shape] += len(visits.union(range(self.calm_visits.get(name, 0)))) or 1
+            faulted[shape] += len(visits)
             by_shape.setdefault(shape, []).append((kinds, self._struck.get(name, set())))
         rows = []
         for shape, points in by_shape.items():
             fitting = [kind for kind in asked if any(kind in kinds for kinds, _ in points)]
             struck = tuple(kind for kind in fitting if any(kind in struck for _, struck in points))
             missed = tuple(kind for kind in fitting if kind not in struck)
-            rows.append(Coverage(str(shape), len(points), sum(bool(kinds) for _, kinds in points), struck, missed))
+            rows.append(Coverage(str(shape), passed[shape], faulted[shape], struck, missed))
         return tuple(rows)
