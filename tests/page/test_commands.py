@@ -69,6 +69,11 @@ def test_each_command_writes_both_worlds_and_how_to_repeat_them(words):
         assert expected in prose("new/page.html")
 
 
+def test_the_pages_command_holds_no_absolute_path():
+    main(["report", str(Path(TARGET).absolute()), DRAWS])
+    assert f"elsewhen replay {TARGET} '[{{" in prose("orders.html")
+
+
 def test_the_page_is_named_after_its_subject(capfd):
     assert main(["report", "shop.py:safe_orders", *QUICK]) == 0
     assert capfd.readouterr().out == "PASS: wrote safe_orders.html\n"
