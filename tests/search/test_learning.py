@@ -26,7 +26,7 @@ from elsewhen.search.shrinking.shrinker import Shrinker
 from elsewhen.world.run import trace_of
 from elsewhen.world.runner import run_world, session
 from elsewhen.world.setup import set_up
-from elsewhen_stores.faults.injector import Faults, observed
+from elsewhen_stores.faults.injector import Faults
 from tests.search.test_workers import Shuffling
 
 RAFT = {bug.name.removeprefix("raft_"): bug for bug in raft.BUGS}
@@ -262,7 +262,7 @@ def test_what_is_learnt_is_the_same_on_any_workers_and_with_any_cache():
 def test_watching_a_world_changes_nothing_in_it():
     bug = RAFT["commits_earlier_term"]
     situations, faults, outer = Situations(), Faults(bug.draws), sys.gettrace()
-    observed(faults, situations.observe)
+    situations.watch(faults)
     with session(), Branches(faults.trail.visits) as branches:
         run = run_world(set_up(bug.buggy), faults)
     assert run.digest == ew.replay(bug.buggy, bug.draws).digest

@@ -43,11 +43,11 @@ Step: TypeAlias = tuple[str, Shape]
 def shape_of(point: Point) -> Shape:
     process, op, target, event, _, operation, _, row = point
     detail = row[5] if row is not None else event if operation.event_is_shape else None
-    return _shape(process, op, target, detail, operation.target_is_shape)
+    return shape_named(process, op, target, detail, operation.target_is_shape)
 
 
 @functools.lru_cache(maxsize=32768)
-def _shape(process: str | None, op: str, target: str | None, detail: str | None, target_is_shape: bool) -> Shape:
+def shape_named(process: str | None, op: str, target: str | None, detail: str | None, target_is_shape: bool) -> Shape:
     if target and not target_is_shape:
         target = _AFTER_STEM.sub(r"\1#", target)
     return Shape(_unnumbered(process), op, _unnumbered(target), _unnumbered(detail))

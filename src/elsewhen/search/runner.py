@@ -31,7 +31,7 @@ from elsewhen.world.run import Run, keep, trace_of
 from elsewhen.world.set_orders import REVERSED, reordered
 from elsewhen.world.setup import Setup
 from elsewhen_invariants import Outcome
-from elsewhen_stores.faults.injector import Faults, observed
+from elsewhen_stores.faults.injector import Faults
 from elsewhen_stores.faults.points import name_of
 from elsewhen_stores.faults.rates import Odds, RateChooser
 
@@ -83,7 +83,7 @@ class PlanRunner:
 
     def watch_calm(self) -> Calm:
         situations, faults = Situations(), Faults()
-        observed(faults, situations.observe)
+        situations.watch(faults)
         trace, branches = self._traced(faults)
         reached = rare_among(features_of(trace, situations) | branches.taken, trace, situations, Tally())
         return Calm(trace.points, reached, branches.instructions)
@@ -99,7 +99,7 @@ class PlanRunner:
         else:
             faults = Faults(plan.listed, plan.rest.chooser(self._baseline, plan.listed, situations), plan.rest.most)
         if plan.watch:
-            observed(faults, situations.observe)
+            situations.watch(faults)
         return faults
 
     def summarise(self, run: Run, plan: Plan) -> Result:

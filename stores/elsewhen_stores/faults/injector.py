@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol, Self
 
 from elsewhen_spi import InputError
@@ -76,7 +76,6 @@ class Faults:
         self._waiting = len(self._armed)
         self._chooser = chooser
         self._most = most
-        self._observer: Callable[[Point], None] | None = None
         self.calm = not self._armed and chooser is None
         self._look_ahead()
 
@@ -109,8 +108,6 @@ class Faults:
     def strike(self) -> Sequence[FaultDraw]:
         """Return what strikes at the trail's latest visit, a pause first. One name must always bring the same kinds."""
         point = self.trail.latest()
-        if self._observer is not None:
-            self._observer(point)
         if self._waiting or self._chooser is None:
             struck = self._listed_at(point)
             if not struck:
@@ -136,14 +133,14 @@ class Faults:
             self._chooses_after = len(self.trail.visits) + self._chooser.gap()
         else:
             self._chooses_after = _NEVER
-        if self._observer is None:
-            self.quiet_visits = self._chooses_after
+        self.quiet_visits = self._chooses_after
 
     def _listed_at(self, point: Point) -> Sequence[FaultDraw]:
-        candidates = self._anywhere.copy()
-        for name in {point.target, point.event}:
-            if name in self.watched:
-                candidates += self.watched[name]
+        target, event, candidates = point.target, point.event, self._anywhere
+        if target in self.watched:
+            candidates = candidates + self.watched[target]
+        if event in self.watched and event != target:
+            candidates = candidates + self.watched[event]
         due = [armed for armed in candidates if armed.is_due(point)]
         if len(due) > 1:
             due = _winners(sorted(due, key=lambda armed: armed.order))
@@ -151,12 +148,6 @@ class Faults:
             self._waiting -= not armed.fired
             armed.fired = True
         return [point.draw(armed.draw.kind, armed.draw.params) for armed in due]
-
-
-def observed(faults: Faults, observer: Callable[[Point], None]) -> Faults:
-    """Have each point shown to an observer, before anything strikes there."""
-    faults._observer, faults.quiet_visits = observer, 0
-    return faults
 
 
 def _winners(due: list[_Armed]) -> list[_Armed]:

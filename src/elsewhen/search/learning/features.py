@@ -28,7 +28,7 @@ class Worth(enum.IntEnum):
 
 
 def feature(worth: Worth, what: tuple[int, ...], turn: int = 0) -> Feature:
-    return hash(what) >> 8 << 8 | turn * _TURN | worth
+    return what.__hash__() >> 8 << 8 | turn * _TURN | worth  # in a world, `hash` itself is watched
 
 
 def worth_of(feature: Feature) -> int:

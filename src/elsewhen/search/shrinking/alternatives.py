@@ -18,7 +18,7 @@ from elsewhen.world.core.trace import Firing, Trace
 from elsewhen.world.run import Run, trace_of
 from elsewhen.world.setup import Setup
 from elsewhen_stores.faults.draws import MAX_DURATION_NS, Draws
-from elsewhen_stores.faults.injector import Chooser, Faults, observed
+from elsewhen_stores.faults.injector import Chooser, Faults
 from elsewhen_stores.faults.kinds import KINDS, Action, with_action
 from elsewhen_stores.faults.points import Point
 
@@ -43,7 +43,7 @@ class Trials:
     def run(self, draws: Draws, chooser: Chooser | None = None, situations: Situations | None = None) -> Run:
         faults = Faults(draws, chooser)
         if situations is not None:
-            observed(faults, situations.observe)
+            situations.watch(faults)
         with running(self._setup, faults) as run:
             self.runs += 1 + len(trace_of(run).timers) // _TIMERS_IN_A_RUN
             self._broke[list_key(draws if chooser is None else run.draws)] = tuple(failures_of(run))

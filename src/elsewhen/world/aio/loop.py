@@ -145,7 +145,7 @@ class WorldLoop(IoLoop):
         if runner.is_thread and runner.life is not None:  # its loop and the main thread must not hold each other up
             home = self.home_of(runner.life)
             home.thread, home.owner = runner, Owner()
-            runner.life.owners.add(home.owner)
+            runner.life.owners.append(home.owner)
         self._runners = [*(each for each in self._runners if each.life is None or each.life.alive), runner]
         for home in self._homes.values():
             home.start()

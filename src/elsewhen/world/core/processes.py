@@ -58,7 +58,7 @@ class Incarnation(Owner):
         """How many lives have had this name before."""
         self.unfrozen_owner = Owner()
         """Owns the jobs that run even while the main thread is frozen: the end of the freeze, and other threads."""
-        self.owners = {self, self.unfrozen_owner}
+        self.owners: list[Owner] = [self, self.unfrozen_owner]
         """All that die with it."""
         self.keepalives = 1
         """Reasons to live on: the main function, each subscription, a delivery in hand, async work."""
