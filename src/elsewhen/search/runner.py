@@ -62,7 +62,7 @@ class PlanRunner:
     def run(self, plan: Plan) -> Result:
         situations = Situations()
         faults = self.faults_for(plan, situations)
-        branches = Branches(faults.trail.visits)
+        branches = Branches(faults.trail.visits, may_monitor=True)
         with ExitStack() as stack:
             with branches if plan.watch is Watch.BRANCHES else nullcontext():
                 run = stack.enter_context(running(self._setup, faults))
@@ -76,7 +76,7 @@ class PlanRunner:
         struck, taken = [firing.place for firing in trace.firings], branches.taken.items()
         if any(place > inherited and self._tally.is_rare(each, bisect_left(struck, place)) for each, place in taken):
             # A cache takes other branches when it is cold, and whether it was depends on the worker.
-            branches = self._traced(Faults(run.draws))[1]
+            branches = self._traced(Faults(run.draws), may_monitor=True)[1]
         features = features_of(trace, situations) | branches.taken
         own = {each: place for each, place in features.items() if place > inherited}
         return result._replace(draws=run.draws, reached=rare_among(own, trace, situations, self._tally))
@@ -88,8 +88,8 @@ class PlanRunner:
         reached = rare_among(features_of(trace, situations) | branches.taken, trace, situations, Tally())
         return Calm(trace.points, reached, branches.instructions)
 
-    def _traced(self, faults: Faults) -> tuple[Trace, Branches]:
-        with Branches(faults.trail.visits) as branches, running(self._setup, faults) as run:
+    def _traced(self, faults: Faults, *, may_monitor: bool = False) -> tuple[Trace, Branches]:
+        with Branches(faults.trail.visits, may_monitor=may_monitor) as branches, running(self._setup, faults) as run:
             return trace_of(run), branches
 
     def faults_for(self, plan: Plan, situations: Situations) -> Faults:

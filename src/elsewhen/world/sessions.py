@@ -21,6 +21,7 @@ from elsewhen.world.uncontrolled import clients
 _PATCHES = {
     "sys": "elsewhen.world.cleanup:patches elsewhen.world.debugging.stops:hook_patches",
     "bdb": "elsewhen.world.debugging.stops:bdb_patches",
+    "gc": "elsewhen.world.garbage:patches",
     "builtins": "elsewhen.world.ambient.sets.order:patches",
     "time": "elsewhen.world.ambient.clocks:patches",
     "random": "elsewhen.world.ambient.randomness:patches",

@@ -9,58 +9,82 @@ import linecache
 import os
 import sys
 import zlib
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from itertools import pairwise
 from types import CodeType, FrameType
 from typing import Any, Self
 
 from elsewhen.search.learning.features import MOST_TURNS, OF_A_BRANCH, Feature, Worth, feature
+from elsewhen.search.learning.monitoring import Follower, monitor
 from elsewhen.world.compat.set_stars import is_watched, set_trace
 from elsewhen.world.core.sites import callers, is_stdlib, is_users
 
 _MOST_INSTRUCTIONS = 300_000
 """Tracing is slow, so it ends here in a world that computes a great deal."""
 _JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
+_passed_over: set[str] = set()
 
 
 class Branches:
     """Traces the user's code while it is entered. A line is too coarse: `a and b` can fail in two ways."""
 
-    def __init__(self, visits: Sized) -> None:
+    def __init__(self, visits: Sized, *, may_monitor: bool = False) -> None:
         self.taken: dict[Feature, int] = {}
         """Each turn of each branch, and how many points had been passed by then."""
         self.instructions = 0
+        """How often a trace function was called for the user's code."""
+        self._left = _MOST_INSTRUCTIONS
         self._visits = visits
+        self._may_monitor = may_monitor
+        """That is quicker than a trace function, but does not make way for the one of `world.preempt`."""
 
     def __enter__(self) -> Self:
-        self._outer = sys.gettrace()
-        sys._getframe().f_trace_opcodes = True  # Python 3.12 reports none unless some frame asked before `settrace`
-        set_trace(self._on_call)
+        self._stop = (self._may_monitor and monitor(_users_branches, self._follow)) or self._trace()
         return self
 
     def __exit__(self, *error: object) -> None:
-        set_trace(self._outer)
+        self._stop()
+
+    def _follow(self, code: CodeType) -> Follower:
+        branches, turns = _users_branches(code), dict[int, int]()
+
+        def follower(offset: int) -> None:
+            if self._left:
+                self._left -= 1
+                if (branch := branches.get(offset)) is not None and (turn := turns.get(branch, 0)) < MOST_TURNS:
+                    turns[branch] = turn + 1
+                    reached = feature(Worth.TURN if turn else Worth.PLACE, (branch,), turn) | OF_A_BRANCH
+                    self.taken.setdefault(reached, len(self._visits))
+
+        return follower
+
+    def _trace(self) -> Callable[[], None]:
+        outer = sys.gettrace()
+        sys._getframe().f_trace_opcodes = True  # Python 3.12 reports none unless some frame asked before `settrace`
+        set_trace(self._on_call)
+        return lambda: set_trace(outer)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        if not is_users(file := frame.f_code.co_filename):
-            if _is_debugger(file):
-                for each in callers(frame):
-                    each.f_trace_lines, each.f_trace_opcodes = True, False
+        if (file := frame.f_code.co_filename) in _passed_over:
+            return None
+        if not is_users(file):
+            if not _is_debugger(file):
+                _passed_over.add(file)
+                return None
+            for each in callers(frame):
+                each.f_trace_lines, each.f_trace_opcodes = True, False
             return None
         if frame.f_trace is not None:  # a coroutine goes on
             return frame.f_trace
-        if self.instructions >= _MOST_INSTRUCTIONS or not (branches := _branches_of(frame.f_code, file)):
+        if not self._left or not _users_branches(frame.f_code):
             return None
-        turns: dict[int, int] = {}
+        follower = self._follow(frame.f_code)
 
         def on_instruction(frame: FrameType, event: str, argument: object) -> None:
-            branch = branches.get(frame.f_lasti)
-            if branch is not None and (turn := turns.get(branch, 0)) < MOST_TURNS and event == "opcode":
-                turns[branch] = turn + 1
-                reached = feature(Worth.TURN if turn else Worth.PLACE, (branch,), turn) | OF_A_BRANCH
-                self.taken.setdefault(reached, len(self._visits))
             self.instructions += 1
-            if self.instructions >= _MOST_INSTRUCTIONS:
+            if event == "opcode":
+                follower(frame.f_lasti)
+            if not self._left:
                 frame.f_trace_opcodes = False
 
         frame.f_trace = on_instruction
@@ -68,7 +92,10 @@ class Branches:
         return on_instruction
 
 
-@functools.cache
+def _users_branches(code: CodeType) -> dict[int, int]:
+    return _branches_of(code, code.co_filename) if is_users(code.co_filename) else {}
+
+
 def _is_debugger(file: str) -> bool:
     return os.path.basename(file) == "bdb.py" and is_stdlib(file)
 

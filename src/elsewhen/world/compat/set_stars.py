@@ -30,8 +30,12 @@ def is_watched(code: CodeType) -> bool:
 
 
 def set_trace(function: Any) -> None:
-    """Call `sys.settrace`. On Python 3.13 that drops the events of watched code, so ask for them again."""
     sys.settrace(function)
+    watch_stars_again()
+
+
+def watch_stars_again() -> None:
+    """On Python 3.13 a change of what is traced drops the events of watched code, so ask for them again."""
     for stars in _applied:
         stars.watch_again()
 
