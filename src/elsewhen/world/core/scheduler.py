@@ -223,7 +223,10 @@ class Scheduler:
         if self.halted:
             self._driving = False
         self._parked[getcurrent()] = None  # last, so that Ctrl-C cannot leave a running greenlet listed
-        self._hub.switch()
+        if self._driving and (idle := _workers.idle):
+            idle.pop().switch(self._loop)  # as the hub would
+        else:
+            self._hub.switch()
 
     def resume(self, parked: greenlet) -> None:
         if parked is self._hub:
