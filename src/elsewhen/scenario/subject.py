@@ -45,6 +45,8 @@ class Scenario:
     """A subject that plays a scenario file: one process for each role, fed from the stream `truth`."""
 
     default_faults = ("delay", "drop", "duplicate")
+    _is_all_ours = True
+    """None of the user's code runs in its worlds, so there is nothing to patch and nothing that could escape."""
 
     def __init__(self, spec: Spec, invariants: tuple[Invariant, ...]) -> None:
         self.spec = spec

@@ -57,7 +57,7 @@ def replay_announcing(
     """Do what `replay` does. With `announce`, which tells of each fault in the caller's own way, debug it."""
     listed, seed = with_seed(draws, seed)
     setup = set_up(subject, seed=seed, kinds=[draw.kind for draw in listed], **keywords)
-    with session():
+    with session(patches=announce is not None or not setup.is_all_ours):
         run = replay_with(setup, listed, partial(watch, announce))
         if trace_of(run).follows_set_order and not trace_of(run).has_escaped:
             run = _in_any_order(setup, listed, run, announce)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeAlias
 
 from elsewhen.world.cleanup import clean_up
@@ -21,13 +21,14 @@ from elsewhen.world.events.deferred import Coroutines
 from elsewhen.world.events.effects import Effects
 from elsewhen.world.events.operations import UNJUDGED, History
 from elsewhen.world.events.subscriptions import Subscriptions
+from elsewhen.world.garbage import collect_garbage
 from elsewhen.world.interrupts import interrupts_kept, raise_pending_interrupt
 from elsewhen.world.run import Run, doubt, trace_of
 from elsewhen.world.seam import Seam
 from elsewhen.world.sessions import patched
 from elsewhen.world.setup import Setup
 from elsewhen.world.threads.starting import Threads
-from elsewhen.world.uncontrolled.inspection import Inspector
+from elsewhen.world.uncontrolled.inspection import Inspector, keep_for_the_story
 from elsewhen.world.watchdog import move_into, watched
 from elsewhen.world.world import World, kernel_of
 from elsewhen_invariants import Outcome, Verdict, judge
@@ -43,9 +44,9 @@ Watch: TypeAlias = Callable[[Kernel], None]
 
 
 @contextmanager
-def session() -> Iterator[None]:
+def session(*, patches: bool = True) -> Iterator[None]:
     """Hold whatever is too dear to set up for each world. Sessions nest."""
-    with interrupts_kept(), watched(), patched():
+    with interrupts_kept(), watched(), patched() if patches else nullcontext():
         yield
 
 
@@ -90,8 +91,11 @@ def _run_apart(setup: Setup, faults: Faults, journal: Journal, looking: Looking,
     settings = Settings(
         setup.seed, setup.max_steps, setup.clock_points, setup.set_order, _start_aio, describe_deadlock, setup.kept
     )
+    collect_garbage()
     kernel = Kernel(journal, faults, settings)
-    if looking is not Looking.IN_PASSING:
+    if looking is not Looking.IN_PASSING and setup.is_all_ours:
+        keep_for_the_story(kernel)
+    elif looking is not Looking.IN_PASSING:
         kernel.state[Inspector].begin(setup.subject, memory=looking is Looking.AT_MEMORY_TOO)
     if watch is not None:
         watch(kernel)

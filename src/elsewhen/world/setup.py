@@ -13,6 +13,7 @@ from elsewhen.world.core.sightings import Sightings
 from elsewhen.world.world import World
 from elsewhen_invariants import Invariant
 from elsewhen_spi import EventStore, InputError
+from elsewhen_stores import MemoryStore
 from elsewhen_stores.backends import store_factory
 
 Subject: TypeAlias = Callable[[World], object]
@@ -45,6 +46,12 @@ class Setup:
     sightings: Sightings = attrs.field(factory=Sightings, eq=False)
     """What its worlds have not controlled, so far."""
     kept: dict[object, Any] = attrs.field(factory=Kept, eq=False)
+
+    @property
+    def is_all_ours(self) -> bool:
+        """Whether only elsewhen's own code runs in its worlds. A subclass does not inherit that."""
+        has_observers = any(hasattr(invariant, "observe") for invariant in self.invariants)
+        return "_is_all_ours" in vars(type(self.subject)) and self.new_store is MemoryStore and not has_observers
 
 
 def set_up(

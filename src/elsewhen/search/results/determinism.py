@@ -12,7 +12,6 @@ from elsewhen.search.plans import Plan, Result
 from elsewhen.search.results.reports import NOT_DETERMINISTIC
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.sites import Site, raising_site
-from elsewhen.world.garbage import collect_garbage
 from elsewhen.world.run import Run, discard, keep, trace_of
 from elsewhen.world.runner import Looking, new_journal, run_world
 from elsewhen.world.setup import Setup
@@ -45,7 +44,6 @@ class RecordedRun(NamedTuple):
 @contextmanager
 def running(setup: Setup, faults: Faults) -> Iterator[Run]:
     """Run a world, and yield it with its store open. A backend's outage is raised, since it is no verdict."""
-    collect_garbage()
     run = run_world(setup, faults)
     try:
         if isinstance(run.error, BackendDown):

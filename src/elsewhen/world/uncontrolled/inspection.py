@@ -24,6 +24,11 @@ _MEMORY_EFFORT = 3_000_000
 """References to compare, about a tenth of a second's worth. Past that, looks at memory get ever rarer."""
 
 
+def keep_for_the_story(kernel: Kernel) -> None:
+    kernel.trace.turns = []
+    kernel.state[Keeper]  # which begins to keep the world's details
+
+
 class Inspector:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
@@ -41,8 +46,7 @@ class Inspector:
     def begin(self, subject: object, *, memory: bool) -> None:
         self._subject, self._watches_memory = subject, memory
         self._kernel.strands.on_switch.append(self._pass_turn)
-        self.trace.turns = []
-        self._kernel.state[Keeper]  # which begins to keep the world's details
+        keep_for_the_story(self._kernel)
         self._kernel.points.on_visit = self._look_at_methods if memory else None
         self._kernel.resources.callback(self._close)
 
