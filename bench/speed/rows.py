@@ -1,12 +1,13 @@
 """Every row, by the name that selects it."""
 
-from bench.speed import echo, growth, races, scenario, service, shop, startup, stores, worker
+from bench.speed import echo, growth, races, release, scenario, service, shop, startup, stores, worker
 from bench.speed.measuring import RowMaker
 
 ROWS: dict[str, RowMaker] = {
     "worker": worker.worker,
     "crowded": worker.crowded_worker,
     "shrink": worker.shrunk_failure,
+    "default-search": release.default_search,
     "port-alert": scenario.port_alert,
     "memory-appends": stores.memory_appends,
     "sqlite-batches": stores.sqlite_batches,

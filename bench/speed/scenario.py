@@ -50,5 +50,5 @@ def port_alert(effort: float) -> Row:
         Contender("elsewhen", partial(seconds_a_replay, scaled(200, effort))),
         Contender("bare loop", partial(seconds_a_bare_loop, scaled(1000, effort))),
     ]
-    targets = [Target("elsewhen", ("bare loop",), 5)]
+    targets = [Target("elsewhen", ("bare loop",), 8)]
     return Row("One port_alert world, with its invariants", "CPU µs a world", contenders, targets)

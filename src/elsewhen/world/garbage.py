@@ -24,7 +24,12 @@ def _wait_longer() -> Undo:
     usual = gc.get_threshold()[0]
     if 0 < usual < _OBJECTS:
         gc.set_threshold(_OBJECTS)
-    return lambda: 0 < usual < gc.get_threshold()[0] == _OBJECTS and gc.set_threshold(usual)
+
+    def undo() -> None:
+        if gc.get_threshold()[0] == _OBJECTS:
+            gc.set_threshold(usual)
+
+    return undo
 
 
 def collect_garbage() -> None:
