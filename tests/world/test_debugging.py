@@ -2,6 +2,7 @@
 
 import asyncio
 import bdb
+import functools
 import io
 import pdb
 import signal
@@ -14,6 +15,7 @@ import pytest
 import elsewhen as ew
 from tests.subjects import CRASH, buggy
 
+AS_PDB_DOES = {"backend": "monitoring"} if sys.version_info >= (3, 14) else {}
 AT_SEND = ew.FaultDraw("reject", target="send")
 
 
@@ -25,7 +27,7 @@ def typed(monkeypatch):
         keys, screen = reader("".join(f"{line}\n" for line in lines)), io.StringIO()
 
         def hook():
-            pdb.Pdb(stdin=keys, stdout=screen, nosigint=True, readrc=False).set_trace(sys._getframe(1))
+            pdb.Pdb(stdin=keys, stdout=screen, nosigint=True, readrc=False, **AS_PDB_DOES).set_trace(sys._getframe(1))
 
         monkeypatch.setattr(sys, "breakpointhook", hook)
         return screen.getvalue
@@ -106,6 +108,24 @@ def test_pythonbreakpoint_is_honoured(monkeypatch, capsys, value, printed):
     monkeypatch.setenv("PYTHONBREAKPOINT", value)
     debugged(buggy, CRASH)
     assert capsys.readouterr().out == "\n" * printed
+
+
+def test_a_debugger_that_starts_its_own_tracing_stops_there_too(monkeypatch):
+    class Own(bdb.Bdb):
+        def user_line(self, frame):
+            shown.append(frame.f_locals["order"])
+            self.set_continue()
+
+    def hook():
+        (debugger := Own()).reset()
+        debugger.botframe = sys._getframe(1)
+        debugger.botframe.f_trace = debugger.trace_dispatch
+        sys.settrace(debugger.trace_dispatch)
+
+    shown = []
+    monkeypatch.setattr(sys, "breakpointhook", hook)
+    debugged(buggy, CRASH)
+    assert shown == [0]
 
 
 def test_a_paused_task_shows_where_it_awaits(typed):
@@ -221,6 +241,51 @@ def test_a_breakpoint_stops_in_a_replay_where_each_step_is_in_the_world(typed):
     assert run.ok
     typed("c")
     assert ew.replay(with_a_breakpoint).digest == run.digest
+
+
+def test_pdb_set_trace_stops_in_any_world_and_outside_it():
+    def subject(world):
+        def work():
+            keys = io.StringIO("p time.time() > 1e9\nc\n")
+            pdb.Pdb(stdin=keys, stdout=screen, nosigint=True, readrc=False).set_trace()
+            world.store.read("out")
+
+        world.spawn("reader", work)
+        world.run()
+
+    screen = io.StringIO()
+    assert ew.explore(subject, ["pause"], budget=1).ok
+    assert screen.getvalue().count("(Pdb) True") == screen.getvalue().count("work()") > 1
+
+
+def test_a_hook_that_the_subject_lays_over_ours_is_called_once(stops):
+    def subject(world):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "breakpointhook", functools.partial(sys.breakpointhook))
+            buggy(world)
+
+    debugged(subject, CRASH)
+    assert len(stops) == 1
+
+
+def test_draws_that_fail_only_in_another_order_of_a_set_stop_in_that_world_too(stops):
+    def subject(world, first):
+        send = world.effect("send", str)
+
+        def work():
+            order = list({"a", "b"})
+            try:
+                send()
+            except ew.Unavailable:
+                assert order[0] != first
+
+        world.spawn("mailer", work)
+        world.run()
+
+    for first in "ab":
+        assert debugged(functools.partial(subject, first=first), AT_SEND).outcome == "FAIL"
+        assert stops[-1]["order"][0] == first
+    assert len(stops) == 3
 
 
 def test_a_search_passes_over_a_breakpoint_and_says_so(stops):

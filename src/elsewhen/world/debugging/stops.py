@@ -6,8 +6,10 @@ import functools
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
+
+import attrs
 
 from elsewhen.world.compat.outer_loop import outer_loop_aside
 from elsewhen.world.compat.patching import Patch, wrapped
@@ -59,16 +61,20 @@ class Debuggers:
             set_trace(self._tracer)
 
 
-class _Stop(NamedTuple):
+@attrs.define
+class _Stop:
     kernel: Kernel | None
     frame: FrameType | None
+    stand_in: CodeType | None = None
+    debugger: Any = None
+    """Set once it has been given its first prompt."""
+    is_due: bool = False
+    """Whether it is to get that at its next event."""
 
 
 class _Now(RealLocal):
     stop: _Stop | None = None
     """Set while a debugger is being started."""
-    unshown: FrameType | None = None
-    """The frame in which it is to give its first prompt."""
 
 
 _now = _Now()
@@ -81,7 +87,7 @@ def stop_at(kernel: Kernel | None, place: Place, *args: Any, **kwargs: Any) -> A
     # A hook looks at its caller, so that is a frame with the place's line and variables.
     source = "\n" * (place.site.line - 1) + "__breakpoint__()"
     code = compile(source, place.site.file, "eval", dont_inherit=True).replace(co_name=place.name)
-    with _stopping(kernel, place.frame):
+    with _stopping(_Stop(kernel, place.frame, code)):
         return eval(code, place.globals, {**place.locals, "__breakpoint__": call})
 
 
@@ -111,36 +117,30 @@ class _Hook:
 
 
 def _starting(real: Callable[[Any, FrameType], None]) -> Callable[..., None]:
+    """A debugger waits for its frame's next line, which a crash would never reach. So it is made to prompt at once."""
+
     def start(debugger: Any, frame: FrameType | None = None) -> None:
         frame = frame or sys._getframe(1)
-        if _now.stop is not None:
-            _prompt(real, debugger, _now.stop, frame)
+        if (stop := _now.stop) is not None:
+            stop.frame = stop.frame or frame
+            _use_settrace(debugger)
+            real(debugger, stop.frame)
+            stop.is_due = True
+            _cause_an_event()
         elif (kernel := here.kernel or here.served) is not None:  # as by `pdb.set_trace()`
-            with _stopping(kernel, frame) as stop:
-                _prompt(real, debugger, stop, frame)
+            with _stopping(_Stop(kernel, frame)):
+                start(debugger, frame)
         else:
             real(debugger, frame)
 
     return start
 
 
-def _prompt(start: Callable[[Any, FrameType], None], debugger: Any, stop: _Stop, caller: FrameType) -> None:
-    """A debugger waits for its frame's next line, which a crash would never reach. So it is made to prompt at once."""
-    kernel, frame = stop.kernel, stop.frame or caller
-    with ExitStack() as stack:
-        if kernel is not None and Preemption in kernel.state:
-            print(_NO_STEPPING, file=getattr(debugger, "stdout", None) or sys.stderr)
-            stack.enter_context(_tracing_restored(debugger, frame))
-        elif kernel is not None:
-            kernel.state[Debuggers].started.append(debugger)
-        start(debugger, frame)
-        _now.unshown = frame
-        try:
-            _cause_an_event()
-        finally:
-            _now.unshown = None
-        if stop.frame is None and debugger.stopframe is frame and debugger.stoplineno != -1:
-            debugger.set_step()  # a frame that stands in for another has no next line
+def _use_settrace(debugger: Any) -> None:
+    """From Python 3.14 on, pdb uses `sys.monitoring` and heeds one `current_thread()`. A world has many."""
+    if getattr(debugger, "backend", None) == "monitoring":
+        debugger.stop_trace()
+        debugger.backend, debugger.monitoring_tracer = "settrace", None
 
 
 def _cause_an_event() -> None:
@@ -148,14 +148,27 @@ def _cause_an_event() -> None:
 
 
 def _dispatching(real: Callable[[Any, FrameType, str, Any], Any]) -> Callable[..., Any]:
+    def prompt(debugger: Any, stop: _Stop, frame: FrameType) -> None:
+        stop.debugger, stop.is_due, _now.stop = debugger, False, None
+        if stop.kernel is not None and Preemption in stop.kernel.state:
+            print(_NO_STEPPING, file=getattr(debugger, "stdout", None) or sys.stderr)
+        elif stop.kernel is not None:
+            stop.kernel.state[Debuggers].started.append(debugger)
+        try:
+            real(debugger, frame, "line", None)
+        finally:
+            _now.stop = stop
+        if frame.f_code is stop.stand_in and debugger.stopframe is frame and debugger.stoplineno != -1:
+            debugger.set_step()  # a frame that stands in for another has no next line
+
     def dispatch(debugger: Any, frame: FrameType, event: str, argument: object) -> Any:
         if (stop := _now.stop) is not None:
-            if (unshown := _now.unshown) is not None:
-                _now.stop = _now.unshown = None
-                try:
-                    real(debugger, unshown, "line", None)
-                finally:
-                    _now.stop = stop
+            if stop.debugger is None and frame.f_code is stop.stand_in and event == "return":
+                # One with a `set_trace` of its own, as pudb has, is first heard of as its caller returns.
+                debugger.set_step()
+                stop.is_due = True
+            if stop.is_due:
+                prompt(debugger, stop, stop.frame or frame)
             return None
         if _is_machinery(frame) and not debugger.break_anywhere(frame):
             return None
@@ -174,14 +187,15 @@ def _is_machinery(frame: FrameType) -> bool:
 
 
 @contextmanager
-def _stopping(kernel: Kernel | None, frame: FrameType | None) -> Iterator[_Stop]:
-    outer = _now.stop
-    _now.stop = stop = _Stop(kernel, frame)
+def _stopping(stop: _Stop) -> Iterator[None]:
+    outer, _now.stop = _now.stop, stop
     try:
         with ExitStack() as stack:
-            if kernel is not None:
-                stack.enter_context(outside(kernel))
-            yield stop
+            if stop.kernel is not None:
+                stack.enter_context(outside(stop.kernel))
+                if Preemption in stop.kernel.state:
+                    stack.enter_context(_tracing_restored(stop))
+            yield
     finally:
         _now.stop = outer
 
@@ -220,13 +234,14 @@ def _as_ending(error: BaseException) -> BaseException:
 
 
 @contextmanager
-def _tracing_restored(debugger: Any, frame: FrameType) -> Iterator[None]:
+def _tracing_restored(stop: _Stop) -> Iterator[None]:
     """A thread has one tracer, and `world.preempt` needs it for its points."""
-    tracer, tracers = sys.gettrace(), {each: each.f_trace for each in (*callers(sys._getframe()), *callers(frame))}
+    tracer, tracers = sys.gettrace(), {each: each.f_trace for each in (*callers(sys._getframe()), *callers(stop.frame))}
     try:
         yield
     finally:
-        _detach(debugger)
+        if stop.debugger is not None:
+            _detach(stop.debugger)
         for each, its_tracer in tracers.items():
             each.f_trace = its_tracer
         set_trace(tracer)
