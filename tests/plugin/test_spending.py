@@ -13,9 +13,9 @@ def test_workers_get_closures_fixtures_and_test_cases(suite):
             open(f"{name}.{os.getpid()}", "a").close()
 
         @pytest.fixture
-        def charging():
-            orders = 2
-            yield lambda world: charge_orders(world, orders=orders)
+        def charging(monkeypatch):
+            monkeypatch.setenv("ORDERS", "2")
+            yield lambda world: charge_orders(world, orders=int(os.environ["ORDERS"]))
 
         @ew.test(budget=16, faults=["crash_after"], max_failures=1)
         def test_it(world, charging):
@@ -31,7 +31,7 @@ def test_workers_get_closures_fixtures_and_test_cases(suite):
                 noted("ran-case")
                 with self.subTest():
                     self.assertEqual(charge_orders(world, idempotent=True), self.orders)
-    """).run("--elsewhen-workers=2", "--import-mode=importlib", apart=True)
+    """).run("--elsewhen-workers=2", "--import-mode=importlib")
     result.assert_outcomes(passed=1, failed=1)
     assert "one process" not in result.stdout.str()
     assert min(len(list(suite.path.glob(f"ran-{name}.*"))) for name in ("fixture", "case")) > 1
@@ -65,6 +65,7 @@ def test_a_test_that_workers_cannot_run_is_searched_here_and_says_why(suite):
 
         @pytest.fixture
         def patching(monkeypatch):
+            monkeypatch.setattr("tests.subjects.SECOND", 1)
             return 1
 
         @pytest.mark.usefixtures("settings")
@@ -81,6 +82,20 @@ def test_a_test_that_workers_cannot_run_is_searched_here_and_says_why(suite):
     result.assert_outcomes(passed=5)
     causes = ["argument lock cannot be sent", "monkeypatch", "fixture settings", "a mock.patch", "a decorator above"]
     result.stdout.fnmatch_lines([f"* PASS: 2 worlds*searched in one process, since *{cause}*" for cause in causes])
+
+
+def test_a_setting_that_a_worker_would_not_import_keeps_the_search_here(suite):
+    (suite.path / "shop.py").write_text("class Settings:\n    keyed = True\n\nsettings = Settings()\n")
+    suite.pytester.makeconftest("import shop\nshop.settings.keyed = False")
+    result = suite.write("""
+        import shop
+
+        @ew.test(budget=16, faults=["crash_after"], max_failures=1)
+        def test_it(world):
+            assert charge_orders(world, idempotent=shop.settings.keyed) == [0, 1, 2]
+    """).run("--elsewhen-workers=2")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["FAIL: *in one process, since shop.settings has another value in a worker*"])
 
 
 def test_a_test_that_asks_for_workers_itself_is_told_which_fixture_is_in_the_way(suite):

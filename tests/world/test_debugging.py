@@ -243,6 +243,7 @@ def test_a_breakpoint_stops_in_a_replay_where_each_step_is_in_the_world(typed):
     assert ew.replay(with_a_breakpoint).digest == run.digest
 
 
+@pytest.mark.usefixtures("typed")
 def test_pdb_set_trace_stops_in_any_world_and_outside_it():
     def subject(world):
         def work():

@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from elsewhen.marks import Marks, Pin
+from elsewhen.pytest_plugin.module_states import Differs, SameModules
 from elsewhen.pytest_plugin.subtests import as_subtest, is_test_case
 from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
 from elsewhen.pytest_plugin.workers import unsendable, without_runner
@@ -195,17 +196,19 @@ class Trial:
         if keywords.get("workers", 1) == 1 and keywords.get("executor") is None:
             return prepare(self._subject, **keywords).run(hooks)
         args = tuple(map(without_runner, self._args))
-        search = prepare(self._harness.around(self._marks.subject(args, self._fixtures)), **keywords)
+        subject = self._harness.around(self._marks.subject(args, self._fixtures))
+        search = prepare(subject, **keywords)
         obstacle = unsendable(args, self._fixtures)
         if "workers" not in self._harness.keywords or keywords.get("executor") is not None:
             if obstacle is not None:
                 raise InputError(f"{obstacle}; make that inside the test, or use one worker")
             return search.run(hooks)
         if (obstacle := obstacle or self._harness.keeps_from_workers()) is None:
+            vars(subject)["same_modules"] = SameModules((self._marks.function, args, self._fixtures))
             try:
                 report = search.run(hooks)
             except InputError as error:  # if the workers are not its cause, it comes again below
-                obstacle = str(error.cause).partition(";")[0]
+                obstacle = str(error.cause).partition(";")[0].rpartition(f"{Differs.__name__}: ")[2]
             else:
                 if not any(cause.startswith(NOT_DETERMINISTIC) for cause in report.causes):
                     return report

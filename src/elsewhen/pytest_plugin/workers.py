@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import gc
 import inspect
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -47,7 +48,7 @@ def left_behind(item: pytest.Function, wrapper: object) -> str | None:
         return "workers would be started for each of its examples"
     if item.function is not wrapper:
         return "a decorator above @ew.test would not apply in a worker"
-    if "monkeypatch" in item.fixturenames:
+    if "monkeypatch" in item.funcargs and _has_patched(item.funcargs["monkeypatch"]):
         return "what monkeypatch has changed would not be changed in a worker"
     if _has_live_mock():
         return "a mock.patch is in force, and would not be in a worker"
@@ -64,6 +65,14 @@ def left_behind(item: pytest.Function, wrapper: object) -> str | None:
         if is_for_effect and code is not None and is_users(code.co_filename):
             return f"its fixture {name} is used for its effect, which would not reach a worker"
     return None
+
+
+def _has_patched(monkeypatch: Any) -> bool:
+    """Plugins ask for it in every test, and seldom use it. A worker does inherit the environment."""
+    try:
+        return bool(monkeypatch._setattr) or any(mapping is not os.environ for mapping, *_ in monkeypatch._setitem)
+    except AttributeError:
+        return True
 
 
 def _has_live_mock() -> bool:

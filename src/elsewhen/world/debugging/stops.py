@@ -55,9 +55,9 @@ class Debuggers:
 
     def detach(self) -> None:
         """Or they would go on to stop in the worlds that are run to explain this one."""
+        for debugger in self.started:
+            _detach(debugger)
         if self.started:
-            while self.started:
-                _detach(self.started.pop())
             set_trace(self._tracer)
 
 
@@ -192,6 +192,7 @@ def _stopping(stop: _Stop) -> Iterator[None]:
     try:
         with ExitStack() as stack:
             if stop.kernel is not None:
+                stop.kernel.state[Debuggers]  # which notes the tracer, before a debugger takes its place
                 stack.enter_context(outside(stop.kernel))
                 if Preemption in stop.kernel.state:
                     stack.enter_context(_tracing_restored(stop))
