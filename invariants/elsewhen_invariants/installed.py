@@ -97,7 +97,7 @@ def raised(error: BaseException) -> str:
 def _entry_points(**selection: str) -> EntryPoints:
     from importlib.metadata import entry_points  # slow to import, and seldom needed
 
-    return entry_points(**selection)
+    return entry_points().select(**selection)
 
 
 def _not_offered(name: str) -> str:
