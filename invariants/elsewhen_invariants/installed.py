@@ -6,7 +6,7 @@ import inspect
 import os
 import traceback
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from elsewhen_files.hints import nearest, shown, unknown
 from elsewhen_files.nodes import Node
@@ -97,7 +97,7 @@ def raised(error: BaseException) -> str:
 def _entry_points(**selection: str) -> EntryPoints:
     from importlib.metadata import entry_points  # slow to import, and seldom needed
 
-    return entry_points().select(**selection)
+    return cast("EntryPoints", entry_points(**selection))  # Python 3.11 types a call with no keywords otherwise
 
 
 def _not_offered(name: str) -> str:
