@@ -1,7 +1,8 @@
-"""One small file of each format, as release 0.1.0 wrote it. They never change, and must always open."""
+"""One small file of each format, as each release wrote it. They never change, and must always open."""
 
 import contextlib
 import json
+import os
 import shutil
 import sqlite3
 from pathlib import Path
@@ -18,9 +19,22 @@ from tests.subjects import charging
 CRASH = ew.FaultDraw("crash_after", process="worker", op="call", target="charge", event="0")
 
 
-@pytest.fixture
-def saved(tmp_path):
-    return shutil.copytree(Path(__file__).with_name("formats") / "0.1.0", tmp_path / "saved")
+FORMATS = Path(__file__).with_name("formats")
+
+
+@pytest.fixture(params=sorted(folder.name for folder in FORMATS.iterdir()))
+def saved(request, tmp_path):
+    return shutil.copytree(FORMATS / request.param, tmp_path / "saved")
+
+
+def test_this_release_has_a_sample_of_every_format():
+    assert set(os.listdir(FORMATS / ew.__version__)) >= set(os.listdir(FORMATS / "0.1.0"))
+
+
+def test_a_genome_of_format_2_keeps_its_id_and_cause():
+    path = FORMATS / "0.2.0" / "genome-2.json"
+    written, genome = json.loads(path.read_text()), ew.load_genome(path)
+    assert (written["version"], genome.id, genome.cause) == (2, written["id"], "stuck_lock")
 
 
 def test_a_store_opens_whole_and_takes_more(saved):
