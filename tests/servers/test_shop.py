@@ -9,6 +9,7 @@ import pytest
 
 from elsewhen.adapters.servers.binaries import NotInstalled, postgres_folder, redis_server
 from tests.conftest import ROOT
+from tests.manual import blocks, missing_lines
 
 EXAMPLES = ROOT / "docs" / "examples"
 SEARCHES = """
@@ -21,6 +22,7 @@ on_commit, outbox = (functools.partial(test, form=form) for form in ("on_commit"
 crash = ew.FaultDraw("crash_after", process="web", op="call", target="db", event="COMMIT shop_order")
 found = ew.explore(on_commit, faults=["crash_after"], max_faults=1, max_failures=1)
 print(json.dumps({
+    "story": ew.explain(found),
     "crashed": [ew.replay(form, [crash]).outcome.name for form in (on_commit, outbox)],
     "found": [len(found.failures[0].draws), found.failures[0].invariant, found.causes],
     "mended": [ew.replay(outbox, found.failures[0].draws).outcome.name, ew.explore(outbox, budget=3).outcome.name],
@@ -35,7 +37,10 @@ def test_on_commit_loses_a_job_and_an_outbox_does_not():
         pytest.skip(str(missing))
     ran = subprocess.run([sys.executable, "-c", SEARCHES], cwd=EXAMPLES, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr[-3000:]
-    assert json.loads(ran.stdout) == {
+    results = json.loads(ran.stdout)
+    (shown,) = [block.body for block in blocks(ROOT / "README.md") if block.language == "text"]
+    assert not missing_lines(shown, story := results.pop("story")), story
+    assert results == {
         "crashed": ["FAIL", "PASS"],
         "found": [1, "assertion", []],
         "mended": ["PASS"] * 2,

@@ -1,4 +1,5 @@
 import pickle
+import tomllib
 from importlib.resources import files
 
 import pytest
@@ -8,6 +9,8 @@ from elsewhen.cli.main import main
 from elsewhen_spi import Event, InputError
 from elsewhen_stores import MemoryStore, SqliteStore, backends
 from elsewhen_stores.backends import store_factory
+from tests.manual import blocks
+from tests.stores import guide
 from tests.stores.guide import TableStore
 
 
@@ -75,3 +78,16 @@ def test_the_command_line_uses_an_installed_backend(capsys, name, code, said):
 def test_a_bad_choice_of_store_is_named(store, cause):
     with pytest.raises(InputError, match=cause):
         store_factory(store)()
+
+
+def test_the_manuals_entry_point_registers_its_backend(install, tmp_path):
+    (block,) = [block for block in blocks(guide.PAGE) if block.language == "toml"]
+    ((group, entries),) = tomllib.loads(block.body)["project"]["entry-points"].items()
+    ((name, source),) = entries.items()
+    install("my_package", {"__init__": "", "stores": guide.SOURCE})
+    (tmp_path / "my_package-1.dist-info/METADATA").write_text("Name: my_package\nVersion: 1\n")
+    (tmp_path / "my_package-1.dist-info/entry_points.txt").write_text(f"[{group}]\nmanual_{name} = {source}")
+    backends._registered.cache_clear()
+    with store_factory(f"manual_{name}")() as store:
+        assert type(store).__module__ == "my_package.stores"
+    backends._registered.cache_clear()

@@ -1,10 +1,9 @@
 """A Django project under pytest-django, with the fixture that the manual shows."""
 
-import re
-
 import pytest
 
 from tests.conftest import ROOT
+from tests.manual import blocks
 
 SETTINGS = """
 INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.auth", "library"]
@@ -100,7 +99,7 @@ def test_not_under_a_lock(world, database):
 
 @pytest.mark.parametrize("library", ["psycopg", "psycopg2"])
 def test_a_project_gets_the_right_verdicts(pytester, library):
-    (fixture,) = re.findall(r"^```py\n(.*?)^```", (ROOT / "docs/postgres.md").read_text(), re.DOTALL | re.MULTILINE)
+    (fixture,) = [block.body for block in blocks(ROOT / "docs/recipes.md") if block.file == "conftest.py"]
     hiding = "import sys; sys.modules['psycopg'] = None" if library == "psycopg2" else ""
     pytester.makeini("[pytest]\nDJANGO_SETTINGS_MODULE = settings\npythonpath = .")
     pytester.makeconftest(fixture)

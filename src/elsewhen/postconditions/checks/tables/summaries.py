@@ -1,4 +1,15 @@
-"""Telling a table's totals, averages and other footers from its readings."""
+"""Telling a table's totals, averages and other footers from its readings.
+
+A row's label is its timestamp, or else its first other cell. A row is a reading if its label continues a run of dates,
+numbers, or English days or months, or names a series seen above, whatever it adds up to. It is a summary if:
+
+- it has no label, or one that breaks such a run;
+- its label is a word for a total or an average, in one of some twenty languages;
+- it is the sum or, beyond likely chance, the mean of rows above;
+- or it stands up to five rows below a summary.
+
+A footer with none of these signs, such as `Target` straight under `North` and `South`, is read as a reading.
+"""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""A small Django project with a race. The README tests it."""
