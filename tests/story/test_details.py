@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import sys
 import threading
 import weakref
@@ -10,6 +11,7 @@ from decimal import Decimal
 import pytest
 
 import elsewhen as ew
+from elsewhen.inner_seam import SERVER_CALL, seam_of
 from elsewhen.report.story import tell
 from elsewhen.world.details import keeper
 from elsewhen.world.run import trace_of
@@ -283,3 +285,47 @@ async def request(store): await asyncio.gather(asyncio.wait_for(send(store), 5))
 
     lines = story_of(failing(work), ew.FaultDraw("crash", op="read"))
     assert lines[lines.index("The fault:") + 2].endswith('await library["request"](world.store)')
+
+
+def test_a_statement_that_ends_in_another_threads_turn_is_still_its_senders():
+    def subject(world):
+        seam = seam_of(world)
+
+        def send(statement):
+            with seam.operation(SERVER_CALL, "db", statement):
+                pass
+
+        def blocked():
+            send("UPDATE t")
+            world.sleep(5)
+
+        def holder():
+            send("COMMIT t")
+            seam.tell("db", "COMMIT t")
+            seam.tell("db", "UPDATE t")  # as a server does once a lock is free
+
+        world.spawn("app", lambda: [threading.Thread(target=each).start() for each in (blocked, holder)])
+        world.run()
+        raise AssertionError
+
+    assert {"0s app/holder#0 calls db: COMMIT t", "0s app/blocked#0 calls db: UPDATE t"} <= set(story_of(subject))
+
+
+def test_a_lost_update_between_threads_shows_each_ones_read():
+    def subject(world):
+        path, notify = ew.fresh_database(world, "CREATE TABLE t(n)"), world.effect("notify", str)
+
+        def add():
+            db = ew.sql(world, path)
+            db.execute("SELECT n FROM t").fetchall()
+            notify()
+            db.execute("UPDATE t SET n = 1")
+            db.commit()
+
+        world.spawn("app", lambda: [threading.Timer(after, add).start() for after in (0, 1)])
+        world.run()
+        raise AssertionError
+
+    lines = story_of(subject, ew.FaultDraw("pause", event="UPDATE t", params={"by_ns": 2 * SECOND}))
+    shown = re.findall(r"#(\d) calls db: (\w+)", "\n".join(lines))
+    assert list(map(" ".join, shown)) == ["0 SELECT", "1 SELECT", "1 UPDATE", "1 COMMIT", "0 UPDATE", "0 COMMIT"]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from elsewhen.report.details import is_stale, is_warning
 from elsewhen.report.highlights import Highlight
 from elsewhen.report.timeline import Moment
 from elsewhen.world.core.details import Logged
 from elsewhen.world.core.sites import is_users
+from elsewhen_invariants.reading.journal import Statement
 
 _MOST_READS, _MOST_LOGS = 3, 4
 
@@ -21,7 +22,7 @@ def with_chosen_details(chosen: Sequence[Highlight], woven: Sequence[Moment]) ->
     shown = [at for at, moment in enumerate(woven) if moment in by_moment]
     stale = (at for at, moment in enumerate(woven) if is_stale(moment))
     reads = list(dict.fromkeys(chain(islice(stale, _MOST_READS), _reads_behind(woven, shown))))[:_MOST_READS]
-    places = sorted([*shown, *reads, *_logs(woven, shown)])
+    places = sorted({*shown, *reads, *_logs(woven, [*shown, *reads])})
     return [by_moment.get(woven[at]) or Highlight(woven[at]) for at in places]
 
 
@@ -35,6 +36,13 @@ def _reads_behind(woven: Sequence[Moment], shown: Sequence[int]) -> Iterator[int
         before = next((i for i in own if woven[i].sort not in ("log", "fault")), None)
         if before is not None and woven[before].sort == "read":
             yield before
+        elif before is not None and (firing := woven[at].firing) is not None:
+            # What a server told it may lie behind other work, such as a request to a third party.
+            earlier = takewhile(lambda i: woven[i].sort != "life", chain([before], own))
+            asked = (i for i in earlier if woven[i].sort == "statement")
+            for last in islice((i for i in asked if Statement(woven[i].record).database == firing.point.target), 1):
+                if woven[last].only_reads and last not in shown:
+                    yield last
 
 
 def _logs(woven: Sequence[Moment], shown: Sequence[int]) -> list[int]:

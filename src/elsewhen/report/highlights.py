@@ -88,22 +88,26 @@ def _around(moments: Sequence[Moment], at: int) -> Iterator[int]:
         yield from _transaction(moments, earlier, -1)
     if at and moments[at - 1].sort == "exchange":
         yield at - 1
-    is_held = KINDS[fault.firing.draw.kind].action is Action.HOLD and point.operation.sort in (Sort.STORE, Sort.CALL)
     for later in _by(moments, at, 1):
-        if moments[later].sort != "receive" and not (is_held and _is_on_another_strand(moments[later], fault)):
+        if moments[later].sort != "receive" and not _gets_past(moments[later], fault):
             yield from _transaction(moments, later, 1)
             if moments[later].sort != "life":
                 return
 
 
-def _is_on_another_strand(moment: Moment, fault: Moment) -> bool:
-    return moment.sort in _ACTS and moment.strand != fault.strand and moment.sort != "exchange"
+def _gets_past(moment: Moment, fault: Moment) -> bool:
+    """Whether it is, or may be, the work of another strand than the one that a pause holds at an operation."""
+    assert fault.firing is not None
+    is_held = KINDS[fault.firing.draw.kind].action is Action.HOLD
+    is_held &= fault.firing.point.operation.sort in (Sort.STORE, Sort.CALL)
+    return is_held and moment.sort in _ACTS and moment.sort != "exchange" and moment.strand != fault.strand
 
 
 def _transaction(moments: Sequence[Moment], at: int, step: int) -> Iterator[int]:
     """A moment and, if it is a statement, the nearest ones of the same transaction."""
     yield at
-    for other in islice(_by(moments, at, step), _MOST_STATEMENTS - 1):
+    own = (other for other in _by(moments, at, step) if moments[other].strand in (None, moments[at].strand))
+    for other in islice(own, _MOST_STATEMENTS - 1):
         are_statements = moments[at].sort == moments[other].sort == "statement"
         if not are_statements or Statement(moments[min(at, other)].record).commits:
             return
@@ -141,13 +145,15 @@ def _meanwhile(moments: Sequence[Moment], at: int) -> Iterator[int]:
     end_ns, between = fault.record.time_ns + draw.by_ns, []
     for later in range(at + 1, len(moments)):
         moment = moments[later]
-        is_victim = moment.process == fault.process
+        is_victim = moment.process == fault.process and not _gets_past(moment, fault)
         is_over = is_victim and moment.record.time_ns >= end_ns and (not awaits_receipt or moment.sort == "receive")
         if is_over or moment.record.time_ns > end_ns:
             break
         if moment.process is not None and (moment.sort in _ACTS or (is_victim and moment.sort == "receive")):
             between.append(later)
-    yield from between[:3]
+    target = fault.firing.point.target
+    rivals = [i for i in between if moments[i].sort == "statement" and Statement(moments[i].record).database == target]
+    yield from (rivals or between)[:3]
 
 
 def _cause(moments: Sequence[Moment], at: int) -> Iterator[int]:

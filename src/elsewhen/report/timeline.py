@@ -50,6 +50,8 @@ class Moment:
     """Equal for the same sort of thing with other values, such as two appends of one kind to one stream."""
     strand: str | None = None
     """The task or thread, if it is known and is not the main thread."""
+    only_reads: bool = False
+    """Whether it is a statement that is known to change nothing."""
     index: int = 0
     """How many records come before its own."""
     detail: Logged | StoreRead | FileRead | None = None
@@ -89,7 +91,8 @@ def timeline_of(run: Run) -> list[Moment]:
         moment.index = index
         if moment.sort == "statement":
             told = journal.Statement(record)
-            moment.strand = authors.strand_of_statement(index, told.process, told.database, told.statement)
+            moment.strand = authors.strand_of_statement(index, told.process, (told.database, told.statement))
+            moment.only_reads = (told.database, told.statement) in authors.reads
         elif moment.sort in _BY_THE_RUNNING and moment.process == running.process:
             moment.strand = running.strand
         moments.append(moment)
@@ -200,7 +203,7 @@ def _at(fault: Moment, time_ns: int, index: int) -> Moment:
     return attrs.evolve(fault, record=as_record((*fault.record[:3], time_ns, *fault.record[4:])), index=index)
 
 
-def _in_order_of_effect(moments: Sequence[Moment]) -> Iterator[Moment]:
+def _in_order_of_effect(moments: Iterable[Moment]) -> Iterator[Moment]:
     """The journal has a fault before the operation that it strikes, even one that takes effect after it."""
     held: Moment | None = None
     for moment in moments:
