@@ -18,7 +18,13 @@ from elsewhen_spi import EventStore
 def every_event_delivered(
     *, process: Names | None = None, kind: Names | None = None, stream: Name | None = None, competing: bool = False
 ) -> Invariant:
-    """Each subscriber receives each event that it is owed. Among `competing` subscribers, one is enough."""
+    """Each subscriber receives each event that it is owed. Among `competing` subscribers, one is enough.
+
+    A process is owed the events of each stream that it subscribed to, above the lowest `after` that it gave, if its
+    role may see them. A crash changes nothing, so restarting from too late a checkpoint fails. Cancelling ends the
+    debt. A subscriber that is dead at the end is `UNKNOWN`. In a scenario prefer `latency`, which allows for events
+    that are still on their way.
+    """
 
     def check(store: EventStore) -> Verdict:
         for name in process or ():

@@ -50,6 +50,19 @@ class Recorder:
     Credentials are replaced by pseudonyms. `redact` and `keep` name more fields to hide, and fields to leave alone.
     `only` lists the `headers`, `query` and `body` fields to store, and drops the rest; it may also list `paths`.
     A thread does the writing, and no failure of it reaches a request.
+
+    Ids, idempotency keys, page tokens and names such as `sort_key` or `max_tokens` stay. A value in doubt, such as a
+    six-digit `code`, is hidden.
+
+    JSON, JSON lines, forms, multipart, XML, YAML, CSV and plain text are read, in any UTF or a declared charset that
+    extends ASCII. Any other body is stored whole, unless a credential shows in it. Then it is not stored, and nor is
+    a compressed or malformed one. In multipart, only that part is replaced. Base64 of binary data stays, unless it is
+    gzip, zip or zstd.
+
+    `keep` may also name media types to store unread. A body that is longer than `max_body` bytes is not stored.
+
+    `only` selects fields from JSON, JSON lines, forms and multipart. The last two have one level, and an upload's
+    name becomes `file` with its ending. Any other body is stored only under `"body": ["*"]`.
     """
 
     def __init__(

@@ -18,6 +18,15 @@ def load_scenario(path: PathLike, *, invariants: Sources | None = None) -> Scena
 
     `invariants` says where the ids that the file lists are declared: a file or folder, or a list of those and of
     functions. By default it is a folder `invariants/` beside the file or beside its folder.
+
+    It refuses:
+
+    - an unknown key, a repeated key, or a repeated id (rule ids are unique across actors);
+    - a role, invariant, `payload.corrects` or `payload.acknowledges` that names nothing;
+    - a negative time, a rule after the horizon, or an outage that ends before it starts;
+    - a filter on a payload field that no inject has, when one has a field spelt nearly the same;
+    - a payload value that YAML has read otherwise than a rule expects, such as an unquoted `NO` compared with `'NO'`,
+      or `1e3` (text) or `045` (octal) compared with a number.
     """
     # cattrs is slow to import, and most users of `ew` load no scenario.
     from elsewhen.scenario.spec import Spec

@@ -13,6 +13,15 @@ def load_draws(path: PathLike, subject: object = None) -> DrawList:
 
     A WORLDLINE schedule becomes the draws with the same effect. Entries that name no event need the scenario as
     `subject`.
+
+    - `delay`, and `reorder` with `by_ns`, become `delay`. Several on one delivery add up.
+    - `drop` and `corrupt` stay as they are, and `duplicate` becomes one draw for each copy.
+    - `revoke` stays where the feed simply ends, and otherwise becomes a `drop` for each delivery.
+    - `clock_skew` becomes a `delay` for each delivery from that source.
+
+    These are refused: `reorder` without `by_ns`; a target chosen by kind or payload; an entry that matches no
+    delivery; a delivery made earlier than in the calm world; a `quality` other than 0; and a corruption together with
+    another fault on the same delivery.
     """
     return _read(load_document(path).root, subject)
 

@@ -144,7 +144,13 @@ def load_spec(
     wait: float = 0,
     poll_interval: float = 0.5,
 ) -> Spec:
-    """Read a postcondition file. Its paths are relative to `root`, which defaults to the file's own folder."""
+    """Read a postcondition file. Its paths are relative to `root`, which defaults to the file's own folder.
+
+    In a `metric` check, a timestamp is Unix seconds, Unix milliseconds, or ISO 8601 with a zone, and at most a second
+    ahead. A CSV file's lines end in LF or CRLF, and up to 20 title rows may stand above its header. `1,234` is
+    UNKNOWN unless other cells of its column show which mark is the decimal one, and so is `1.234` in a file that has
+    decimal commas elsewhere. If a reading is taken for a total, give it a time under `timestamp_column`.
+    """
     gates = Gates(allow_outside_root, allow_command, allow_network)
     for name, gate in gates._asdict().items():
         if not isinstance(gate, bool):  # the text "false" from a setting must not open a gate
