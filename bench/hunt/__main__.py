@@ -6,7 +6,6 @@ A case with a file in `draws` is a finding. Its draws are replayed, and its scri
 
 import argparse
 import contextlib
-import importlib
 import io
 import logging
 import subprocess
@@ -17,7 +16,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import elsewhen as ew
-from bench.hunt.cases import CASES
+from bench.hunt.cases import CASES, draws_of
 from bench.pinned.releases import ROOT, environment_with
 from elsewhen.report.story import tell
 
@@ -27,9 +26,8 @@ STEPS = "replay", "scan", "search", "confirm"
 
 def hunt(name: str, steps: Sequence[str], *, record: bool) -> bool:
     """Take one case through these steps, under whichever releases are installed. Return whether all is as recorded."""
-    case, draws = CASES[name], HERE / f"draws/{name}.json"
-    package, _, function = case.subject.partition(":")
-    subject = getattr(importlib.import_module(f"bench.hunt.subjects.on_{package}"), function)
+    case, draws = CASES[name], draws_of(name)
+    subject = case.load()
     is_finding, is_clean = draws.exists(), True
     if "replay" in steps and is_finding:
         run = ew.replay(subject, *ew.load_draws(draws))
@@ -55,7 +53,7 @@ def hunt_apart(name: str, steps: Sequence[str], folder: Path, *, record: bool) -
     print(f"== {name} with {', '.join(requirements)}", flush=True)
     environment = environment_with(requirements, folder)
     commands = [["-m", "bench.hunt", name, "--here", "--steps", *steps, *["--record"] * record]]
-    if "confirm" in steps and (HERE / f"draws/{name}.json").exists():
+    if "confirm" in steps and draws_of(name).exists():
         commands.append([str(HERE / f"confirm/{name.replace('-', '_')}.py")])
     codes = [subprocess.call([sys.executable, *command], cwd=ROOT, env=environment) for command in commands]
     return not any(codes)

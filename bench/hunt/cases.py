@@ -1,5 +1,8 @@
 """What is searched, under which releases and faults, and for how long."""
 
+import importlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 REDIS, PSYCOPG = "redis==8.2.1", "psycopg[binary]==3.3.11"
@@ -15,6 +18,20 @@ class Case(NamedTuple):
     """None for the defaults. Fewer where the package promises less, or to keep one finding from hiding another."""
     budget: int
     """Worlds for the search. The scan has a tenth of that for each genome."""
+
+    @property
+    def package(self) -> str:
+        return self.subject.partition(":")[0]
+
+    def load(self) -> Callable:
+        """Import the subject, under whichever releases are installed."""
+        module = importlib.import_module(f"bench.hunt.subjects.on_{self.package}")
+        return getattr(module, self.subject.partition(":")[2])
+
+
+def draws_of(name: str) -> Path:
+    """The file is there only for a finding."""
+    return Path(__file__).parent / f"draws/{name}.json"
 
 
 _RQ = "rq==3.1.0", REDIS
