@@ -36,7 +36,7 @@ def hunt(name: str, steps: Sequence[str], *, record: bool) -> bool:
             return False
     if "scan" in steps:
         faults = case.faults or ["default"]
-        scan = ew.scan(subject, faults=faults, budget=case.budget // 10, max_singles=4 * case.budget)
+        scan = ew.scan(subject, faults=faults, budget=case.scan_budget, max_singles=40 * case.scan_budget)
         print(scan, flush=True)
         is_clean &= scan.outcome != "FAIL"  # on so small a budget it may not be able to tell
     if "search" in steps:

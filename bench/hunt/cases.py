@@ -17,7 +17,9 @@ class Case(NamedTuple):
     faults: tuple[str, ...] | None
     """None for the defaults. Fewer where the package promises less, or to keep one finding from hiding another."""
     budget: int
-    """Worlds for the search. The scan has a tenth of that for each genome."""
+    """Worlds for the search."""
+    scan_budget: int = 4
+    """Worlds for each genome. The scan stops single faults at 40 times that."""
 
     @property
     def package(self) -> str:
@@ -59,7 +61,7 @@ CASES = {
     "huey": Case("huey:at_most_once", ("huey==3.5.6", REDIS), None, 40),
     "apscheduler-due-job": Case("apscheduler:persistent_jobs", ("apscheduler==3.11.4", SQLALCHEMY, PSYCOPG), KILLS, 40),
     "redis-py": Case("redis:lock", (REDIS,), None, 300),
-    "python-redis-lock": Case("redis_lock:auto_renewal", _REDIS_LOCK, (*KILLS, "reject", "lost_ack"), 120),
+    "python-redis-lock": Case("redis_lock:auto_renewal", _REDIS_LOCK, (*KILLS, "reject", "lost_ack"), 120, 12),
     "pottery-redlock": Case("pottery:redlock", _POTTERY, None, 40),
     "pottery-next-id": Case("pottery:next_id", _POTTERY, None, 40),
     "filelock-native": Case("filelock:native", _FILELOCK, None, 300),
@@ -67,7 +69,7 @@ CASES = {
     "diskcache-small": Case("diskcache:small_values", _DISKCACHE, (*KILLS, "pause"), 300),
     "diskcache-large": Case("diskcache:large_values", _DISKCACHE, KILLS, 300),
     "diskcache-deque": Case("diskcache:rotation", _DISKCACHE, KILLS, 300),
-    "persist-queue-file": Case("persistqueue:file_queue", _PERSIST_QUEUE, KILLS, 300),
+    "persist-queue-file": Case("persistqueue:file_queue", _PERSIST_QUEUE, KILLS, 300, 30),
     "persist-queue-ack": Case("persistqueue:ack_queue", _PERSIST_QUEUE, (*KILLS, "pause"), 300),
     "psycopg-pool": Case("psycopg_pool:no_leak", ("psycopg-pool==3.3.4", PSYCOPG), None, 40),
     "sqlalchemy": Case("sqlalchemy:no_leak", (SQLALCHEMY, PSYCOPG), None, 40),

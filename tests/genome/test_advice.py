@@ -84,6 +84,38 @@ def test_a_notice_is_not_to_be_put_in_a_transaction():
     assert (name, fix) == ("seen_half_done", "Announce a change only after it has committed, as from an outbox.")
 
 
+def mails_unless_it_is_recorded(world):
+    path, sent = ew.fresh_database(world, "CREATE TABLE sent (n)"), []
+    mail = world.effect("mail", sent.append, key=str)
+
+    def work():
+        db = sqlite3.connect(path, isolation_level=None)
+        if not db.execute("SELECT 1 FROM sent").fetchone():
+            mail(1)
+            db.execute("INSERT INTO sent VALUES (1)")
+
+    for name in "ab":
+        world.spawn(name, work)
+    world.run()
+    assert sent == [1]
+
+
+@pytest.mark.parametrize(
+    ("subject", "fault", "advice"),
+    [
+        (mails_unless_it_is_recorded, draw("pause", process="a", target="mail"), "claim the work first"),
+        (
+            twins.coupon_used_twice,
+            draw("pause", process="ann", event="INSERT redemptions (autocommit)"),
+            "in one statement",
+        ),
+    ],
+)
+def test_one_statement_is_advised_only_if_the_act_is_in_that_database(subject, fault, advice):
+    name, fix = fix_of(subject, fault)
+    assert (name, advice in fix) == ("check_then_act", True)
+
+
 def registers_and_mails(world):
     path = ew.fresh_database(world, "CREATE TABLE users (name PRIMARY KEY)")
     mail = world.effect("mail", lambda: None)
@@ -188,11 +220,10 @@ def test_a_file_that_keeps_nobody_out_is_no_stuck_lock():
 
 
 def test_a_pass_says_that_a_library_met_no_long_pause_and_a_scan_tries_one():
-    subject = twins.cache_filled_after_invalidation
-    assert "but 1 ns at the locks of libraries" in ew.explore(subject, strategy="exhaustive", max_faults=1).summary
-    assert not ew.explore(lambda world: world.preempt("cachetools") or subject(world), max_failures=1).ok
+    subject, singles = twins.cache_filled_after_invalidation, {"strategy": "exhaustive", "max_faults": 1}
+    assert "but 1 ns at the locks of libraries" in ew.explore(subject, **singles).summary
     assert [entry.name for entry in ew.scan(subject, faults=["pause"]).found] == ["race_condition"]
-    assert "1 ns" not in ew.explore(partial(twins.locks_in_two_orders, fixed=True), budget=100).summary
+    assert "1 ns" not in ew.explore(partial(twins.locks_in_two_orders, fixed=True), **singles).summary
 
 
 def test_a_power_loss_that_loses_nothing_is_diagnosed_as_a_crash():

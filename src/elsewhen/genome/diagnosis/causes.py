@@ -71,8 +71,8 @@ CAUSES = {
         },
         store="Drive the second step from the log, make it safe to repeat, and mark it done only afterwards.",
         sql="Keep a row for what is owed, as in an outbox. Mark it done only afterwards, and retry rows that are not.",
-        redis="Keep the work in Redis until it is done (LMOVE, or a stream with XACK), and requeue what a dead process"
-        " held.",
+        redis="Mark work as done only afterwards. Keep it in Redis until then (LMOVE, or a stream with XACK), and"
+        " requeue what a dead process held.",
         file="Keep a file for what is owed until it is done, and have start-up finish what it finds half done.",
     ),
     "landed_after_all": _cause(
@@ -189,12 +189,19 @@ CAUSES = {
     "check_then_act": _cause(
         "A process acts on what it has read, after another has changed it.",
         _LOCK,
+        {
+            "postgres": "Check and change in one statement (UPDATE ... WHERE, ON CONFLICT), or lock the row with FOR"
+            " UPDATE.",
+            "sqlite": "Check and change in one statement (UPDATE ... WHERE, ON CONFLICT), or begin with BEGIN"
+            " IMMEDIATE.",
+            "redis": "Use one atomic command (INCR, SET NX) or a script, or WATCH the key and write in MULTI.",
+            "http": "Make the write conditional on the version that you read (ETag and If-Match), and retry on 412.",
+        },
         store="Append with the version that you read as expected_version, and start again on a conflict. If you act"
         " elsewhere, claim the work that way first, or pass that version along.",
-        postgres="Check and change in one statement (UPDATE ... WHERE, ON CONFLICT), or lock the row with FOR UPDATE.",
-        sqlite="Check and change in one statement (UPDATE ... WHERE, ON CONFLICT), or begin with BEGIN IMMEDIATE.",
-        redis="Use one atomic command (INCR, SET NX) or a script, or WATCH the key and write in MULTI.",
-        http="Make the write conditional on the version that you read (ETag and If-Match), and retry on 412.",
+        postgres="Lock the row (FOR UPDATE) until you have acted, or claim the work first with an UPDATE ... WHERE.",
+        sqlite="Hold BEGIN IMMEDIATE until you have acted, or claim the work first with an UPDATE ... WHERE.",
+        redis="Hold a lock until you have acted, or claim the work first with one atomic command (SET NX).",
         file="Hold a lock (flock) from the read to the write.",
     ),
     "isolation_anomaly": _cause(

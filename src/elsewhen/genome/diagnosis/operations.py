@@ -46,7 +46,7 @@ def system_of(point: Point) -> str:
 
 def can_be_atomic(first: Point, others: Sequence[Point]) -> bool:
     """Whether one transaction could hold them all. The store commits across streams, and a server only by itself."""
-    systems = {(system_of(each), each.target if system_of(each) in _SERVERS else None) for each in (first, *others)}
+    systems = {(system_of(each), system_of(each) in ("store", "file") or each.target) for each in (first, *others)}
     return bool(others) and len(systems) == 1
 
 

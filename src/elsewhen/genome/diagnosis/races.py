@@ -37,7 +37,8 @@ def _check_then_act(inquiry: Inquiry) -> Finding | None:
         if _opens_the_race(inquiry, place):
             cause = "isolation_anomaly" if _is_in_a_transaction(inquiry, place, read) else "check_then_act"
             evidence = f"Another changes what {read.process} saw when {doing(read)}."
-            return Finding(cause, read, f"{evidence} The same pause does no harm before that read.")
+            act = [point for _, point in inquiry.ahead if lasts(point)][:1]
+            return Finding(cause, read, f"{evidence} The same pause does no harm before that read.", act)
     return None
 
 
