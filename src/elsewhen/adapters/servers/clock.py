@@ -20,6 +20,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from elsewhen.adapters.servers.cache import Entry
+
 _SOURCE = r"""
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -101,7 +103,19 @@ def compile_library(source: str, library: Path) -> str | None:
     )
     if compiler is None:
         return "there is no C compiler to build its clock: install gcc, or set CC"
-    command = [*compiler, "-shared", "-fPIC", "-O1", "-o", str(library), "-x", "c", "-", "-ldl"]
+    command = [*compiler, "-shared", "-fPIC", "-O1", "-x", "c", "-", "-ldl"]
+    entry = Entry("library", filter(None, map(shutil.which, compiler)), command, source)
+    if (content := entry.read()) is not None:
+        library.write_bytes(content)
+    elif problem := _compile([*command, "-o", str(library)], source, library):
+        return problem
+    else:
+        entry.write(library.read_bytes())
+    library.chmod(0o755)
+    return None
+
+
+def _compile(command: list[str], source: str, library: Path) -> str | None:
     try:
         built = subprocess.run(command, input=source, capture_output=True, text=True, errors="replace", timeout=30)
     except (OSError, subprocess.SubprocessError) as error:
@@ -109,5 +123,4 @@ def compile_library(source: str, library: Path) -> str | None:
     if built.returncode or not library.exists():
         said = next((line.partition("error: ")[2] for line in built.stderr.splitlines() if "error: " in line), "")
         return f"the C compiler could not build its clock ({said or f'status {built.returncode}'})"
-    library.chmod(0o755)
     return None

@@ -16,11 +16,12 @@ from typing import Any
 import attrs
 
 from elsewhen.adapters.servers.binaries import postgres_folder
+from elsewhen.adapters.servers.cache import Entry
 from elsewhen.adapters.servers.clock import compile_library
 from elsewhen.adapters.servers.daemons import PATIENCE_SECONDS, Daemon, ServerError
 from elsewhen.adapters.servers.postgres import wire
 from elsewhen.adapters.servers.postgres.backends import Backend, GatedBackend, Refused
-from elsewhen.adapters.servers.postgres.images import DataFolder, Image
+from elsewhen.adapters.servers.postgres.images import DataFolder, Image, packed, unpacked
 from elsewhen.adapters.servers.postgres.polling import PolledBackend
 from elsewhen.adapters.servers.postgres.tables import Tables
 from elsewhen.adapters.servers.postgres.wire import Message
@@ -31,6 +32,7 @@ PORT = 432
 """Outside a world the URL must lead nowhere, so it has a port that no real server would be given."""
 SOCKET = f".s.PGSQL.{PORT}"
 
+_INITDB = ("-U", USER, "-A", "trust", "-E", "UTF8", "--no-sync", "--wal-segsize=1")
 _OLDEST_GATED = 14
 _MOST_SPARES = 16
 _MOST_REFILLS = 500  # each leaves dead rows in the catalogues
@@ -116,29 +118,9 @@ class Cluster(Daemon):
 
     def launch(self) -> None:
         self._data = DataFolder(self.folder / "data")
-        initdb = [
-            f"{self._programs}/initdb",
-            str(self._data.path),
-            "-U",
-            USER,
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-sync",
-        ]
-        try:
-            self.run([*initdb, "--wal-segsize=1", "--locale=C.UTF-8"])
-        except ServerError:
-            self.run([*initdb, "--wal-segsize=1", "--locale=C"])
-        version = int((self._data.path / "PG_VERSION").read_text())
-        if version < _OLDEST_GATED:
-            raise ServerError(f"it is version {version}, and must be {_OLDEST_GATED} or later")
+        self._cached = Entry("initdb", [self._programs / "initdb", self._programs / "postgres"], _INITDB)
+        self._make_empty(self._cached.read())
         self.problem = compile_library(files(__package__).joinpath("gate.c").read_text(), self.folder / "gate.so")
-        settings = _SETTINGS | ({"io_method": "sync"} if version >= 18 else {})
-        with open(self._data.path / "postgresql.conf", "a") as file:
-            file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
-        self.empty = State(self._data.capture(), None)
         if self.problem is None:
             self._gates = _listen(self.folder / "gate", socket.SOCK_SEQPACKET, PATIENCE_SECONDS)
         self.entrance.mkdir()
@@ -173,7 +155,14 @@ class Cluster(Daemon):
         with self._all_or_nothing():
             self._shut_down(signal.SIGQUIT)
             self._data.restore(state.image)
-            self._start_up()
+            try:
+                self._start_up()
+            except ServerError:
+                if not (state is self.empty and self._is_from_the_cache and self._has_exited()):
+                    raise
+                state = self._make_empty(None)  # in case the files are stale in some way that their key misses
+                self._data.restore(state.image)
+                self._start_up()
         self._state, self._refills, self.is_pristine = state, 0, True
 
     def capture(self) -> State:
@@ -259,6 +248,28 @@ class Cluster(Daemon):
             if not isinstance(error, OSError | ServerError):  # `working` tells of those first
                 self.stop()
             raise
+
+    def _make_empty(self, cached: bytes | None) -> State:
+        image = {**(self._initdb() if cached is None else unpacked(cached))}
+        version = int(image["PG_VERSION"] or 0)
+        if version < _OLDEST_GATED:
+            raise ServerError(f"it is version {version}, and must be {_OLDEST_GATED} or later")
+        settings = _SETTINGS | ({"io_method": "sync"} if version >= 18 else {})
+        lines = "".join(f"{name} = '{value}'\n" for name, value in settings.items())
+        image["postgresql.conf"] = (image["postgresql.conf"] or b"") + lines.encode()
+        self.empty, self._is_from_the_cache = State(image, None), cached is not None
+        return self.empty
+
+    def _initdb(self) -> Image:
+        self._data.restore({})
+        initdb = [f"{self._programs}/initdb", str(self._data.path), *_INITDB]
+        try:
+            self.run([*initdb, "--locale=C.UTF-8"])
+        except ServerError:
+            self.run([*initdb, "--locale=C"])
+            return self._data.capture()  # not kept, since the first may have failed by chance
+        self._cached.write(packed(image := self._data.capture()))
+        return image
 
     def _open(self, opening: Message, now_us: int) -> Backend:
         link = self.connect(self.folder / SOCKET)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import marshal
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -14,12 +15,25 @@ Image: TypeAlias = Mapping[str, bytes | None]
 _STATISTICS = "pg_stat/pgstat.stat"
 
 
+def packed(image: Image) -> bytes:
+    """Equal files are kept once, which halves it: there are three databases, and they are much the same."""
+    contents: dict[bytes | None, bytes | None] = {}
+    return marshal.dumps({name: contents.setdefault(content, content) for name, content in image.items()}, 4)
+
+
+def unpacked(content: bytes) -> Image:
+    image: Image = marshal.loads(content)
+    return image
+
+
 class DataFolder:
     """A file that we have read or written is dated 1970, so any other date shows that the server has changed it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._image: Image = {}
+        path.mkdir(0o700)
+        os.chown(path, path.parent.stat().st_uid, -1)
 
     def capture(self) -> Image:
         image: dict[str, bytes | None] = {}
