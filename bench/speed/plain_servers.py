@@ -30,8 +30,8 @@ class PlainPostgres(PlainServer):
     def launch(self) -> None:
         programs, data = postgres_folder(), self.folder / "data"
         self.run([programs / "initdb", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"])
-        # A world's server does not wait for the disk either.
-        options = ["-h", LOOPBACK, "-p", str(self.port), "-k", "", "-F", "-c", "full_page_writes=off"]
+        options = ["-h", LOOPBACK, "-p", str(self.port), "-k", ""]
+        options += ["--fsync=off", "--full_page_writes=off", "--shared_buffers=16MB", "--jit=off"]  # as a world's has
         self.start([programs / "postgres", "-D", data, *options], None, is_ready=self.is_ready)
         self.url = f"postgresql://postgres@{LOOPBACK}:{self.port}/postgres"
 

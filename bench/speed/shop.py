@@ -75,13 +75,16 @@ def straight(runs: int) -> float:
         serve({"web": web, PROVIDER: pay})
         admin, keys = stack.enter_context(psycopg.connect(db, autocommit=True)), redis.Redis.from_url(queue)
 
+        class Worker(rq.SimpleWorker):
+            def subscribe(self) -> None:
+                """It takes no commands, since the thread that would listen for them can take a minute to stop."""
+
         def run() -> None:
             admin.execute("TRUNCATE shop_order, shop_outbox")
             keys.flushall()
             provider.charges.clear()
             test.place_orders(FORM)
-            worker = rq.SimpleWorker(["default"], connection=redis.Redis.from_url(queue))
-            worker.work(burst=True, logging_level="CRITICAL")
+            Worker(["default"], connection=redis.Redis.from_url(queue)).work(burst=True, logging_level="CRITICAL")
             require(sorted(provider.charges.values()) == test.orders_in(db) == test.ORDERS, "each order is charged")
 
         return seconds_a_run(run, runs)

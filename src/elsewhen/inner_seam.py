@@ -20,7 +20,7 @@ from elsewhen.world.twins import ambience_of, run_twin
 from elsewhen.world.uncontrolled.databases import ManagedFiles
 from elsewhen.world.uncontrolled.files import ManagedFolders
 from elsewhen.world.uncontrolled.seeing import is_importing, unwatched
-from elsewhen.world.uncontrolled.sockets import peer_of
+from elsewhen.world.uncontrolled.sockets import OwnSocket, peer_of
 from elsewhen.world.world import World, seam_of
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.host import Crashed
@@ -84,6 +84,7 @@ __all__ = [
     "ManagedFolders",
     "Meaning",
     "Operation",
+    "OwnSocket",
     "Params",
     "Patch",
     "Phase",

@@ -99,7 +99,8 @@ def test_a_server_is_the_same_from_initdb_from_the_cache_and_from_files_that_do_
 
     def on_a_new_server():
         daemons.stop_all()
-        assert (run := ew.replay(subject)).error is None
+        run = ew.replay(subject)
+        assert run.error is None
         return run.digest, seen.pop(), len(made)
 
     seen, made, initdb = [], [], Cluster._initdb

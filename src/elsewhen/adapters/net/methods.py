@@ -154,7 +154,7 @@ class Calling:
         return path if path.startswith(b"\0") else os.fsdecode(path)
 
     def _patience(self, flags: int, option: int) -> Patience:
-        if index(flags) & socket.MSG_OOB:
+        if index(flags) & _socket.MSG_OOB:
             self._network.seam.escape("a socket's urgent data", "socket urgent")
         return self._socket.patience(self._holder.gettimeout(), flags, option)
 

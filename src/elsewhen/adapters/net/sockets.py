@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _socket  # its flags are plain numbers, and testing one of `socket`'s is slow
 import errno
 import os
 import socket
@@ -192,7 +193,7 @@ class Socket:
     # Data
 
     def patience(self, timeout: float | None, flags: int, option: int) -> Patience:
-        if flags & socket.MSG_DONTWAIT and timeout is None:
+        if flags & _socket.MSG_DONTWAIT and timeout is None:
             return Patience(0)
         if timeout is None and (value := self.channel.options.get((socket.SOL_SOCKET, option))):
             seconds, microseconds = struct.unpack("ll", value)
@@ -201,14 +202,14 @@ class Socket:
 
     def receive(self, size: int, flags: int, patience: Patience) -> tuple[bytes, Any, int]:
         """Return the bytes, whom they are from, and how long the message was."""
-        channel, peek = self.channel, bool(flags & socket.MSG_PEEK)
+        channel, peek = self.channel, bool(flags & _socket.MSG_PEEK)
         if isinstance(channel, Datagrams):
             data, source = channel.receive(patience, peek=peek)
             return data[:size], self.shown(source), len(data)
         if not isinstance(channel, Stream):
             raise os_error(errno.EINVAL if self.is_unix else errno.ENOTCONN)
         data = channel.receive(size, patience, peek=peek)
-        if flags & socket.MSG_WAITALL and patience.timeout is None:
+        if flags & _socket.MSG_WAITALL and patience.timeout is None:
             data = _receive_all(channel, data, size, patience, peek=peek)
         return data, channel.peer.local if self.is_unix and data else None, len(data)
 

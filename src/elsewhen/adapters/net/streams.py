@@ -168,7 +168,9 @@ class Stream(Channel):
         """Send it through the gate, whether or not there is room, and return how much was taken."""
         self._taken = 0
         if sending.plain is not None:
-            sending, self._has_more_to_send = sending._replace(is_rest=self._has_more_to_send), has_more
+            if sending.is_rest != self._has_more_to_send:
+                sending = sending._replace(is_rest=self._has_more_to_send)
+            self._has_more_to_send = has_more
         if self.gate is None:
             self.transmit(sending.data, is_reply=sending.plain is not None)
         else:

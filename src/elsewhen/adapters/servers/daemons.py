@@ -31,12 +31,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from elsewhen.inner_seam import Seam, unwatched
+from elsewhen.inner_seam import OwnSocket, Seam, unwatched
 from elsewhen_spi import InputError
 
 Server = TypeVar("Server", bound="Daemon")
@@ -93,7 +93,7 @@ class Daemon:
 
     def connect(self, path: Path) -> _socket.socket:
         """Return a real connection to a Unix socket of the server. Use it only inside `working` or `launch`."""
-        link = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        link = OwnSocket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         try:
             link.settimeout(PATIENCE_SECONDS)
             link.connect(os.fspath(path))
@@ -109,22 +109,12 @@ class Daemon:
         """Return all that its programs have printed."""
         return (self.folder.parent / "log").read_text(errors="replace")
 
-    @contextmanager
-    def working(self, seam: Seam) -> Iterator[None]:
+    def working(self, seam: Seam) -> AbstractContextManager[None]:
         """Talk to the server unseen by the world, and in real time. Do not wait or pass a point inside.
 
         An `OSError` or `ServerError` stops the server for good, and ends the search as UNKNOWN with its results so far.
         """
-        try:
-            with unwatched():
-                yield
-        except (OSError, ServerError) as error:
-            if self.is_stopped and seam.has_ended:  # that has been told, and this is the clearing up
-                return
-            with unwatched():
-                cause = self._account_of(error)
-                self.stop()
-            seam.give_up(self.title, cause)
+        return _Working(self, seam)
 
     def stop(self) -> None:
         """End the server and remove its folder. Call it on one that is unfit for the next world, which gets another."""
@@ -189,6 +179,27 @@ class Daemon:
             if lines := self.log().strip().splitlines():
                 parts.append(f"its log ends: {' / '.join(line[:_LOG_WIDTH] for line in lines[-3:])}")
         return "; ".join(parts)
+
+
+class _Working:
+    __slots__ = ("_seam", "_server", "_unwatched")
+
+    def __init__(self, server: Daemon, seam: Seam) -> None:
+        self._server, self._seam, self._unwatched = server, seam, unwatched()
+
+    def __enter__(self) -> None:
+        self._unwatched.__enter__()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        self._unwatched.__exit__(kind, error, traceback)
+        if error is None or not isinstance(error, OSError | ServerError):
+            return False
+        if not (self._server.is_stopped and self._seam.has_ended):  # or that has been told, and this is the clearing up
+            with unwatched():
+                cause = self._server._account_of(error)
+                self._server.stop()
+            self._seam.give_up(self._server.title, cause)
+        return True
 
 
 _running: list[Daemon] = []

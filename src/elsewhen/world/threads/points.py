@@ -12,7 +12,7 @@ from elsewhen.world.compat.threading_internals import LOCKS_BY_ADDRESS
 from elsewhen.world.core.collector import collector
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.processes import IN_EFFECT, Incarnation
-from elsewhen.world.core.sites import callers, is_ours, is_stdlib, is_users
+from elsewhen.world.core.sites import is_ours, is_stdlib, is_users
 from elsewhen.world.core.waits import Wait
 from elsewhen_stores.faults.kinds import SYNC, Operation
 
@@ -93,9 +93,11 @@ def _initiator(frame: FrameType | None) -> FrameType | None:
     return None if frame is None or is_ours(file := frame.f_code.co_filename) or is_stdlib(file) else frame
 
 
-def _is_importing(frame: FrameType) -> bool:
+def _is_importing(frame: FrameType | None) -> bool:
     """Most imports happen in the first world alone, whose points would then be numbered differently."""
-    return any(each.f_code.co_filename.startswith("<frozen importlib") for each in callers(frame))
+    while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None
 
 
 @functools.lru_cache(maxsize=4096)

@@ -69,7 +69,7 @@ def psycopg2_patches() -> list[Patch]:
         _using(self.connection)
 
     return [
-        wrapped(psycopg2, "_connect", functools.partial(_connecting, "psycopg2")),
+        wrapped(psycopg2, "_connect", functools.partial(_connecting, "psycopg2", has_fileno=True)),
         methods(connection, {name: noticing(_using, vars(connection)[name]) for name in ("commit", "poll")}),
         methods(cursor, {name: noticing(using_cursor, vars(cursor)[name]) for name in requests}),
     ]
@@ -123,11 +123,13 @@ def _made(real: Callable[..., None]) -> Callable[..., None]:
     return init
 
 
-def _connecting(driver: str, real: Callable[..., Any]) -> Callable[..., Any]:
+def _connecting(driver: str, real: Callable[..., Any], *, has_fileno: bool = False) -> Callable[..., Any]:
+    """A connection that cannot name its socket is found among the open ones, which are slow to list."""
+
     def connect(*args: Any, **kwargs: Any) -> Any:
         if watching() is None:
             return real(*args, **kwargs)
-        before, claims = open_sockets(), current_claims()
+        before, claims = {} if has_fileno else open_sockets(), current_claims()
         attempts = claims and claims.connections
         try:
             connection = real(*args, **kwargs)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -69,15 +68,17 @@ def noticing(notice: Callable[..., object], real: Callable[..., Any]) -> Callabl
     return stand_in
 
 
-@contextmanager
-def unwatched() -> Iterator[None]:
+class unwatched:
     """Run the parts of something that has been reported whole. Its waits are real."""
-    inside, served = here.kernel, here.served
-    here.kernel = here.served = None
-    try:
-        yield
-    finally:
-        here.kernel, here.served = inside, served
+
+    __slots__ = ("_inside", "_served")  # a class, since a generator would cost more than most of what it wraps
+
+    def __enter__(self) -> None:
+        self._inside, self._served = here.kernel, here.served
+        here.kernel = here.served = None
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        here.kernel, here.served = self._inside, self._served
 
 
 def asker(frame: FrameType | None) -> str | None:

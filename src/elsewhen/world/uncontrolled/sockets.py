@@ -18,6 +18,14 @@ from elsewhen.world.uncontrolled.seeing import noticed, noticing, see_start, see
 _TRAFFIC = ("send", "sendall", "recv", "recv_into", "recvfrom", "recvfrom_into", "recvmsg", "recvmsg_into")
 
 
+class OwnSocket(_socket.socket):
+    """Ours, to a server of ours. Naming the methods here keeps them when those of the base class are replaced."""
+
+    __slots__ = ()
+    fileno, recv = _socket.socket.fileno, _socket.socket.recv
+    send, sendall = _socket.socket.send, _socket.socket.sendall
+
+
 def patches() -> list[Patch]:
     real: Any = _socket.socket
     stand_ins = {name: noticing(_using, getattr(real, name)) for name in _TRAFFIC if hasattr(real, name)}

@@ -91,12 +91,15 @@ class Backend:
 
     def _receive(self) -> list[Message]:
         replies: list[Message] = []
-        with suppress(BlockingIOError):
-            with suppress(ConnectionError):
-                while data := self._link.recv(CHUNK):
-                    replies += self._reader.feed(data)
-            self.has_signalled = True
-            self.drop()  # only now are its locks free
+        try:
+            while data := self._link.recv(CHUNK):
+                replies += self._reader.feed(data)
+        except BlockingIOError:
+            return replies
+        except ConnectionError:
+            pass
+        self.has_signalled = True
+        self.drop()  # only now are its locks free
         return replies
 
 

@@ -29,6 +29,7 @@ from elsewhen.adapters.servers.postgres.wire import Message
 from elsewhen.inner_seam import (
     Incarnation,
     Meaning,
+    OwnSocket,
     Pools,
     Seam,
     WaitQueue,
@@ -371,7 +372,8 @@ class Bridge:
     def _reconnect(self, seam: Seam) -> None:
         assert self._opening is not None
         with unwatched():
-            ours, theirs = _socket.socketpair()
+            plain, theirs = _socket.socketpair()
+            ours = OwnSocket(fileno=plain.detach())
             ours.setblocking(False)
             theirs.setblocking(False)
             os.dup2(theirs.fileno(), self._descriptor, inheritable=False)
@@ -386,12 +388,14 @@ class Bridge:
 
     def _take_from_libpq(self) -> bool:
         """Return False once it has closed its end."""
-        chunks, is_open = [], True
-        with unwatched(), suppress(BlockingIOError):
-            with suppress(ConnectionError):
-                while chunk := self._end.recv(CHUNK):
-                    chunks.append(chunk)
-            is_open = False
+        chunks, is_open = [], False
+        try:
+            while chunk := self._end.recv(CHUNK):
+                chunks.append(chunk)
+        except BlockingIOError:
+            is_open = True
+        except ConnectionError:
+            pass
         if data := b"".join(chunks):
             self._outbox.append(data)
             for message in self._sent.feed(data):

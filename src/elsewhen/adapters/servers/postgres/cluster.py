@@ -25,7 +25,7 @@ from elsewhen.adapters.servers.postgres.images import DataFolder, Image, packed,
 from elsewhen.adapters.servers.postgres.polling import PolledBackend
 from elsewhen.adapters.servers.postgres.tables import Tables
 from elsewhen.adapters.servers.postgres.wire import Message
-from elsewhen.inner_seam import peer_of
+from elsewhen.inner_seam import OwnSocket, peer_of
 
 USER = DATABASE = "postgres"
 PORT = 432
@@ -111,12 +111,9 @@ class Cluster(Daemon):
         self._claim: Callable[[int], object] = bool
         self._programs = postgres_folder()
 
-    @property
-    def entrance(self) -> Path:
-        """The folder that libpq is given as its host."""
-        return self.folder / "libpq"
-
     def launch(self) -> None:
+        self.entrance = self.folder / "libpq"
+        """The folder that libpq is given as its host."""
         self._data = DataFolder(self.folder / "data")
         self._cached = Entry("initdb", [self._programs / "initdb", self._programs / "postgres"], _INITDB)
         self._make_empty(self._cached.read())
@@ -137,7 +134,7 @@ class Cluster(Daemon):
         """Return the far end of a socket that has just been connected, if that was to this entrance."""
         end = None
         with suppress(OSError):
-            if self._bridges is None or peer_of(descriptor) != str(self.entrance / SOCKET):
+            if self._bridges is None or peer_of(descriptor) != f"{self.entrance}/{SOCKET}":
                 return None
             while True:  # any before the last were given up
                 end = _accept(self._bridges)
@@ -327,6 +324,6 @@ def _listen(path: Path, kind: int, timeout: float) -> _socket.socket:
 
 
 def _accept(listener: Any) -> _socket.socket:
-    link = _socket.socket(fileno=listener._accept()[0])
+    link = OwnSocket(fileno=listener._accept()[0])
     link.settimeout(listener.gettimeout())
     return link

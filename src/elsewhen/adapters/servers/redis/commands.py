@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -100,6 +101,11 @@ class CommandTable:
 
 
 def _readable(word: bytes) -> str:
-    text = word[: 4 * _LONGEST_KEY].decode(errors="backslashreplace")
+    return _in_words(word[: 4 * _LONGEST_KEY])
+
+
+@functools.lru_cache(maxsize=4096)
+def _in_words(word: bytes) -> str:
+    text = word.decode(errors="backslashreplace")
     text = _MADE_UP.sub("*", text if text.isprintable() else text.encode("unicode_escape").decode())
     return text if len(text) <= _LONGEST_KEY else f"{text[:_LONGEST_KEY]}..."

@@ -15,7 +15,8 @@ _SIZED = b"$=!"
 _PAIRED = b"%|"
 _NESTED = b"*~>%|"
 _INTEGER = re.compile(rb"0|-?[1-9][0-9]{0,18}")
-_LONGEST_LINE = 64 * 1024
+_HEADER = re.compile(rb"\*([1-9][0-9]{0,2})\r\n")
+_LONGEST_LINE, _GLANCE = 64 * 1024, 4096
 
 
 class Frame(NamedTuple):
@@ -112,6 +113,20 @@ class Requests:
 
     def next(self) -> Words | None:
         """Return the next command, if all of it has come."""
+        return (self._at_a_glance() or self._word_by_word()) if self._buffer else None
+
+    def _at_a_glance(self) -> Words | None:
+        """Guess that it is short and has no line break in any word. The guess is right if it spells the same bytes."""
+        if self._missing or not (header := _HEADER.match(self._buffer)):
+            return None
+        lines = 2 * int(header[1])
+        words = bytes(self._buffer[header.end() : _GLANCE]).split(b"\r\n", lines)[1:lines:2]
+        if not self._buffer.startswith(request := encode_request(words)):
+            return None
+        del self._buffer[: len(request)]
+        return words
+
+    def _word_by_word(self) -> Words | None:
         buffer = self._buffer
         while (end := buffer.find(b"\n")) >= 0:
             line = bytes(buffer[:end]).removesuffix(b"\r")
