@@ -12,14 +12,13 @@ from functools import partial
 import elsewhen as ew
 from bench.speed import racing
 from bench.speed.afresh import afresh
-from bench.speed.growth import SEARCH_SECONDS
 from bench.speed.measuring import Contender, Row, Target
 from bench.speed.plain_servers import PlainPostgres, require_programs, running
 from bench.speed.sampling import Stopwatch, require, scaled
 
 FRONTRUN = (sys.executable, "-m", "frontrun.cli")
 SELLERS, SALES = 3, 2
-WORLDS_A_SECOND = 50
+TEN_SECONDS_OF_WORLDS = 500
 
 
 def counting(world: ew.World) -> None:
@@ -51,7 +50,8 @@ def selling(world: ew.World, *, sellers: int = 2, sales: int = 1, lock: str = ""
 
 def seconds_to_lost_update(subject: str) -> float:
     """Only pauses are asked for, since frontrun looks for races alone."""
-    importlib.import_module("psycopg2")
+    if subject == "selling":
+        importlib.import_module("psycopg2")
     explore = ew.explore  # which imports the search
     with Stopwatch(wall=True) as watch:
         report = explore(globals()[subject], faults=["pause"], max_failures=1)
@@ -99,7 +99,7 @@ def seconds_a_search(budget: int, workers: int) -> float:
 
 def cores(effort: float) -> Row:
     require_programs()
-    budget = scaled(SEARCH_SECONDS * WORLDS_A_SECOND, effort)
+    budget = scaled(TEN_SECONDS_OF_WORLDS, effort)
     contenders = [
         Contender(f"workers={count}", partial(afresh, "races:seconds_a_search", budget, count), needs="psycopg2")
         for count in (2, 1)

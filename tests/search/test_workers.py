@@ -1,3 +1,4 @@
+import math
 import os
 import random
 import signal
@@ -5,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +14,8 @@ from hypothesis import strategies as st
 
 import elsewhen as ew
 from elsewhen.search.parallel import Workers
+from elsewhen.search.results import determinism
+from elsewhen.search.runner import PlanRunner
 from tests.subjects import charging
 
 
@@ -49,6 +53,46 @@ class Shuffling(Executor):
 def test_what_a_worker_remembers_never_changes_the_report(seed, keyed):
     options = {"subject": charging(keyed=keyed, orders=3), "budget": 80, "seed": seed}
     assert ew.explore(**options, executor=Shuffling(random.Random(seed))) == ew.explore(**options)
+
+
+class Crew(Executor):
+    """Gives each chunk to any of three workers, which share no memory."""
+
+    def __init__(self, chance):
+        self.chance = chance
+
+    def submit(self, function, setup, state, *args):
+        if state is not None:  # a worker's state is cached by its parcel
+            state = state._replace(path=state.path * self.chance.randint(1, 3))
+        future = Future()
+        future.set_result(function(setup, state, *args))
+        return future
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_workers_that_hear_what_is_common_run_fewer_worlds_for_the_same_report(seed, monkeypatch):
+    def search(executor):
+        runs.clear()
+        return ew.explore(subject, budget=120, seed=seed, executor=executor), len(runs)
+
+    subject, runs, run_world = charging(keyed=True, orders=3), [], determinism.run_world
+    monkeypatch.setattr(determinism, "run_world", lambda *args: runs.append(None) or run_world(*args))
+    (alone, _), (hearing, fewer) = search(None), search(Crew(random.Random(seed)))
+    monkeypatch.setattr(PlanRunner, "take_over", lambda runner, tally: None)
+    deaf, more = search(Crew(random.Random(seed)))
+    assert alone == hearing == deaf
+    assert fewer < more
+
+
+@settings(max_examples=30)
+@given(st.integers(1, 600), st.integers(1, 16), st.floats(0, 100), st.booleans())
+def test_chunks_cover_a_batch_and_leave_work_for_each_worker(plans, count, seconds, is_given):
+    workers = Workers(None, count, Executor() if is_given else None)
+    workers._world_seconds = seconds
+    cuts = list(workers._cuts(plans))
+    assert (cuts[0], cuts[-1]) == (0, plans)
+    assert all(end - start > 0 for start, end in pairwise(cuts))
+    assert is_given or max(end - start for start, end in pairwise(cuts)) <= math.ceil(plans / count)
 
 
 def test_the_report_is_the_same_on_a_dask_cluster():

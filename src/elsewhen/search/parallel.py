@@ -5,22 +5,27 @@ from __future__ import annotations
 import functools
 import io
 import marshal
+import math
 import multiprocessing
 import os
 import pickle
 import signal
 import sys
 import threading
+import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib.machinery import PathFinder
+from itertools import pairwise
 from multiprocessing.process import BaseProcess
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
 
+from elsewhen.search.learning.novelty import Tally
 from elsewhen.search.learning.situations import Situations
 from elsewhen.search.plans import Baseline, Plan, Result
 from elsewhen.search.runner import PlanRunner
@@ -36,7 +41,8 @@ from elsewhen_stores.faults.kinds import KINDS
 
 Value = TypeVar("Value")
 
-_CHUNKS_PER_WORKER = 8
+_CHUNK_SECONDS = 0.004, 0.25
+"""Less work is not worth sending. More would keep the search waiting to hear of a failure, or to end in time."""
 _CHUNKS_ON_A_CLUSTER = 32
 _LEAST_CHUNK = 4
 _TRIES = 3
@@ -58,9 +64,11 @@ class Workers:
         self._setup = pack(setup)
         self._state: Parcel | None = None
         self._max_faults = 0
-        self._batch = 0
+        self._sent = 0
         self._count = count
-        self._chunks = count * _CHUNKS_PER_WORKER if executor is None else _CHUNKS_ON_A_CLUSTER
+        self._world_seconds = 1.0
+        self._tally, self._news = Tally(), Tally()
+        """How common each feature is, and the part of that which this batch has changed."""
         self._given = executor
         self._pool: ProcessPoolExecutor | None = None
 
@@ -78,19 +86,20 @@ class Workers:
         self._state, self._max_faults = pack(WorkerState(baseline, max_faults)), max_faults
 
     def run(self, plans: Sequence[Plan]) -> Iterator[Result]:
-        self._batch += 1
-        size = max(-(-len(plans) // self._chunks), min(_LEAST_CHUNK, len(plans) // self._count), 1)
-        chunks = [plans[start : start + size] for start in range(0, len(plans), size)]
-        futures = [self._submit(run_plans, self._batch, chunk) for chunk in chunks]
+        began, news, self._news = time.perf_counter(), pickle.dumps(self._news), Tally()
+        chunks = [Chunk(self._sent + start, plans[start:end], news) for start, end in pairwise(self._cuts(len(plans)))]
+        self._sent += len(plans)
+        futures = [self._submit(run_plans, chunk) for chunk in chunks]
         try:
             for at, chunk in enumerate(chunks):
                 try:
-                    yield from self._wait(futures[at])
+                    yield from map(self._count_features, self._wait(futures[at]))
                 except _Died:
                     yield from self._one_by_one(chunk)
                     for later in range(at + 1, len(chunks)):
                         if _was_lost(futures[later]):
-                            futures[later] = self._submit(run_plans, self._batch, chunks[later])
+                            futures[later] = self._submit(run_plans, chunks[later])
+            self._world_seconds = (time.perf_counter() - began) * self._count / len(plans)
         finally:
             for future in futures:
                 future.cancel()
@@ -103,10 +112,30 @@ class Workers:
                 process.terminate()
             pool.shutdown(cancel_futures=True)
 
-    def _one_by_one(self, plans: Sequence[Plan]) -> Iterator[Result]:
-        for plan in plans:
+    def _cuts(self, plans: int) -> Iterator[int]:
+        """Our own workers get ever smaller chunks, so that they end a batch together. No result depends on it."""
+        least, most = (math.ceil(seconds / max(self._world_seconds, 1e-6)) for seconds in _CHUNK_SECONDS)
+        least, start = min(least, math.ceil(plans / self._count)), 0
+        while start < plans:
+            yield start
+            if self._given is None:
+                start += max(min(math.ceil((plans - start) / (2 * self._count)), most), least)
+            else:
+                start += max(math.ceil(plans / _CHUNKS_ON_A_CLUSTER), min(_LEAST_CHUNK, plans // self._count))
+        yield plans
+
+    def _count_features(self, result: Result) -> Result:
+        """A worker would otherwise take for rare, and so run twice, what only the others have met."""
+        if result.reached is not None:
+            for feature, place in result.reached.features.items():
+                if self._tally.count(feature, bisect_left(result.reached.struck, place)):
+                    self._news.seen[feature] = self._tally.seen[feature]
+        return result
+
+    def _one_by_one(self, chunk: Chunk) -> Iterator[Result]:
+        for start, plan in enumerate(chunk.plans, chunk.start):
             try:
-                yield from self._retrying(run_plans, self._batch, [plan])
+                yield from self._retrying(run_plans, Chunk(start, [plan], chunk.news))
             except _Died:
                 raise WorkerKilled(self._fatal_draws(plan)) from None
 
@@ -138,11 +167,13 @@ class Workers:
         """Call one of the functions that run in a worker. Each takes the setup and the state first."""
         args = self._setup, self._state, *args
         try:
-            return self._given.submit(function, *args) if self._given else self._submit_to_own(function, *args)
+            if self._given:
+                return self._given.submit(function, *args)
+            return self._submit_to_own(_in_one_session, function, *args)
         except BrokenExecutor:
             self._given = None  # a broken pool stays broken, so carry on in one of our own
             self.close()
-            return self._submit_to_own(function, *args)
+            return self._submit_to_own(_in_one_session, function, *args)
 
     def _submit_to_own(self, function: Callable[..., Value], *args: Any) -> Future[Value]:
         if self._pool is None:
@@ -183,6 +214,20 @@ def _start_worker() -> None:
         threading.Thread(target=_exit_after, args=(parent,), name="elsewhen-parent", daemon=True).start()
 
 
+def _in_one_session(function: Callable[..., Value], setup: Parcel, *args: Any) -> Value:
+    """A worker of our own does nothing else, so its patches stay. The subject's modules are imported before them."""
+    _unpack(setup)
+    _lasting_session()
+    return function(setup, *args)
+
+
+@functools.cache
+def _lasting_session() -> ExitStack:
+    stack = ExitStack()
+    stack.enter_context(session())
+    return stack
+
+
 def _exit_after(parent: BaseProcess) -> None:
     parent.join()
     os._exit(1)
@@ -203,6 +248,14 @@ class Parcel(NamedTuple):
     pickled: bytes
 
 
+class Chunk(NamedTuple):
+    start: int
+    """How many plans of the search come before these."""
+    plans: Sequence[Plan]
+    news: bytes
+    """A pickled `Tally` of what the last batch has changed. A worker that misses one only reports more."""
+
+
 class WorkerState:
     """What each worker keeps for the length of one search."""
 
@@ -211,24 +264,32 @@ class WorkerState:
         self._max_faults = max_faults
         self._kinds = [KINDS[kind] for kind in baseline.rates]
         self._search = os.urandom(16)  # workers cache by the pickled bytes, and two searches must not share state
-        self._runners: list[tuple[int, PlanRunner]] = []
+        self._idle: dict[PlanRunner, Chunk] = {}
+        """Each with the last chunk that it ran."""
 
     def declare_kinds(self) -> None:
         """A worker may never import the file that declared a kind, such as the main script."""
         for kind in self._kinds:
             KINDS.setdefault(kind.name, kind)
 
-    def runner(self, setup: Setup, batch: int) -> PlanRunner:
-        """Return a runner that omits the facts of earlier batches only: this batch's chunks run in any order."""
+    def new_runner(self, setup: Setup) -> PlanRunner:
         self.declare_kinds()
-        runner, earlier = (PlanRunner(setup, self._baseline, self._max_faults) for _ in range(2))
-        runners = list(self._runners)
-        for number, other in runners:
-            if number < batch:
-                earlier.take_over(other)
-        runner.take_over(earlier)
-        self._runners = [(batch - 1, earlier), *(each for each in runners if each[0] >= batch), (batch, runner)]
-        return runner
+        return PlanRunner(setup, self._baseline, self._max_faults)
+
+    def run(self, setup: Setup, chunk: Chunk) -> list[Result]:
+        """A runner leaves out what it has reported, so it may go on only to plans that the search reads later."""
+        for runner in reversed(list(self._idle)):
+            if (last := self._idle.pop(runner, None)) is not None:  # or another thread has it
+                if last.start + len(last.plans) <= chunk.start:
+                    break
+                self._idle[runner] = last
+        else:
+            runner, last = self.new_runner(setup), None
+        if last is None or last.news != chunk.news:
+            runner.take_over(pickle.loads(chunk.news))
+        results = [runner.run(plan) for plan in chunk.plans]
+        self._idle[runner] = chunk
+        return results
 
 
 def pack(value: object) -> Parcel:
@@ -295,16 +356,17 @@ def try_list(setup: Parcel, state: Parcel | None, draws: Draws) -> None:
         discard(run_world(_unpack(setup), Faults(draws)))
 
 
-def run_plans(setup: Parcel, state: Parcel, batch: int, plans: Sequence[Plan]) -> list[Result]:
-    runner = _unpack(state).runner(_unpack(setup), batch)
+def run_plans(setup: Parcel, state: Parcel, chunk: Chunk) -> list[Result]:
+    worker: WorkerState = _unpack(state)
+    unpacked = _unpack(setup)
     with session():
-        return [runner.run(plan) for plan in plans]
+        return worker.run(unpacked, chunk)
 
 
 def first_draws(setup: Parcel, state: Parcel, plan: Plan, count: int) -> Draws:
     """Return a plan's first draws, stopping its world before the last of them takes effect."""
     unpacked: Setup = _unpack(setup)
-    faults = _unpack(state).runner(unpacked, 0).faults_for(plan, Situations())
+    faults = _unpack(state).new_runner(unpacked).faults_for(plan, Situations())
     faults.draws = _Tripwire(count)
     with suppress(_Tripped), session():
         discard(run_world(unpacked, faults))

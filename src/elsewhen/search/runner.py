@@ -52,12 +52,9 @@ class PlanRunner:
         self._shapes = set(baseline.shapes)
         self._tally = Tally()
 
-    def take_over(self, other: PlanRunner) -> None:
-        """Do not report again what another runner has reported."""
-        self._told |= other._told
-        self._names |= other._names
-        self._shapes |= other._shapes
-        self._tally.take_over(other._tally)
+    def take_over(self, tally: Tally) -> None:
+        """Do not report what other runners have shown to be common."""
+        self._tally.take_over(tally)
 
     def run(self, plan: Plan) -> Result:
         situations = Situations()
