@@ -56,7 +56,7 @@ def is_users(file: str) -> bool:
 @functools.cache
 def is_library(file: str) -> bool:
     """Whether a file belongs to Python or to an installed package."""
-    folders = [os.path.join(os.path.abspath(entry), "") for entry in sys.path]
+    folders = (os.path.join(os.path.abspath(entry), "") for entry in sys.path)
     return file.startswith(_LIBRARIES) or any(
         file.startswith(folder) and file.removeprefix(folder).split(os.sep)[0] in _installed_in(folder)
         for folder in folders
