@@ -37,7 +37,7 @@ class Preemption:
         self._points.preempted += (f"{name}.",)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        is_traced = self._points.is_preempted(frame) and not is_ours(frame.f_code.co_filename)
+        is_traced = not is_ours(frame.f_code.co_filename) and self._points.is_preempted(frame)
         return self._on_line if is_traced and self._kernel.strands.life is not None else None
 
     def _on_line(self, frame: FrameType, event: str, argument: object) -> Any:
