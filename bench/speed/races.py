@@ -7,6 +7,7 @@ frontrun starts none, so it is given one that is up and has its table.
 import importlib
 import sys
 import threading
+from collections.abc import Callable
 from functools import partial
 
 import elsewhen as ew
@@ -17,6 +18,7 @@ from bench.speed.plain_servers import PlainPostgres, require_programs, running
 from bench.speed.sampling import Stopwatch, require, scaled
 
 FRONTRUN = (sys.executable, "-m", "frontrun.cli")
+FIRST_SEARCH = "races:seconds_to_lost_update"
 SELLERS, SALES = 3, 2
 TEN_SECONDS_OF_WORLDS = 500
 
@@ -69,9 +71,10 @@ def frontrun_on_postgres(replays: int) -> float:
         return afresh("peer_races:postgres", replays, url, under=FRONTRUN)
 
 
-def race(title: str, subject: str, peer: partial[float], ratio: float) -> Row:
+def race(title: str, subject: str, peer: Callable[[int], float], ratio: float, *others: Contender) -> Row:
     contenders = [
-        Contender("elsewhen", partial(afresh, "races:seconds_to_lost_update", subject), needs="psycopg2"),
+        Contender("elsewhen", partial(afresh, FIRST_SEARCH, subject), needs="psycopg2"),
+        *others,
         Contender("frontrun", partial(peer, 10), needs="frontrun"),
         Contender("frontrun, with no replays", partial(peer, 0), needs="frontrun"),
     ]
@@ -80,12 +83,14 @@ def race(title: str, subject: str, peer: partial[float], ratio: float) -> Row:
 
 
 def thread_race(effort: float) -> Row:
-    return race("Two threads and a counter", "counting", partial(frontrun_on_threads), 1 / 10)
+    return race("Two threads and a counter", "counting", frontrun_on_threads, 1 / 10)
 
 
 def postgres_race(effort: float) -> Row:
     require_programs()
-    return race("A lost update in PostgreSQL", "selling", partial(frontrun_on_postgres), 1 / 3)
+    uncached = partial(afresh, FIRST_SEARCH, "selling", under=("env", "ELSEWHEN_CACHE=off"))
+    first_run = Contender("elsewhen, with no cache", uncached, needs="psycopg2")
+    return race("A lost update in PostgreSQL", "selling", frontrun_on_postgres, 1 / 3, first_run)
 
 
 def seconds_a_search(budget: int, workers: int) -> float:
