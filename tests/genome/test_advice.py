@@ -3,7 +3,8 @@
 import os
 import sqlite3
 import tempfile
-from contextlib import suppress
+import time
+from contextlib import closing, suppress
 from functools import partial
 
 import pytest
@@ -248,3 +249,96 @@ def test_late_bytes_that_only_hold_a_process_up_are_a_race(fault):
 def test_late_bytes_that_end_in_a_timeout_are_no_race():
     late = draw("delay", op="reply", params=lasting(30))
     assert name_of(held_out.a_slow_booking_is_made_again, late) == "blind_retry"
+
+
+def removes_a_file_before_its_commit(world):
+    folder = ew.disk(world)
+    (folder / "a").write_text("the item")
+    with closing(sqlite3.connect(folder / "index", isolation_level=None)) as db:
+        db.executescript("CREATE TABLE items (name); INSERT INTO items VALUES ('a')")
+
+    def move():
+        db = sqlite3.connect(folder / "index", isolation_level=None)
+        db.execute("BEGIN IMMEDIATE")
+        text = (folder / "a").read_text() if (folder / "a").exists() else ""
+        (folder / "a").unlink(missing_ok=True)
+        (folder / "b").write_text(text)
+        db.execute("UPDATE items SET name = 'b'")
+        db.execute("COMMIT")
+
+    world.spawn("mover", move)
+    world.run()
+    assert (folder / "b").read_text() == "the item"
+
+
+def test_a_removal_that_is_repeated_is_no_work_done_twice():
+    subject = removes_a_file_before_its_commit
+    failure = failure_of(subject, draw("crash_after", op="file", event="unlink"))
+    assert diagnose(failure) is None
+    assert ew.extract(subject, failure).violates == "wrong_outcome"
+
+
+def waits_for_a_marker_to_be_filled(world):
+    marker, done = ew.disk(world) / "marker", []
+
+    def work():
+        for _ in range(3):
+            with suppress(FileExistsError), open(marker, "x") as file:
+                file.write("mine")
+            done.append(marker.read_text())
+
+    world.spawn("worker", work)
+    world.run()
+    assert all(done)
+
+
+def test_a_torn_file_has_no_genome_of_work_done_twice():
+    subject = waits_for_a_marker_to_be_filled
+    failure = failure_of(subject, draw("crash_after", op="file", event="open"))
+    assert (diagnose(failure).name, ew.extract(subject, failure).violates) == ("torn_write", "wrong_outcome")
+
+
+def runs_a_job_at_a_set_time(world):
+    queued, runs = set(), []
+    enqueue, run = world.effect("enqueue", queued.add, key=str), world.effect("run", runs.append, key=str)
+
+    def work():
+        enqueue("tick")
+        while time.time() < 5 and world.time() < 9:
+            world.sleep(1)
+        if queued and time.time() >= 5:
+            run(queued.pop())
+
+    for name in "ab":
+        world.spawn(name, work)
+    world.run()
+    assert len(runs) <= 1
+
+
+def test_work_that_comes_due_during_a_pause_is_no_lease_that_ran_out():
+    assert name_of(runs_a_job_at_a_set_time, draw("pause", process="a", target="enqueue", params=lasting(6))) is None
+
+
+def whoever_is_first_renews(world):
+    renewals, holder = [], []
+    renew = world.effect("renew", lambda: renewals.append(1))
+
+    def work(name, after):
+        world.sleep(after)
+        if not holder:
+            holder.append(name)
+            world.on_exit(lambda: renewals or holder.clear())
+            world.store.read("settings")
+            with suppress(ew.Unavailable):
+                renew()
+            world.sleep(9)
+
+    world.spawn("a", work, "a", 1)
+    world.spawn("b", work, "b", 1.5)
+    world.run(5)
+    assert renewals
+
+
+def test_an_error_that_needs_no_crash_is_not_put_down_to_recovery():
+    faults = draw("crash", process="a", op="read"), draw("reject", process="b", target="renew")
+    assert name_of(whoever_is_first_renews, *faults) == "dropped_on_error"

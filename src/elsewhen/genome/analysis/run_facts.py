@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from elsewhen.genome.analysis.operations import is_same_twice
 from elsewhen.search.mechanisms import failures_of
 from elsewhen.world.core.trace import Decision, Firing, Trace
 from elsewhen.world.run import Run, keep, trace_of
@@ -102,7 +103,7 @@ class RunFacts:
             point
             for place, point in enumerate(self.trace.history)
             if point.operation.sort is Sort.CALL and point.operation.access is Access.COMMIT
-            if point.target not in effects and place not in stopped
+            if point.target not in effects and place not in stopped and not is_same_twice(point)
         ]
 
 

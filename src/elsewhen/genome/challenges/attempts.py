@@ -15,7 +15,7 @@ from elsewhen.genome.analysis.violations import Damage, FiredFault, Repeats
 from elsewhen.genome.challenges.candidates import Candidate, Selector
 from elsewhen.genome.dependencies import Decisions
 from elsewhen.genome.diagnosis.api import diagnose_run
-from elsewhen.genome.diagnosis.causes import LOSSES, REPEATS
+from elsewhen.genome.diagnosis.causes import NO_REPEATS, REPEATS
 from elsewhen.genome.model import Genome, Step, orders_of
 from elsewhen.search.mechanisms import Identity, Mechanism, failures_of, mechanism_of
 from elsewhen.search.plans import Fact
@@ -64,7 +64,7 @@ class Experiments:
         identity = next((each for each in failing.failures if each not in self.calm.failures), None)
         if surplus and identity is not None and KINDS[failing.run.draws[-1].kind].interrupts:
             cause = self.cause_of(failing, identity)
-            suspects = set() if cause in LOSSES else (suspects or surplus) if cause in REPEATS else suspects
+            suspects = set() if cause in NO_REPEATS else (suspects or surplus) if cause in REPEATS else suspects
         return Damage(self.calm, failing, suspects)
 
     def cause_of(self, failing: RunFacts, identity: Identity) -> str | None:

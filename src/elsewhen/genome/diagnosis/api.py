@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 
 import attrs
 
+from elsewhen.genome.analysis.operations import can_be_atomic, name_of, system_of
 from elsewhen.genome.diagnosis import messages
 from elsewhen.genome.diagnosis.causes import CAUSES
 from elsewhen.genome.diagnosis.holds import diagnose_hold
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry, OutOfWorlds, Worlds
 from elsewhen.genome.diagnosis.interruptions import diagnose_interruption
-from elsewhen.genome.diagnosis.operations import can_be_atomic, system_of
 from elsewhen.genome.diagnosis.power import diagnose_power_loss
 from elsewhen.search.mechanisms import Identity, failures_of
 from elsewhen.search.results.reports import Failure
@@ -104,7 +104,10 @@ def _in_context(inquiry: Inquiry, finding: Finding | None) -> Finding | None:
     if actions == {Action.KILL} and finding.cause == "dropped_on_error":
         calm = inquiry.worlds.run(())
         is_recovery = inquiry.point.address not in {point.address for point in calm.trace.history}
-        if is_recovery or inquiry.passes(inquiry.worlds.run((inquiry.draw,))):
+        alike = [point for point in calm.trace.points if name_of(point) == name_of(inquiry.point)][:1]
+        alone = (inquiry.worlds.run((point.draw(inquiry.draw.kind, {}),)) for point in alike)
+        needs_a_crash = not any(map(inquiry.fails, alone))  # a crash may only have moved the work to another process
+        if needs_a_crash and (is_recovery or inquiry.passes(inquiry.worlds.run((inquiry.draw,)))):
             return finding._replace(cause="recovery_gives_up")
     is_one_story = (
         (actions == {Action.HOLD} and KINDS[inquiry.draw.kind].action is Action.HOLD)

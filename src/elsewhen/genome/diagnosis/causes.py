@@ -41,6 +41,7 @@ _LOCK = "Do the check and the act under one lock."
 REPEATS = ("double_charge", "double_charge_by_reject", "blind_retry")
 LOSSES = ("forgotten_follow_up", "landed_after_all", "dropped_on_error", "dropped_on_shutdown", "stuck_lock")
 """The causes whose harm is not a repeat, though recovery may well repeat something."""
+NO_REPEATS = (*LOSSES, "torn_write")
 
 CAUSES = {
     "double_charge": _cause(

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from elsewhen.genome.analysis.operations import Name, lasts, name_of, sort_of
 from elsewhen.genome.analysis.run_facts import RunFacts
-from elsewhen.genome.diagnosis.operations import Name, lasts, name_of, sort_of
 from elsewhen_stores.faults.kinds import KINDS, Phase
 from elsewhen_stores.faults.points import Point
 

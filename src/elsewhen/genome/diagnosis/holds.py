@@ -6,11 +6,11 @@ from collections import Counter
 
 import attrs
 
+from elsewhen.genome.analysis.operations import Name, doing, lasts, name_of, reads, resource_of, sort_of
 from elsewhen.genome.analysis.run_facts import RunFacts
 from elsewhen.genome.diagnosis.comparison import Comparison, Tally
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry
 from elsewhen.genome.diagnosis.interruptions import diagnose_interruption
-from elsewhen.genome.diagnosis.operations import Name, doing, lasts, name_of, reads, sort_of
 from elsewhen.genome.diagnosis.races import diagnose_race
 from elsewhen.genome.diagnosis.remedies import ClocksStopped, GoneForGood
 from elsewhen_stores.faults.draws import FaultDraw
@@ -75,7 +75,17 @@ def _expired_lease(inquiry: Inquiry, stopped: RunFacts) -> Finding | None:
     evidence = f"{rival.process} starts {doing(rival)} while {inquiry.point.process} is held up, and both go on."
     # Between peers, what runs out is the wait for a heartbeat, and not a lease that a third party keeps.
     cause = "split_brain" if rival.process in _hearers(inquiry) else "two_lease_owners"
+    if cause == "two_lease_owners" and not _holds_what_is_sought(inquiry, rival):
+        return None
     return Finding(cause, rival, f"{evidence} With the clocks stopped meanwhile, the world passes.")
+
+
+def _holds_what_is_sought(inquiry: Inquiry, rival: Point) -> bool:
+    """A rival goes for something that this process has taken. If not, its work may just have come due."""
+    taken = [point for _, point in inquiry.done if lasts(point)]
+    resources, sorts = set(map(resource_of, taken)), set(map(sort_of, taken))
+    tries = (point for point in inquiry.meanwhile if point.process == rival.process)
+    return any(resource_of(each) in resources or sort_of(each) in sorts for each in tries)
 
 
 def _split_brain(inquiry: Inquiry) -> Finding | None:

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from elsewhen.genome.analysis import operations
+from elsewhen.genome.analysis.operations import doing, lasts, name_of, resource_of, sort_of, system_of, verb_of
 from elsewhen.genome.analysis.run_facts import RunFacts
-from elsewhen.genome.diagnosis import operations
 from elsewhen.genome.diagnosis.causes import LOSSES
 from elsewhen.genome.diagnosis.comparison import LEAST_POLLS, Comparison
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry, OutOfWorlds, Window
-from elsewhen.genome.diagnosis.operations import doing, lasts, name_of, resource_of, sort_of, system_of, verb_of
 from elsewhen.genome.diagnosis.remedies import GoneForGood, RepeatOnly
 from elsewhen.world.core.supervisor import RESTART_NS
 from elsewhen_invariants.reading.journal import Crashed, entries, failing_process
@@ -64,7 +64,7 @@ def _landing(inquiry: Inquiry, refused: RunFacts) -> Finding | None:
     control = "The same error does no harm if nothing has happened behind it."
     if comparison.is_repeated(point) and not _has_raised(inquiry):
         repeat = _try_repeat(inquiry, _last_part(inquiry, point))
-        if _is_the_harm(repeat, comparison, inquiry):
+        if _is_the_harm(point, repeat, comparison, inquiry):
             return Finding("blind_retry", point, f"The retry repeats {doing(point)}. {control}")
         if repeat is not Repeat.HARMLESS and not comparison.missing:
             return None
@@ -107,7 +107,7 @@ class _Interruption:
             if self._is_litter(repeated):
                 return None
             repeat = _try_repeat(inquiry, repeated)
-            if _is_the_harm(repeat, comparison, inquiry):
+            if _is_the_harm(repeated, repeat, comparison, inquiry):
                 return self._done_twice(repeated, repeat)
             if repeat is Repeat.HARMLESS:
                 return self._lost("Repeating that does no harm, if the first attempt is left to finish.")
@@ -336,10 +336,10 @@ def _has_raised(inquiry: Inquiry) -> bool:
     return inquiry.failing.was_cut_short and inquiry.identity.invariant == "exception"
 
 
-def _is_the_harm(repeat: Repeat, comparison: Comparison, inquiry: Inquiry) -> bool:
+def _is_the_harm(point: Point, repeat: Repeat, comparison: Comparison, inquiry: Inquiry) -> bool:
     """Where the repeat could not be tried alone, it must be the only difference in the work done."""
     if repeat is Repeat.UNTESTED:
-        return not comparison.missing and not inquiry.failing.was_cut_short
+        return not (comparison.missing or inquiry.failing.was_cut_short or operations.is_same_twice(point))
     return repeat is Repeat.HARMFUL
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from elsewhen.genome.analysis.operations import reads, sort_of
 from elsewhen.genome.analysis.violations import Damage, FiredFault
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry
-from elsewhen.genome.diagnosis.operations import reads, sort_of
 from elsewhen.genome.diagnosis.remedies import OrderKept
 from elsewhen_stores.faults.kinds import DELAY, DROP, DUPLICATE, PAUSE
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from elsewhen.genome.analysis.operations import lasts, system_of
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry
 from elsewhen.genome.diagnosis.interruptions import diagnose_interruption
-from elsewhen.genome.diagnosis.operations import lasts, system_of
 from elsewhen_invariants.reading.journal import FileChange, entry_of
 from elsewhen_spi.journal import DISK
 from elsewhen_stores.faults.kinds import CRASH, POWER_LOSS

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from elsewhen.genome.analysis.operations import doing, lasts, reads, resource_of, system_of, verb_of, writes
 from elsewhen.genome.diagnosis.inquiry import Finding, Inquiry
-from elsewhen.genome.diagnosis.operations import doing, lasts, reads, resource_of, system_of, verb_of, writes
 from elsewhen.genome.diagnosis.remedies import OthersWait, RingWatch
 from elsewhen_stores.faults.kinds import PAUSE, Access
 from elsewhen_stores.faults.points import Point

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from elsewhen.genome.diagnosis.operations import name_of, sort_of
+from elsewhen.genome.analysis.operations import name_of, sort_of
 from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.trace import Firing
 from elsewhen.world.deadlocks import waits_in_a_ring

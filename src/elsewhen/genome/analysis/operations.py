@@ -27,6 +27,7 @@ _SERVERS = ("redis", "postgres", "sqlite")
 _SOCKET_OPS = (CONNECT.name, SEND.name, RECEIVE.name, REPLY.name)
 _CREATING = {"SET", "SETNX", "HSETNX", "SADD", "INSERT", "UPDATE", "COMMIT", "open", "mkdir", "link"}
 _REMOVING = {"DEL", "UNLINK", "GETDEL", "HDEL", "SREM", "EVAL", "EVALSHA", "DELETE", "unlink", "rmdir"}
+_SAME_TWICE = {"DEL", "UNLINK", "unlink", "rmdir", "mkdir", "sync"}
 _LONGEST_NAME = 60
 
 Name = tuple[str, str | None, str | None]
@@ -94,6 +95,11 @@ def creates(point: Point) -> bool:
 def removes(point: Point) -> bool:
     """A script counts, since that is how a Redis lock is released by its owner alone."""
     return verb_of(point) in _REMOVING
+
+
+def is_same_twice(point: Point) -> bool:
+    """Whether doing it twice in a row is as good as once, as with removing a name."""
+    return verb_of(point) in _SAME_TWICE
 
 
 def verb_of(point: Point) -> str:
