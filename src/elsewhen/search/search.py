@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 _POINT_MISSING = "a point that one run reached was missing from the next"
 _LEARNING_BATCH, _LARGEST_BATCH = 32, 512
 _QUIET_WORLDS = 200
-"""Once it has a failure, `auto` finishes the single faults and stops, after this many worlds with no new one."""
+"""Once it has a failure, `auto` stops after this many worlds with no new one."""
 
 
 @attrs.frozen
@@ -182,12 +182,11 @@ class Search:
         if size <= 0 or self._has_enough(findings):
             return []
         quiet = findings and worlds - findings.last_found_at >= max(_QUIET_WORLDS, findings.last_found_at)
+        if quiet and settings.strategy == "auto" and not strategy.is_enumerating_singles(worlds):
+            return []
         if self._limits.stopped_after is not None:  # planning would take a batch that was cut short to be done
             return []
-        if quiet and settings.strategy == "auto":
-            plans = strategy.last_singles(worlds, size)
-        else:
-            plans = strategy.batch(worlds, size, list(findings.known_steps), self._evidence.polling_ns)
+        plans = strategy.batch(worlds, size, list(findings.known_steps), self._evidence.polling_ns)
         if plans and self._limits.stops_search():
             return []
         return [

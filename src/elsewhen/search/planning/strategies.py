@@ -56,11 +56,8 @@ class Strategy:
         """In a subject that mostly polls, the single faults at its other points, in place of them all."""
         self._enumerated_last = False
 
-    def last_singles(self, worlds: int, size: int) -> list[Plan]:
-        """Return the next of the single faults that are left, if the budget can finish them."""
-        if self._busy_singles:
-            return self._singly(self._busy_singles, size)
-        return self._exhaustive.take(size) if self._exhaustive.length == 1 and self._slack(worlds) >= 0 else []
+    def is_enumerating_singles(self, worlds: int) -> bool:
+        return bool(self._busy_singles) or (self._exhaustive.length == 1 and self._slack(worlds) >= 0)
 
     def _slack(self, worlds: int) -> float:
         """Return the budget that would be left after the present length. Below 0, swarm worlds use it better."""
