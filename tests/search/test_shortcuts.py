@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import sys
 import threading
 import traceback
@@ -15,13 +16,12 @@ from hypothesis import strategies as st
 import elsewhen as ew
 from bench.corpus import CORPUS
 from elsewhen.scenario.samples import sample_path
-from elsewhen.search import search
-from elsewhen.search.api import prepare
+from elsewhen.search import runner as plan_runner
 from elsewhen.search.learning import branches
 from elsewhen.search.learning.branches import Branches
 from elsewhen.search.learning.situations import Situations
 from elsewhen.search.mechanisms import shape_of
-from elsewhen.search.search import Hooks
+from elsewhen.search.plans import Result
 from elsewhen.world import runner
 from elsewhen.world.core import scheduler
 from elsewhen.world.core.sites import is_ours, is_stdlib
@@ -29,7 +29,7 @@ from elsewhen.world.runner import run_world, session
 from elsewhen.world.setup import set_up
 from elsewhen_stores.faults.injector import Faults
 from elsewhen_stores.faults.kinds import DEFAULT_KINDS
-from tests.subjects import charging, fixed
+from tests.subjects import fixed
 
 bugs = st.sampled_from(CORPUS)
 seeds = st.integers(0, 2**32)
@@ -174,11 +174,33 @@ def test_garbage_goes_between_worlds_unless_the_user_has_stopped_the_collector(o
         assert gc.get_threshold()[0] == objects
 
 
-def test_after_a_quiet_stretch_only_single_faults_are_run_and_all_of_those(monkeypatch):
-    monkeypatch.setattr(search, "_QUIET_WORLDS", 40)
-    lists = []
-    report = prepare(charging(orders=5)).run(Hooks(watch=lambda run: lists.append(run.draws)))
-    singles = ew.explore(charging(orders=5), strategy="exhaustive", max_faults=1)
-    assert {len(draws) for draws in lists[80:]} == {1}
-    assert report.exhausted == singles.exhausted == 1
-    assert {failure.draws for failure in report.failures} == {failure.draws for failure in singles.failures}
+@settings(max_examples=6)
+@given(seeds, st.booleans())
+def test_an_audit_that_knows_the_first_digest_runs_fewer_worlds_to_the_same_report(seed, leaks):
+    def search():
+        runs, restarts = [], itertools.count()
+
+        def subject(world):
+            runs.append(None)
+            lives = itertools.count()
+            mail = world.effect("mail", str)
+
+            def worker():
+                world.store.read("orders")
+                if next(lives) > 3 and leaks:
+                    world.sleep(next(restarts))
+                mail("hello")
+                world.store.append("orders", ew.Event("Mailed"))
+
+            world.spawn("worker", worker)
+            world.run()
+
+        report = ew.explore(subject, seed=seed, budget=25)
+        return report.outcome, report.coverage if report.ok else None, len(runs)
+
+    *quick, runs = search()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan_runner, "Result", lambda **fields: Result(**fields | {"digest": None}))
+        *plain, plain_runs = search()
+    assert quick == plain
+    assert leaks or runs < plain_runs

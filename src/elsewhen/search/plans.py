@@ -137,6 +137,8 @@ class Result(NamedTuple):
     """With a new fact: its steps, and the shapes that it reached and the calm world does not."""
     records: Sequence[Record] = ()
     """Kept if it passed, and is audited or may be the first on some path."""
+    digest: str | None = None
+    """Kept if it passed, and may be the first with some step."""
     branches: Sequence[Branch] = ()
     reached: Reached | None = None
     unjudged: Sequence[str] = ()

@@ -10,7 +10,7 @@ from typing import Any
 from elsewhen.search.learning.branches import Branches
 from elsewhen.search.learning.novelty import Tally, features_of, rare_among
 from elsewhen.search.learning.situations import Situations
-from elsewhen.search.mechanisms import causes_of, failures_of, shape_of, steps_of
+from elsewhen.search.mechanisms import Step, causes_of, failures_of, shape_of, steps_of
 from elsewhen.search.plans import (
     KEYED_DRAWS,
     OPENING_DRAWS,
@@ -50,6 +50,7 @@ class PlanRunner:
         self._told: set[Fact] = set()
         self._names: set[tuple[Any, ...]] = set()
         self._shapes = set(baseline.shapes)
+        self._steps: set[Step] = set()
         self._tally = Tally()
 
     def take_over(self, tally: Tally) -> None:
@@ -106,6 +107,9 @@ class PlanRunner:
         self._told.update(facts)
         shapes = {fact[2] for fact in facts if fact[0] == "point"} - self._shapes
         self._shapes |= shapes
+        steps = steps_of(run) if facts or failures else ()
+        has_new_step = not self._steps.issuperset(steps)
+        self._steps.update(steps)
         keys = prefix_keys(run.draws) if plan.is_swarmed else []
         return Result(
             failures=failures,
@@ -115,10 +119,11 @@ class PlanRunner:
             key=(keys or [0])[-1] if plan.is_swarmed else None,
             facts=facts,
             draws=run.draws if failures or doubted or plan.audited or facts else (),
-            steps=steps_of(run) if failures else (),
+            steps=steps if failures else (),
             causes=causes_of(run) if failures else (),
-            firsts=[*steps_of(run), *shapes] if facts else (),
+            firsts=[*steps, *shapes] if facts else (),
             records=keep(run).store.read_all()[:-1] if (plan.audited or shapes) and not failures else (),
+            digest=keep(run).digest if has_new_step and not failures else None,
             branches=list(_branches(run)) if plan.branches and not failures else (),
             unjudged=[each.invariant for each in checks if each.outcome is Outcome.UNKNOWN],
             doubted=doubted,

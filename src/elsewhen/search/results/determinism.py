@@ -193,5 +193,6 @@ class Auditor:
             self._looks_left -= 1
             check_against(self._setup, result.draws, result.records, memory=self._looks_left >= 0)
         if entropy or not result.records:
-            first = record_run(self._setup, result.draws)
-            check_again(self._setup, first, _RERUNS_WITH_ENTROPY if entropy else 1)
+            again = record_run(self._setup, result.draws)
+            if entropy or again.run.digest != result.digest or failures_of(again.run):  # or two runs agree already
+                check_again(self._setup, again, _RERUNS_WITH_ENTROPY if entropy else 1)
