@@ -1,8 +1,15 @@
 """Spending time on purpose: workers and time limits."""
 
 import re
+from collections import defaultdict, deque
+from datetime import timedelta
+from http import HTTPStatus
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from elsewhen.pytest_plugin.module_states import _state
 
 
 def test_workers_get_closures_fixtures_and_test_cases(suite):
@@ -15,7 +22,7 @@ def test_workers_get_closures_fixtures_and_test_cases(suite):
         @pytest.fixture
         def charging(monkeypatch):
             monkeypatch.setenv("ORDERS", "2")
-            yield lambda world: charge_orders(world, orders=int(os.environ["ORDERS"]))
+            return lambda world: charge_orders(world, orders=int(os.environ["ORDERS"]))
 
         @ew.test(budget=16, faults=["crash_after"], max_failures=1)
         def test_it(world, charging):
@@ -82,6 +89,97 @@ def test_a_test_that_workers_cannot_run_is_searched_here_and_says_why(suite):
     result.assert_outcomes(passed=5)
     causes = ["argument lock cannot be sent", "monkeypatch", "fixture settings", "a mock.patch", "a decorator above"]
     result.stdout.fnmatch_lines([f"* PASS: 2 worlds*searched in one process, since *{cause}*" for cause in causes])
+
+
+def test_whatever_has_a_teardown_keeps_the_search_here(suite):
+    result = suite.write("""
+        import unittest
+
+        @pytest.fixture
+        def yielding():
+            yield 1
+
+        @pytest.fixture
+        def finalizing(request):
+            request.addfinalizer(lambda: None)
+            return 1
+
+        @pytest.fixture
+        def asking(request):
+            return request.getfixturevalue("yielding")
+
+        @pytest.mark.parametrize("n", [1])
+        @ew.test(budget=2)
+        def test_yield(world, yielding, n): fixed(world)
+
+        @ew.test(budget=2)
+        def test_finalizer(world, finalizing): fixed(world)
+
+        @ew.test(budget=2)
+        def test_asked_for(world, asking): fixed(world)
+
+        class TestPlain:
+            def setup_method(self): pass
+
+            @ew.test(budget=2)
+            def test_it(self, world): fixed(world)
+
+        class Undone(unittest.TestCase):
+            def tearDown(self): pass
+
+            @ew.test(budget=2)
+            def test_it(self, world): fixed(world)
+
+        class CleanedUp(unittest.TestCase):
+            def setUp(self): self.addCleanup(int)
+
+            @ew.test(budget=2)
+            def test_it(self, world): fixed(world)
+    """).run("--elsewhen-workers=2")
+    result.assert_outcomes(passed=6)
+    causes = ["fixture yielding", "fixture finalizing", "fixture yielding", "setup function", "class has", "class has"]
+    result.stdout.fnmatch_lines([f"* PASS: 2 worlds*searched in one process, since *{cause}*" for cause in causes])
+
+
+def test_a_warning_that_is_an_error_here_is_one_in_a_worker(suite):
+    result = suite.write("""
+        import warnings
+
+        @pytest.mark.filterwarnings("error:twice")
+        @ew.test(faults=["crash_after"], max_faults=1)
+        def test_it(world):
+            if charge_orders(world, orders=8).count(5) > 1:
+                warnings.warn("twice")
+    """).run("--elsewhen-workers=2")
+    result.assert_outcomes(failed=1)
+    assert "one process" not in result.stdout.str()
+
+
+class Slotted:
+    __slots__ = ("keyed", "unset")
+
+    def __init__(self, keyed):
+        self.keyed = keyed
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Slotted,
+        lambda n: SimpleNamespace(keyed=n),
+        lambda n: defaultdict(int, keyed=n),
+        lambda n: deque([n]),
+        lambda n: timedelta(n),
+        lambda n: Path(str(n)),
+        lambda n: list(HTTPStatus)[n],
+        lambda n: {"a": {"b": {n}}},
+    ],
+)
+def test_settings_of_many_shapes_are_compared(make):
+    def state(n):
+        return _state(SimpleNamespace(settings=make(n)))
+
+    assert state(0) == state(0) != state(1)
 
 
 def test_a_setting_that_a_worker_would_not_import_keeps_the_search_here(suite):

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from enum import Enum
 from itertools import islice
-from types import FunctionType, ModuleType
+from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 from elsewhen.world.core.sites import is_users
 
 _DEPTH, _MOST_ITEMS = 4, 200
+_VALUE_MODULES = ("datetime", "decimal", "fractions", "pathlib", "pathlib._local")
 
 
 class Differs(Exception):
@@ -48,27 +52,50 @@ def _is_users(module: object) -> bool:
 
 def _state(owner: object, depth: int = _DEPTH) -> dict[str, object]:
     """Leave out what importing and pytest add: submodules, and names such as `__cached__` and `@pytest_ar`."""
-    named = ((name, value) for name, value in vars(owner).items() if not str(name).startswith(("__", "@")))
+    named = ((name, value) for name, value in _attributes(owner) if not str(name).startswith(("__", "@")))
     return {name: _outline(value, depth) for name, value in named if type(value) is not ModuleType}
 
 
+def _attributes(owner: object) -> Iterator[tuple[str, object]]:
+    if type(owner).__dictoffset__:
+        yield from vars(owner).items()
+    for cls in () if issubclass(type(owner), type | ModuleType) else type(owner).__mro__:
+        for name, slot in vars(cls).items():
+            if type(slot) is MemberDescriptorType:
+                with suppress(AttributeError):  # it has no value
+                    yield name, slot.__get__(owner)
+
+
 def _outline(value: Any, depth: int) -> object:
-    """Plain data that is the same in any process. It goes by exact types, so that no lazy object is woken."""
+    """Plain data that is the same in any process. It calls only built-in methods, so that no lazy object is woken."""
     cls = type(value)
     if value is None or cls in (bool, int, str, bytes):
         return cls.__name__, value
-    if cls is float:
-        return value.hex()
+    if cls is float or cls.__module__ in _VALUE_MODULES:
+        return repr(value)
     if cls is FunctionType:
         return value.__module__, value.__qualname__
-    if depth and cls is dict:
-        return [_outline(item, depth) for item in islice(value.items(), _MOST_ITEMS)]
-    if depth and cls in (list, tuple):
-        return len(value), [_outline(item, depth - 1) for item in value[:_MOST_ITEMS]]
-    if depth and cls in (set, frozenset):
-        return sorted(repr(_outline(item, depth - 1)) for item in value) if len(value) < _MOST_ITEMS else len(value)
+    if issubclass(cls, Enum):
+        return cls.__qualname__, value._name_
     is_class = issubclass(cls, type)
     own = value if is_class else cls
-    if depth and _is_users(sys.modules.get(own.__module__)) and (is_class or cls.__dictoffset__):
-        return own.__qualname__, _state(value, depth - 1)
-    return own.__qualname__
+    if not depth:
+        return own.__qualname__
+    is_open = cls is SimpleNamespace or _is_users(sys.modules.get(own.__module__))
+    return own.__qualname__, _items(value, depth), _state(value, depth - 1) if is_open else None
+
+
+def _items(value: Any, depth: int) -> object:
+    base: Any = next(
+        (each for each in (dict, list, tuple, deque, set, frozenset) if issubclass(type(value), each)), None
+    )
+    if base is None:
+        return None
+    size = base.__len__(value)
+    if base is dict:
+        items = islice(dict.items(value), _MOST_ITEMS)
+        return size, [(_outline(key, depth - 1), _outline(each, depth - 1)) for key, each in items]
+    outlines = [_outline(item, depth - 1) for item in islice(base.__iter__(value), _MOST_ITEMS)]
+    if base in (set, frozenset):
+        return sorted(map(repr, outlines)) if size <= _MOST_ITEMS else size
+    return size, outlines

@@ -13,7 +13,7 @@ from elsewhen.marks import Marks, Pin
 from elsewhen.pytest_plugin.module_states import Differs, SameModules
 from elsewhen.pytest_plugin.subtests import as_subtest, is_test_case
 from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
-from elsewhen.pytest_plugin.workers import unsendable, without_runner
+from elsewhen.pytest_plugin.workers import SameFilters, unsendable, without_runner
 from elsewhen.report.muting import muted
 from elsewhen.report.story import Repeating, quiet_diagnosis, tell
 from elsewhen.search.api import prepare
@@ -197,6 +197,8 @@ class Trial:
             return prepare(self._subject, **keywords).run(hooks)
         args = tuple(map(without_runner, self._args))
         subject = self._harness.around(self._marks.subject(args, self._fixtures))
+        if keywords.get("executor") is None:  # an executor's processes are not ours to change
+            vars(subject)["same_filters"] = SameFilters()
         search = prepare(subject, **keywords)
         obstacle = unsendable(args, self._fixtures)
         if "workers" not in self._harness.keywords or keywords.get("executor") is not None:

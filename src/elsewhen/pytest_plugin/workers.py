@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import functools
 import gc
 import inspect
 import os
 import sys
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from elsewhen.pytest_plugin.subtests import is_test_case
@@ -60,11 +62,52 @@ def left_behind(item: pytest.Function, wrapper: object) -> str | None:
         passed |= needed
         waiting += needed
     for name, (*_, definition) in definitions.items():
-        code = getattr(inspect.unwrap(definition.func), "__code__", None)
         is_for_effect = name not in passed or item.funcargs.get(name) is None
-        if is_for_effect and code is not None and is_users(code.co_filename):
+        if is_for_effect and _is_users(inspect.unwrap(definition.func)):
             return f"its fixture {name} is used for its effect, which would not reach a worker"
+    return _to_be_undone(item)
+
+
+def _to_be_undone(item: pytest.Function) -> str | None:
+    """Whatever has a teardown has changed something, which may lie in a library, where no comparison would find it."""
+    unasked = set(item.session._fixturemanager._getautousenames(item))
+    for name, definition in item._request._fixture_defs.items():
+        if name.startswith("_xunit_"):
+            return "what its setup function has changed would not be changed in a worker"
+        function = inspect.unwrap(definition.func)
+        if name in unasked and not _is_users(function):
+            continue  # a plugin runs it for every test, mostly to no effect
+        yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+        if (yields and not _is_pytests(function)) or not all(map(_is_pytests, definition._finalizers)):
+            return f"its fixture {name} has a teardown, so it may have changed what a worker would not see"
+    if is_test_case(case := item.instance):
+        teardowns = (getattr(case, name).__module__ for name in ("tearDown", "tearDownClass"))
+        if case._cleanups or case._class_cleanups or not all(each.startswith("unittest.") for each in teardowns):
+            return "its class has a teardown, so it may have changed what a worker would not see"
     return None
+
+
+def _is_users(function: object) -> bool:
+    code = getattr(function, "__code__", None)
+    return code is not None and is_users(code.co_filename)
+
+
+def _is_pytests(function: Any) -> bool:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return str(getattr(function, "__module__", "")).startswith("_pytest.")
+
+
+class SameFilters:
+    """Unpickling it gives a worker these warning filters, since one that makes a warning an error decides a verdict."""
+
+    def __reduce__(self) -> tuple[Callable[..., None], tuple[object, ...]]:
+        return _filter_warnings, (list(warnings.filters),)
+
+
+def _filter_warnings(filters: list[Any]) -> None:
+    warnings.resetwarnings()
+    vars(warnings)["filters"] += filters
 
 
 def _has_patched(monkeypatch: Any) -> bool:
