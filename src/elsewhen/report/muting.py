@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from typing import Any, TextIO
 
 from elsewhen.world.debugging.watching import unseen_replays
+from elsewhen.world.details.logs import silence
 
 _STDOUT, _STDERR = 1, 2
 
@@ -34,8 +35,8 @@ def muted(*, heard: Collection[str] = (), handlers: Iterable[logging.Handler] = 
     with ExitStack() as stack:
         stack.enter_context(unseen_replays())
         for handler in (*handlers, *_terminal_handlers()):
-            handler.addFilter(_nothing)
-            stack.callback(handler.removeFilter, _nothing)
+            handler.addFilter(silence)
+            stack.callback(handler.removeFilter, silence)
         if "warnings" not in heard:
             stack.enter_context(warnings.catch_warnings())
             warnings.showwarning = hold
@@ -105,7 +106,3 @@ def _terminal_handlers() -> Iterator[logging.Handler]:
         for handler in getattr(logger, "handlers", ()):
             if isinstance(handler, logging.StreamHandler) and handler.stream in terminal:
                 yield handler
-
-
-def _nothing(record: logging.LogRecord) -> bool:
-    return False

@@ -24,6 +24,11 @@ def patches() -> list[Patch]:
     return [wrapped(logging.Filterer, "filter", _filtering), wrapped(logging.LogRecord, "getMessage", _formatting)]
 
 
+def silence(record: logging.LogRecord) -> bool:
+    """The filter that mutes a handler."""
+    return False
+
+
 def _keeper() -> Keeper | None:
     kernel = here.kernel
     return None if kernel is None or kernel.trace.details is None else kernel.state[Keeper]
@@ -31,14 +36,18 @@ def _keeper() -> Keeper | None:
 
 def _filtering(real: Callable[..., Any]) -> Callable[..., Any]:
     def filtered(self: logging.Filterer, record: logging.LogRecord) -> Any:
-        answer = real(self, record)
-        if (keeper := _keeper()) is not None:
-            with unwatched():
-                try:  # noqa: SIM105
-                    _hear(keeper, self, record, answer)
-                except Exception:  # a record may be anything at all, and the world must go on as it does unheard
-                    pass
-        return answer
+        if (keeper := _keeper()) is None:
+            return real(self, record)
+        own = logging.Filterer()  # `silence` would hide what the others have made of the record
+        own.filters = [each for each in self.filters if each is not silence]
+        is_silent = len(own.filters) < len(self.filters)
+        answer = real(own if is_silent else self, record)
+        with unwatched():
+            try:  # noqa: SIM105
+                _hear(keeper, self, record, answer)
+            except Exception:  # a record may be anything at all, and the world must go on as it does unheard
+                pass
+        return False if is_silent else answer
 
     return filtered
 
@@ -52,7 +61,7 @@ def _hear(keeper: Keeper, filterer: logging.Filterer, record: logging.LogRecord,
         if not (answer and keeper.keep(logged)):
             return
     elif filterer.filters and record in keeper.logged:  # a handler's filter may have taken a secret out
-        logged = keeper.logged[record]
+        logged = keeper.logged.pop(record)  # if it was swapped, what other handlers make of it no longer counts
     else:
         return
     keeper.logged[passed] = logged
