@@ -425,6 +425,7 @@ def search() -> Schema:
         worlds=said("Faulted worlds searched.", COUNT),
         unknown_worlds=said("Those that ran out of steps and proved nothing.", COUNT),
         exhausted=said("Every list of up to this many draws within the bounds was run.", or_null(POSITIVE)),
+        stopped_after=said("The worlds searched, if a limit ended it early. Not in 0.1.0's.", or_null(POSITIVE)),
         failures="Shrunk, smallest first, one for each mechanism.",
         causes="Why the search could not tell.",
         calm="The world with no faults.",
@@ -437,6 +438,7 @@ def search() -> Schema:
         versions=written({}, elsewhen=STRING, python=STRING, journal=INTEGER),
         report_sha256=said("Of all the other fields; `elsewhen verify-report` checks it.", sha256),
     )
+    whole["required"].remove("stopped_after")
     digest = said("Null if the world was not run to its end.", or_null(sha256))
     world = written({}, digest=digest, verdicts=array(ref("verdict")))
     (failure, _) = get_args(get_type_hints(SearchRecord)["failures"])

@@ -22,6 +22,7 @@ def test_every_listed_point_can_be_pasted_and_fires(elsewhen, shop):
     lines = done.out.splitlines()
     assert (done.code, len(lines), done.err) == (0, 12, "elsewhen: 12 points\n")
     assert lines[2] == f"ew.{CRASH!r},  # at 0s; or crash, reject, lost_ack, pause"
+    assert "partition" not in done.out  # with no network, a search does not try it
     lines += elsewhen("points", f"{shop}:fixed", "--faults=corrupt,stale").out.splitlines()[:2]
     for line in lines:
         assert len(elsewhen("replay", f"{shop}:fixed", line, "--json").json["draws"]) == 1
@@ -79,6 +80,13 @@ def test_a_time_limit_says_how_to_repeat_the_search(elsewhen, shop, words):
     limited = elsewhen(*words, f"{shop}:fixed", "--time-limit=1e-9")
     assert "add --stop-after=1)" in limited.out + limited.err
     assert elsewhen(*words, f"{shop}:fixed", "--stop-after=1") == limited
+
+
+def test_a_record_and_its_page_say_that_the_search_stopped_early(elsewhen, shop, tmp_path):
+    elsewhen("explore", f"{shop}:fixed", "--stop-after=2", "--report=search.json")
+    assert json.loads((tmp_path / "search.json").read_text())["stopped_after"] == 2
+    assert "add --stop-after=2)" in elsewhen("report", "search.json", "--out=page.html").out
+    assert "stopped early" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 def test_a_printed_command_holds_no_absolute_path(elsewhen, shop, write, tmp_path, monkeypatch):

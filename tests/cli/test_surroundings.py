@@ -65,6 +65,8 @@ def test_a_package_in_a_src_layout_can_be_imported(elsewhen, write):
         (["explore", "shop.py:buggy", "--report", "-"], "give /dev/stdout"),
         (["explore", "shop.py:buggy", "--html="], "is not a file's name"),
         (["replay", "shop.py:buggy", "@ew.pin(ew.FaultDraw(kind))"], "expected draws such as"),
+        (["replay", "shop.py:buggy", "ew.FaultDraw('crash', kind='reject')"], "expected draws such as"),
+        (["replay", "shop.py:buggy", "@ew.pin(ew.FaultDraw('crash'), sed=3)"], "did you mean 'seed'"),
     ],
 )
 def test_a_natural_mistake_is_named(elsewhen, shop, words, cause):

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from elsewhen.cli import options, output
 from elsewhen.report.muting import muted
 from elsewhen.report.sentences import time_words
-from elsewhen.search.planning.settings import rates_for
+from elsewhen.search.planning.settings import Settings, rates_for
 from elsewhen.search.results.reports import counted
 from elsewhen.world.replay import replay_with
 from elsewhen.world.run import discard, trace_of
@@ -44,11 +44,13 @@ def run(arguments: argparse.Namespace) -> int:
         if options.given_draws(arguments):
             draws, keywords = options.draws_and_keywords(arguments, target)
         faults = target.keywords.get("faults") if arguments.faults is None else options.parse_faults(arguments.faults)
-        kinds = list(rates_for(target.subject, faults, KINDS))
-        setup = set_up(target.subject, kinds=[*kinds, *(draw.kind for draw in draws)], **keywords)
+        possible = rates_for(target.subject, faults, KINDS)
+        settings = Settings(rates=rates_for(target.subject, faults), possible_rates=possible)
+        setup = set_up(target.subject, kinds=[*possible, *(draw.kind for draw in draws)], **keywords)
         with muted(), session():
             world = replay_with(setup, draws)
             discard(world)
+    kinds = list(settings.fitted(trace_of(world).points).rates)
     listed = list(_open_to(kinds, _of(arguments.process, trace_of(world).points)))
     if arguments.json:
         points = [{"draw": draw.to_json(), "kinds": fit, "time_ns": point.time_ns} for point, draw, fit in listed]

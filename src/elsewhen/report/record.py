@@ -39,6 +39,7 @@ def record_of(report: Report, subject: str, target: str) -> dict[str, Any]:
             "worlds": report.worlds,
             "unknown_worlds": report.unknown_worlds,
             "exhausted": report.exhausted,
+            "stopped_after": report.stopped_after,
             "bounds": attrs.asdict(report.bounds),
             "failures": list(map(_with_evidence, report.failures)),
             "causes": report.causes,

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import json
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import attrs
 
 from elsewhen_files.documents import Node
-from elsewhen_files.hints import shown
+from elsewhen_files.hints import shown, unknown
 from elsewhen_files.output import write_atomically
 from elsewhen_files.text import PathLike
 from elsewhen_spi import InputError
@@ -44,7 +44,7 @@ def read_written(text: str) -> DrawList:
         body = ast.parse(f"[\n{text.strip().removeprefix('@')}\n]", mode="eval").body
         items, seed = _items(body), None
         if len(items) == 1 and _is_call(pin := items[0], "pin"):
-            items, seed = pin.args, _keywords(pin).get("seed")
+            items, seed = pin.args, _seed_of(pin)
         elif len(items) == 1 and isinstance(items[0], ast.List):
             items = items[0].elts
         return DrawList(tuple(map(_written_draw, items)), seed)
@@ -60,11 +60,26 @@ def _items(node: ast.expr) -> list[ast.expr]:
     return node.elts
 
 
+def _seed_of(pin: ast.Call) -> int | None:
+    keywords = _keywords(pin)
+    seed = keywords.pop("seed", None)
+    if keywords:
+        raise InputError(unknown("keyword", next(iter(keywords)), ["seed"]))
+    if seed is not None:
+        _check_seed(seed)
+    return cast("int | None", seed)
+
+
+def _check_seed(seed: object) -> None:
+    if isinstance(seed, bool) or not isinstance(seed, int):
+        raise InputError(f"a seed must be an integer, not {seed!r}")
+
+
 def _written_draw(node: ast.expr) -> FaultDraw:
     if not _is_call(node, "FaultDraw"):
         raise ValueError
     kind = dict(zip(["kind"] * bool(node.args), map(ast.literal_eval, node.args), strict=True))
-    return FaultDraw.from_json(kind | _keywords(node))
+    return FaultDraw.from_json(dict(**kind, **_keywords(node)))
 
 
 def _is_call(node: ast.expr, name: str) -> TypeGuard[ast.Call]:
@@ -72,6 +87,8 @@ def _is_call(node: ast.expr, name: str) -> TypeGuard[ast.Call]:
 
 
 def _keywords(call: ast.Call) -> dict[str, Any]:
+    if any(each.arg is None for each in call.keywords):
+        raise ValueError
     return {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
 
 
@@ -106,8 +123,7 @@ def save_draws(path: PathLike, draws: Iterable[FaultDraw], *, seed: int = 0) -> 
 
     The file is written atomically, one draw to a line so that it reads well in a diff.
     """
-    if isinstance(seed, bool) or not isinstance(seed, int):
-        raise InputError(f"a seed must be an integer, not {seed!r}")
+    _check_seed(seed)
     lines = [f"\n    {json.dumps(draw.to_json(), ensure_ascii=False)}" for draw in check_draws(draws)]
     listed = ",".join(lines) + ("\n  " if lines else "")
     write_atomically(path, f'{{\n  "version": {FORMAT},\n  "seed": {seed},\n  "draws": [{listed}]\n}}\n')

@@ -91,6 +91,7 @@ class SearchRecord:
     worlds: int
     unknown_worlds: int
     exhausted: int | None = None
+    stopped_after: int | None = None
     bounds: Bounds
     failures: tuple[_Failure, ...]
     causes: tuple[str, ...]
@@ -126,6 +127,6 @@ def replayed(record: SearchRecord, subject: Subject, keywords: Mapping[str, Any]
         calm = replay_calm(subject, failures[0].run if failures else None, keywords)
         if calm.digest != record.calm.digest:
             notices.insert(0, "The calm world is not the one in the record: the subject has changed since the search.")
-    same = ("worlds", "exhausted", "bounds", "causes", "unknown_worlds", "coverage", "notes")
+    same = ("worlds", "exhausted", "stopped_after", "bounds", "causes", "unknown_worlds", "coverage", "notes")
     fields = {name: getattr(record, name) for name in same}
     return Report(Outcome(record.outcome), failures=tuple(failures), calm=calm, **fields), notices

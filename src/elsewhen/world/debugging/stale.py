@@ -35,7 +35,7 @@ def _cause(draw: FaultDraw, trace: Trace) -> str:
     unreached = "the world never reached such a point"
     if named:
         most = max(sum(each.process == process for each in named) for process in {point.process for point in named})
-        times = "once" if most == 1 else f"{most:,} times"
+        times = {1: "once", 2: "twice"}.get(most, f"{most:,} times")
         return f"{unreached}: it came there {times}, so the nearest is {attrs.evolve(draw, nth=most - 1)!r}"
     if other := next((point for point in trace.points if _is_named(draw, point) and _names_any(draw)), None):
         unreached = (
