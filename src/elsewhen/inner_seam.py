@@ -4,6 +4,7 @@ from elsewhen.world.ambient.randomness import SeededEntropy
 from elsewhen.world.compat.cpython import redirected, slots, wrapped_method
 from elsewhen.world.compat.patching import Patch, Undo, attribute, wrapped
 from elsewhen.world.core.collector import collector
+from elsewhen.world.core.details import Answer, Cell
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.processes import Incarnation
 from elsewhen.world.core.real_thread import real_thread
@@ -13,7 +14,16 @@ from elsewhen.world.core.strands import Strand
 from elsewhen.world.core.waits import Meaning
 from elsewhen.world.events.decisions import plain
 from elsewhen.world.pools import Pools
-from elsewhen.world.seam import Call, Seam, WaitQueue, closing_seam, current_seam
+from elsewhen.world.seam import (
+    Call,
+    Seam,
+    WaitQueue,
+    closing_seam,
+    current_seam,
+    is_told,
+    keep_answer,
+    refuse_at_a_prompt,
+)
 from elsewhen.world.setup import Subject
 from elsewhen.world.threads.locals import share_local
 from elsewhen.world.twins import ambience_of, run_twin
@@ -73,8 +83,10 @@ __all__ = [
     "TEARS",
     "Access",
     "Action",
+    "Answer",
     "BackendDown",
     "Call",
+    "Cell",
     "Crashed",
     "Duration",
     "FaultDraw",
@@ -109,13 +121,16 @@ __all__ = [
     "is_importing",
     "is_ours",
     "is_stdlib",
+    "is_told",
     "is_users",
+    "keep_answer",
     "lost_page",
     "nanoseconds",
     "peer_of",
     "plain",
     "real_thread",
     "redirected",
+    "refuse_at_a_prompt",
     "run_twin",
     "seam_of",
     "share_local",

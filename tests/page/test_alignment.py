@@ -1,8 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elsewhen.report.page.alignment import aligned
+from elsewhen.report.page.alignment import aligned, moved
 from elsewhen.report.timeline import Moment
+from elsewhen.world.core.details import Answer, Cell
 from elsewhen_spi.values import as_record
 
 
@@ -37,3 +38,11 @@ def test_a_repeat_is_the_later_of_the_two():
 def test_a_missed_round_of_a_loop_is_shown_where_it_was_missed():
     rows = aligned(world("ababab", "001122"), world("babab", "01122"))
     assert [row for row in rows if not row.alike] == [(0, None, False)]
+
+
+def test_statements_with_other_answers_share_a_row_and_are_neither_alike_nor_moved():
+    left, right = world("ab"), world("ab")
+    for moment, seats in zip([*left, *right], [10, 9, 10, 10], strict=True):
+        moment.answer = Answer("SELECT", 1, [[Cell("seats", seats)]])
+    rows = list(aligned(left, right))
+    assert (rows, list(moved(left, right, rows))) == ([(0, 0, True), (1, 1, False)], [])

@@ -1,17 +1,21 @@
 """Reads and log records in a story."""
 
 import asyncio
+import copy
+import io
 import logging
 import re
 import sys
 import threading
 import weakref
+from contextlib import nullcontext
 from decimal import Decimal
 
 import pytest
 
 import elsewhen as ew
 from elsewhen.inner_seam import SERVER_CALL, seam_of
+from elsewhen.report.muting import muted
 from elsewhen.report.story import tell
 from elsewhen.world.details import keeper
 from elsewhen.world.run import trace_of
@@ -98,8 +102,8 @@ def test_a_statement_names_its_thread():
 
     lines = story_of(subject)
     assert [line for line in lines if "calls" in line] == [
-        "0s app calls db: SELECT tally",
-        "1s app/look#0 calls db: SELECT tally again",
+        "0s app calls db: SELECT tally -> nothing",
+        "1s app/look#0 calls db: SELECT tally again -> nothing",
     ]
 
 
@@ -329,3 +333,74 @@ def test_a_lost_update_between_threads_shows_each_ones_read():
     lines = story_of(subject, ew.FaultDraw("pause", event="UPDATE t", params={"by_ns": 2 * SECOND}))
     shown = re.findall(r"#(\d) calls db: (\w+)", "\n".join(lines))
     assert list(map(" ".join, shown)) == ["0 SELECT", "1 SELECT", "1 UPDATE", "1 COMMIT", "0 UPDATE", "0 COMMIT"]
+
+
+def selling(select, parameters=lambda left: ()):
+    def subject(world):
+        rows = "('seats', 10, 0), ('stripe_secret_key', 'hunter2', 0)"
+        path = ew.fresh_database(world, f"CREATE TABLE t(name, value, pad); INSERT INTO t VALUES {rows}")
+        left = [10]
+
+        def sell(after):
+            world.sleep(after)
+            db = ew.sql(world, path)
+            db.execute(select, parameters(left[0])).fetchall()
+            db.execute("UPDATE t SET value = 9 WHERE name = 'seats'")
+            db.commit()
+            left[0] -= 1
+
+        world.spawn("a", sell, 0)
+        world.spawn("b", sell, 1)
+        world.run()
+        raise AssertionError
+
+    return subject
+
+
+LATE_SALE = ew.FaultDraw("pause", process="a", event="UPDATE t", params={"by_ns": 2 * SECOND})
+
+
+@pytest.mark.parametrize(
+    ("select", "said"),
+    [
+        ("SELECT value FROM t LIMIT 1", "value=10 (with no fault, value=9)"),
+        ("SELECT pad FROM t LIMIT 1", "pad=0"),
+        ("SELECT pad FROM t WHERE value = 10", "pad=0 (with no fault, nothing)"),
+        ("SELECT value + 0 AS n FROM t ORDER BY 1", "2 rows, first n=0 ([1].n=10; with no fault, [1].n=9)"),
+        ("SELECT name, value FROM t WHERE name != 'seats'", 'name="stripe_secret_key", value="redacted"'),
+    ],
+)
+def test_a_statement_shows_what_it_returned_and_how_that_differs(select, said):
+    assert f"1s b calls db: SELECT t -> {said}" in story_of(selling(select), LATE_SALE)
+
+
+def test_answers_to_different_questions_are_not_compared():
+    subject = selling("SELECT ? AS n FROM t LIMIT 1", lambda left: (left,))
+    assert "1s b calls db: SELECT t -> n=10" in story_of(subject, LATE_SALE)
+
+
+def test_a_page_has_each_answer_without_its_credentials(tmp_path):
+    ew.write_page(ew.replay(selling("SELECT name, value FROM t"), [LATE_SALE]), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert ("stripe_secret_key" in page, "hunter2" in page) == (True, False)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="a filter cannot return another record")
+@pytest.mark.parametrize("is_muted", [False, True])
+def test_a_record_that_a_handlers_filter_swaps_stays_swapped(monkeypatch, is_muted):
+    def hide(record):
+        record = copy.copy(record)
+        record.args = ("****",)
+        return record
+
+    def subject(world):
+        world.spawn("app", log.warning, "card %s", "4111")
+        world.run()
+        raise AssertionError
+
+    log, careful, careless = logging.getLogger("cards"), logging.StreamHandler(), logging.StreamHandler(io.StringIO())
+    careful.addFilter(hide)
+    monkeypatch.setattr(log, "handlers", [careful, careless])
+    with muted() if is_muted else nullcontext():
+        run = ew.replay(subject)
+    assert "0s app logs WARNING cards: card ****" in lines_of(run)

@@ -159,7 +159,7 @@ def test_a_lost_update_shows_the_statements_in_between():
 def test_a_commit_comes_before_the_crash_that_follows_it(example):
     outbox = example("outbox")
     story = story_of(outbox.with_finally, ew.FaultDraw("crash_after", process="worker-1", event="COMMIT outbox"))
-    assert re.search(r"db: UPDATE outbox\n.*db: COMMIT outbox\n  ! .* crashes\n", story)
+    assert re.search(r"db: UPDATE outbox -> .*\n.*db: COMMIT outbox\n  ! .* crashes\n", story)
 
 
 def test_a_service_receives_then_works_then_answers(example):

@@ -7,12 +7,14 @@ is left over is paired, as a step that has changed or one that another process t
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from elsewhen.report.fields import differing_fields, fields_words
+from elsewhen.report.answers import answer_fields, answer_words
+from elsewhen.report.fields import differences, differing_fields, fields_words
 from elsewhen.report.sentences import duration_words, time_words
 from elsewhen.report.timeline import DEEDS, Moment
+from elsewhen.world.core.details import Answer
 from elsewhen_invariants.reading.journal import Statement
 
 _OF_THE_FAULTS = ("fault", "life", "loss")
@@ -77,11 +79,12 @@ class Comparison:
         moment = self.failing[at]
         if at in self.handed_on:
             return f" (with no fault, {self.calm[self.handed_on[at]].process or 'the outside world'} does this)"
+        if at in self.same and moment.only_reads:
+            return _other_answer(moment.answer, self.calm[self.same[at]].answer)
         if at not in self.changed:
             return ""
         ours, theirs = differing_fields([moment, self.calm[self.changed[at]]])
-        unseen = {name: text for name, text in ours.items() if not moment.shows(name, text)}
-        return f" ({f'{fields_words(unseen)}; ' * bool(unseen)}with no fault, {fields_words(theirs)})"
+        return _contrast({name: text for name, text in ours.items() if not moment.shows(name, text)}, theirs)
 
     def _tally(self, moment: Moment) -> str:
         here, there = (sum(each.step == moment.step for each in world) for world in (self.failing, self.calm))
@@ -151,6 +154,22 @@ def repeats(moments: Sequence[Moment], calm: Iterable[Moment] = (), changed: Ite
 
 def leaves_a_mark(moment: Moment) -> bool:
     return moment.sort in (*DEEDS, "file") or (moment.sort == "statement" and Statement(moment.record).commits)
+
+
+def _other_answer(ours: Answer | None, theirs: Answer | None) -> str:
+    """Statements are matched by name, so only two that ask the very same thing can be said to differ."""
+    if ours is None or theirs is None or None in (ours.asked, ours.size, theirs.size) or ours.asked != theirs.asked:
+        return ""
+    here, there = differences([answer_fields(ours), answer_fields(theirs)])
+    words, other_words = answer_words(ours), answer_words(theirs)
+    if words != other_words and not (ours.is_table and ours.size == theirs.size):
+        return f" (with no fault, {other_words.removeprefix(' -> ')})"
+    unseen = {name: text for name, text in here.items() if f" {name}={text}," not in f"{words},"}
+    return _contrast(unseen, there) if there else ""
+
+
+def _contrast(unseen: Mapping[str, str], calm: Mapping[str, str]) -> str:
+    return f" ({f'{fields_words(unseen)}; ' * bool(unseen)}with no fault, {fields_words(calm)})"
 
 
 def _on_its_strand(moment: Moment) -> Hashable:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from elsewhen.adapters.redaction.scrubber import Scrubber
+from elsewhen.report.redacting import redacted
 from elsewhen.report.sentences import clipped, event_words
 from elsewhen.report.timeline import Moment, Sort
 from elsewhen.search.results.reports import counted
@@ -46,7 +45,7 @@ def is_warning(moment: Moment) -> bool:
 
 def log_text(logged: Logged) -> str:
     """Return the message and its exception, without credentials."""
-    return "\n".join(_redacted(text) for text in (logged.text, logged.error) if text)
+    return "\n".join(redacted(text) for text in (logged.text, logged.error) if text)
 
 
 def rows_words(rows: Rows) -> str:
@@ -84,18 +83,3 @@ def _read_words(read: StoreRead) -> Iterator[str]:
     yield f": {rows_words(read.returned)}"
     if read.missed.size:
         yield f" (stale: truth also has {rows_words(read.missed)})"
-
-
-class _Blanking(Scrubber):
-    """A recording's rules. Its pseudonyms would make every page of one world different."""
-
-    def pseudonym(self, credential: str) -> str:
-        return "redacted"
-
-
-_scrubber = functools.cache(_Blanking)
-
-
-def _redacted(text: str) -> str:
-    clean = _scrubber().body(text.encode(errors="backslashreplace"), "text/plain; charset=utf-8")
-    return "(not shown, since it may hold a credential)" if clean is None else clean.decode(errors="replace")

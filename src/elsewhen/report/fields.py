@@ -31,8 +31,12 @@ def fields_of(moment: Moment) -> dict[str, str]:
 
 def differing_fields(moments: Sequence[Moment]) -> list[dict[str, str]]:
     """Return for each the first few fields in which they are not all alike. Long values are cut to where they part."""
-    every = list(map(fields_of, moments))
-    shown: list[dict[str, str]] = [{} for _ in moments]
+    return differences(list(map(fields_of, moments)))
+
+
+def differences(every: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    """Do the same for any fields."""
+    shown: list[dict[str, str]] = [{} for _ in every]
     for name in dict.fromkeys(name for fields in every for name in fields):
         texts = [fields.get(name, ABSENT) for fields in every]
         if len(set(texts)) == 1:

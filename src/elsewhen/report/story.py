@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from elsewhen.genome.diagnosis.api import Diagnosis, diagnose
+from elsewhen.report.answers import answer_words
 from elsewhen.report.comparison import Comparison
 from elsewhen.report.detail_highlights import with_chosen_details
 from elsewhen.report.details import is_stale, with_details
@@ -254,7 +255,7 @@ def _table(rows: Sequence[Highlight], changed: Collection[Moment]) -> list[str]:
     return [
         f"{time:<{max(map(len, times))}}  {name:<{max(map(len, names))}}  {moment.words}"
         + ("" if moment in changed else fields.get(moment, ""))
-        + (" again" * again + remark)
+        + (" again" * again + answer_words(moment.answer) + remark)
         for (moment, again, remark), time, name in zip(rows, times, names, strict=True)
     ]
 

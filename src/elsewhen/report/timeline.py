@@ -12,7 +12,7 @@ from elsewhen.report.history import history_words
 from elsewhen.report.network import traffic_words
 from elsewhen.report.sentences import call_words, clipped, event_words, fault_phrase, request_words, value_words
 from elsewhen.report.strands import Authors
-from elsewhen.world.core.details import FileRead, Logged, StoreRead
+from elsewhen.world.core.details import Answer, FileRead, Logged, StoreRead
 from elsewhen.world.core.trace import Firing
 from elsewhen.world.run import Run, trace_of
 from elsewhen_invariants.reading import journal
@@ -56,6 +56,8 @@ class Moment:
     """How many records come before its own."""
     detail: Logged | StoreRead | FileRead | None = None
     """What it stands for, if that is not in the journal."""
+    answer: Answer | None = None
+    """What a statement returned."""
 
     @property
     def step(self) -> Hashable:
@@ -92,6 +94,7 @@ def timeline_of(run: Run) -> list[Moment]:
         if moment.sort == "statement":
             told = journal.Statement(record)
             moment.strand = authors.strand_of_statement(index, told.process, (told.database, told.statement))
+            moment.answer = None if trace.details is None else trace.details.answers.get(index)
             moment.only_reads = (told.database, told.statement) in authors.reads
         elif moment.sort in _BY_THE_RUNNING and moment.process == running.process:
             moment.strand = running.strand

@@ -13,6 +13,7 @@ from elsewhen.world.cleanup import clean_up
 from elsewhen.world.compat.patching import Patch
 from elsewhen.world.core import waits
 from elsewhen.world.core.descriptors import Descriptors
+from elsewhen.world.core.details import Answer
 from elsewhen.world.core.errors import BackendDown
 from elsewhen.world.core.faults import Offer
 from elsewhen.world.core.kernel import Kernel, here
@@ -23,7 +24,7 @@ from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import Site, await_chain, calling_site
 from elsewhen.world.core.strands import Strand
 from elsewhen.world.core.waits import Meaning, Wait
-from elsewhen.world.details.keeper import note_file_read
+from elsewhen.world.details.keeper import Keeper, note_file_read
 from elsewhen.world.events.decisions import BY_RULE, Rule, decide
 from elsewhen.world.events.subscriptions import Handler, Route, Subscriptions
 from elsewhen.world.sessions import extend_session, extend_session_for
@@ -510,3 +511,19 @@ def current_seam() -> Seam | None:
 def closing_seam() -> Seam | None:
     """Return that of the world whose cleanup is running, which is in no world."""
     return None if here.closing is None else here.closing.state[Seam]
+
+
+def refuse_at_a_prompt(is_its_connection: Callable[[Seam], object]) -> None:
+    """No answer can come while a world waits for a debugger. The error is no `OSError`, on which clients hang up."""
+    if here.stopped is not None and is_its_connection(here.stopped.state[Seam]):
+        raise RuntimeError("the world stands still at the debugger's prompt, so its connections cannot be used there")
+
+
+def is_told(seam: Seam) -> bool:
+    """Whether the world keeps details for a story."""
+    return seam._kernel.trace.details is not None
+
+
+def keep_answer(seam: Seam, answer: Answer) -> None:
+    """In such a world, set an answer beside the statement that is journalled next. It may be filled in later."""
+    seam._kernel.state[Keeper].keep_answer(answer)

@@ -20,7 +20,7 @@ from elsewhen.adapters.net.network import Network, current_network
 from elsewhen.adapters.net.objects import borrow, socket_behind
 from elsewhen.adapters.net.sockets import Socket
 from elsewhen.adapters.net.tls import plaintext_of
-from elsewhen.inner_seam import Patch, closing_seam, collector, unwatched, wrapped_method
+from elsewhen.inner_seam import Patch, Seam, closing_seam, collector, refuse_at_a_prompt, unwatched, wrapped_method
 
 _Real: Any = _socket.socket
 _ADDRESSED = ("bind", "listen", "connect", "connect_ex", "sendto", "sendmsg")
@@ -200,6 +200,8 @@ def _stand_in(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
         if (network := current_network()) is None:
             if is_addressed and self.family in WILDCARD:
                 check_not_closing()
+            if moves_data or name.startswith("connect"):
+                refuse_at_a_prompt(partial(_reaches, self, name, args))
             return real(self, *args, **kwargs)
         behind = socket_behind(network, self)
         if is_addressed:
@@ -225,6 +227,18 @@ def _stand_in(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
+def _reaches(holder: Any, name: str, args: Any, seam: Seam) -> bool:
+    if (network := seam.existing(Network)) is None:
+        return False
+    return network.socket_at(_Real.fileno(holder)) is not None or _dials_in(network, holder, name, args)
+
+
+def _dials_in(network: Network, holder: Any, name: str, args: Any) -> bool:
+    if not (name.startswith("connect") and holder.family in WILDCARD and holder.type == socket.SOCK_STREAM and args):
+        return False
+    return network.ports.find_past(socket.SOCK_STREAM, *read_address(args[0], holder.family, name), None) is not None
+
+
 def _taken_over(network: Network, behind: Socket | None, holder: Any, name: str, args: Any) -> Socket | None:
     """Decide, at a socket's first address, whether it is the world's."""
     if network.is_whole:
@@ -235,10 +249,8 @@ def _taken_over(network: Network, behind: Socket | None, holder: Any, name: str,
         return behind
     if name == "sendmsg" or (behind is not None and not behind.is_untouched):
         return behind
-    if name.startswith("connect") and holder.family in WILDCARD and holder.type == socket.SOCK_STREAM and args:
-        address = read_address(args[0], holder.family, name)
-        if network.ports.find_past(socket.SOCK_STREAM, *address, None) is not None:
-            return behind or borrow(network, holder)
+    if _dials_in(network, holder, name, args):
+        return behind or borrow(network, holder)
     network.descriptors.forget(holder.fileno())
     return None
 

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Self
 
+from elsewhen.adapters.sql.answers import answer_of
 from elsewhen.adapters.sql.managed import ManagedConnection
 from elsewhen.adapters.sql.statements import parse, split
 
@@ -118,6 +119,7 @@ class Cursor(_StandIn):
             statement,
             lambda: self._real.execute(sql, parameters).fetchall(),
             begins=statement.begins and managed.begins_implicitly,
+            answer=partial(answer_of, self._real, sql, parameters),
         )
         return self._show(iter(rows))
 

@@ -13,7 +13,19 @@ import attrs
 
 from elsewhen.adapters.sql.functions import replace_ambient_functions
 from elsewhen.adapters.sql.statements import Statement
-from elsewhen.inner_seam import CALL, Access, Incarnation, ManagedFiles, Meaning, Operation, Seam, Strand
+from elsewhen.inner_seam import (
+    CALL,
+    Access,
+    Answer,
+    Incarnation,
+    ManagedFiles,
+    Meaning,
+    Operation,
+    Seam,
+    Strand,
+    is_told,
+    keep_answer,
+)
 from elsewhen_spi.journal import STATEMENTS
 
 Result = TypeVar("Result")
@@ -97,7 +109,14 @@ class ManagedConnection:
             problem = "is used on another thread, which sqlite3 refuses without check_same_thread=False"
             self._seam.remark(f"a connection to {self.name}", problem, "database thread")
 
-    def execute(self, statement: Statement, operation: Callable[[], Result], *, begins: bool) -> Result:
+    def execute(
+        self,
+        statement: Statement,
+        operation: Callable[[], Result],
+        *,
+        begins: bool,
+        answer: Callable[[Result], Answer] | None = None,
+    ) -> Result:
         """Run a statement. `begins` says that the driver will open a transaction for it if none is open."""
         self._check_thread()
         attempt = partial(self._when_unlocked, statement, operation)
@@ -105,9 +124,9 @@ class ManagedConnection:
         if statement.verb == "COMMIT" or releases:
             return self._committing(attempt)
         if statement.writes and not (begins or self.in_transaction):
-            return self._pass_point(f"{statement.name} (autocommit)", _COMMIT, attempt)
+            return self._pass_point(f"{statement.name} (autocommit)", _COMMIT, attempt, answer)
         if statement.writes or statement.reads or statement.locks:
-            return self._pass_point(statement.name, _READ if statement.reads else _WRITE, attempt)
+            return self._pass_point(statement.name, _READ if statement.reads else _WRITE, attempt, answer)
         return attempt()
 
     def commit(self) -> None:
@@ -143,7 +162,13 @@ class ManagedConnection:
                 self._abandon()  # as SQLite does, so the caller cannot tell a refused commit from a lost answer
             raise
 
-    def _pass_point(self, event: str, operation: Operation, attempt: Callable[[], Result]) -> Result:
+    def _pass_point(
+        self,
+        event: str,
+        operation: Operation,
+        attempt: Callable[[], Result],
+        answer: Callable[[Result], Answer] | None = None,
+    ) -> Result:
         seam = self._seam
         if self.home is not None and seam.process is not None:
             self.home.use()
@@ -156,6 +181,8 @@ class ManagedConnection:
             process = None if seam.process is None else seam.process.name
             # The body's tidying up depends on what the last world left. A twin that strays here must leave a mark.
             if process is not None or not seam.is_current:
+                if answer is not None and is_told(seam):
+                    keep_answer(seam, answer(result))
                 seam.note("statement", {"database": self.name, "statement": event, "process": process}, STATEMENTS)
         return result
 

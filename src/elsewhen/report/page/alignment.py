@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from functools import partial
 from typing import NamedTuple
 
+from elsewhen.report.answers import answer_fields
 from elsewhen.report.timeline import Moment
 
 
@@ -47,7 +48,7 @@ def aligned(
         next_left, next_right = ours.start, theirs.start
         for one, other in _longest_rising([(places[key], at) for key, at in others if key in places]):
             yield from rows(range(next_left, one), range(next_right, other), keys[1:])
-            yield Row(one, other, left[one].step == right[other].step)
+            yield Row(one, other, left[one].step == right[other].step and _answers_agree(left[one], right[other]))
             next_left, next_right = one + 1, other + 1
         yield from rows(range(next_left, ours.stop), range(next_right, theirs.stop), keys[1:])
 
@@ -57,7 +58,7 @@ def aligned(
 
 def moved(left: Sequence[Moment], right: Sequence[Moment], rows: Iterable[Row]) -> Iterator[tuple[int, int]]:
     """Yield the places of each step that both worlds take, though not on one row."""
-    apart = [row for row in rows if not row.alike]
+    apart = [row for row in rows if not row.alike and not _shares_a_step(row, left, right)]
     waiting: dict[Hashable, deque[int]] = {}
     for one, _, _ in apart:
         if one is not None and left[one].sort != "log":
@@ -65,6 +66,14 @@ def moved(left: Sequence[Moment], right: Sequence[Moment], rows: Iterable[Row]) 
     for _, other, _ in apart:
         if other is not None and (queue := waiting.get(right[other].step)):
             yield queue.popleft(), other
+
+
+def _answers_agree(one: Moment, other: Moment) -> bool:
+    return one.answer is None or other.answer is None or answer_fields(one.answer) == answer_fields(other.answer)
+
+
+def _shares_a_step(row: Row, left: Sequence[Moment], right: Sequence[Moment]) -> bool:
+    return row.left is not None and row.right is not None and left[row.left].step == right[row.right].step
 
 
 def _unmatched(ours: range, theirs: range, left: Sequence[Moment], right: Sequence[Moment]) -> Iterator[Row]:

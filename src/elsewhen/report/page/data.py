@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from elsewhen.report.answers import answer_fields, answer_words
 from elsewhen.report.details import is_stale, is_warning, log_text
 from elsewhen.report.fields import differing_fields, fields_words
 from elsewhen.report.page.alignment import Row, aligned, moved
@@ -94,7 +95,8 @@ class PageData:
     def _event(self, moment: Moment) -> dict[str, Any]:
         record, lane = moment.record, self._lane(moment.process)
         facts = {name: _limited(text) for name, text in _facts(moment).items() if text and text not in ("{}", "[]")}
-        event = {"mark": _mark(moment), "lane": lane, "ns": str(record.time_ns), "words": visible(moment.words)}
+        words = visible(moment.words + answer_words(moment.answer))
+        event = {"mark": _mark(moment), "lane": lane, "ns": str(record.time_ns), "words": words}
         if moment.strand is not None:
             event["strand"] = visible(moment.strand)
         if moment.sort == "append":
@@ -158,6 +160,9 @@ def _facts(moment: Moment) -> dict[str, str]:
         made = Decided(record)
         shown = {"actor": made.actor, "chose": made.option, "truth gives": made.truth_option, "witness": made.witness}
         return {"id": record.id} | {name: encode(value) for name, value in shown.items()}
+    if moment.answer is not None and moment.answer.size is not None:
+        returned = (f"{name}={text}" for name, text in answer_fields(moment.answer).items())
+        return {"returned": ", ".join(returned)}
     stream, meta = record.stream, record.meta_json
     if moment.sort == "receive":
         stream, meta = Delivery(record).stream, encode(Delivery(record).meta)

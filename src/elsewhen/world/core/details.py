@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import attrs
 
 from elsewhen.world.core.sites import Site
 from elsewhen_spi import Row
+
+_MOST_ROWS, _MOST_CELLS, _MOST_CHARACTERS = 3, 40, 2_000
 
 
 class Place(NamedTuple):
@@ -58,8 +62,48 @@ class FileRead(NamedTuple):
     path: str
 
 
+class Cell(NamedTuple):
+    name: str
+    """Blank if the server gives none."""
+    value: object
+    labels: Sequence[str] = ()
+    """Other names that it goes by, any of which may mark it as a credential."""
+
+
+@attrs.define
+class Answer:
+    """What a server sent back for a statement, secrets and all."""
+
+    asked: object
+    """Equal for the same request with the same parameters. None if that is not known."""
+    size: int | None = None
+    """How many rows it has. None until it has come, and for a statement that returns none."""
+    rows: list[list[Cell]] = attrs.Factory(list)
+    """The first few."""
+    is_table: bool = True
+
+    def add(self, row: Iterable[Cell]) -> None:
+        self.size = (self.size or 0) + 1
+        if len(self.rows) < _MOST_ROWS:
+            self.rows.append([cell._replace(value=_plain(cell.value)) for cell in islice(row, _MOST_CELLS)])
+
+
+def _plain(value: object) -> object:
+    """Hold nothing that is large, or that has code of its own."""
+    if type(value) is bytes:
+        try:
+            value = value.decode()
+        except UnicodeDecodeError:
+            return f"<{len(value):,} bytes>"
+    if type(value) is str:
+        return value[:_MOST_CHARACTERS]
+    return value if value is None or type(value) in (bool, int, float) else f"<{type(value).__name__}>"
+
+
 @attrs.define
 class Details:
+    answers: dict[int, Answer] = attrs.Factory(dict)
+    """By how many records come before the statement's."""
     noted: list[Logged | StoreRead | FileRead] = attrs.Factory(list)
     left_out: int = 0
     """Reads and log records past the limit."""

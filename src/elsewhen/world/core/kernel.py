@@ -184,6 +184,8 @@ class _Here(RealLocal):
     """The world whose store backend is running, on the real clock."""
     closing: Kernel | None = None
     """The world whose cleanup is running."""
+    stopped: Kernel | None = None
+    """The world that waits for a debugger."""
 
 
 here = _Here()

@@ -204,10 +204,10 @@ def _stopping(stop: _Stop) -> Iterator[None]:
 @contextmanager
 def outside(kernel: Kernel) -> Iterator[None]:
     """What is typed at the prompt is done by no process, so it passes no point. No hook is told of the change."""
-    strands, inside, served = kernel.strands, here.kernel, here.served
+    strands, inside, served, stopped = kernel.strands, here.kernel, here.served, here.stopped
     strand, life = strands.current, strands.life
     move_into(None)
-    here.served = None
+    here.served, here.stopped = None, kernel
     try:
         with outer_loop_aside(), interrupts_forgotten():
             strands.current, strands.life = Aside(strand), None
@@ -219,7 +219,7 @@ def outside(kernel: Kernel) -> Iterator[None]:
     finally:
         strands.current, strands.life = strand, life
         move_into(inside)
-        here.served = served
+        here.served, here.stopped = served, stopped
 
 
 def _as_ending(error: BaseException) -> BaseException:

@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from elsewhen.world.core.collector import collector
-from elsewhen.world.core.details import Details, FileRead, Logged, Place, StoreRead
+from elsewhen.world.core.details import Answer, Details, FileRead, Logged, Place, StoreRead
 from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.sites import Site, is_users
 from elsewhen.world.core.trace import Firing
@@ -33,16 +33,23 @@ class Keeper:
         return Place(kernel.journal.size(), visits, kernel.scheduler.now_ns, *self._who())
 
     def keep(self, detail: Logged | StoreRead | FileRead, *, always: bool = False) -> bool:
-        """Return whether there was room. Each fault makes more, so that what follows it is never crowded out."""
+        """Return whether there was room."""
         if self._kernel.scheduler.closed or collector.running:
             return False
-        room = MOST_OF_A_SORT + _MORE_FOR_A_FAULT * len(self._kernel.trace.firings)
-        if self._counts[type(detail)] >= room and not always:
+        if self._counts[type(detail)] >= self._room() and not always:
             self._details.left_out += 1
             return False
         self._counts[type(detail)] += 1
         self._details.noted.append(detail)
         return True
+
+    def keep_answer(self, answer: Answer) -> None:
+        if len(self._details.answers) < self._room():
+            self._details.answers[self._kernel.journal.size()] = answer
+
+    def _room(self) -> int:
+        """Each fault makes more, so that what follows it is never crowded out."""
+        return MOST_OF_A_SORT + _MORE_FOR_A_FAULT * len(self._kernel.trace.firings)
 
     def _struck(self, firing: Firing, site: object) -> None:
         is_elsewhere = firing.site is not None and not is_users(firing.site.file) and not isinstance(site, Site)

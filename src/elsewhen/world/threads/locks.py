@@ -73,6 +73,11 @@ class _Locks:
             return is_owned(lock) and self.holders[lock][0].thread() is not self._kernel.strands.current.thread()
         return isinstance(lock, _thread.LockType) and lock.locked()
 
+    def refuse_if_taken(self, lock: Any) -> None:
+        """At a debugger's prompt. A driver that a fault has stopped holds its connection's lock."""
+        if self.is_taken(lock):
+            raise RuntimeError("the world stands still at the debugger's prompt, and holds a lock that this needs")
+
     def wait_until_free(self, lock: Any, duration_ns: int | None) -> bool:
         scheduler = self._kernel.scheduler
         deadline_ns = None if duration_ns is None else scheduler.now_ns + duration_ns
@@ -120,6 +125,8 @@ def _lock_methods(cls: Any) -> Patch:
     def acquire(self: Any, blocking: bool = True, timeout: float = -1) -> Any:
         kernel = here.kernel
         if kernel is None:
+            if here.stopped is not None and blocking and not reentrant:
+                here.stopped.state[_Locks].refuse_if_taken(self)
             return real_acquire(self, blocking, timeout)
         locks = kernel.state[_Locks]
         if timeout != -1:

@@ -36,6 +36,7 @@ from elsewhen.inner_seam import (
     collector,
     current_seam,
     nanoseconds,
+    refuse_at_a_prompt,
     unwatched,
 )
 from elsewhen_stores import FaultDraw
@@ -166,6 +167,7 @@ class Bridge:
 
     def wake(self) -> None:
         """Call it before libpq sends anything."""
+        refuse_at_a_prompt(lambda seam: seam is self._seam)
         if self._seam is not None and (life := self._seam.process) is not None:
             if self._seam.has_ended:
                 self._seam.sleep(None)  # which unwinds

@@ -17,13 +17,14 @@ from elsewhen.adapters.net.points import enter, rejection, towards
 from elsewhen.adapters.net.streams import Sending, Stream
 from elsewhen.adapters.servers.daemons import ServerError
 from elsewhen.adapters.servers.postgres import wire
+from elsewhen.adapters.servers.postgres.answers import Answers
 from elsewhen.adapters.servers.postgres.backends import Backend
 from elsewhen.adapters.servers.postgres.cluster import Cluster
 from elsewhen.adapters.servers.postgres.errors import Causes, is_timeout
 from elsewhen.adapters.servers.postgres.hazards import Hazard
 from elsewhen.adapters.servers.postgres.requests import ENDINGS, Request, Requests
 from elsewhen.adapters.servers.postgres.wire import Message
-from elsewhen.inner_seam import LOST_ACK, Incarnation, Seam
+from elsewhen.inner_seam import LOST_ACK, Incarnation, Seam, is_told, keep_answer
 from elsewhen_spi.journal import STATEMENTS
 from elsewhen_stores import FaultDraw
 
@@ -70,6 +71,7 @@ class Session:
         self._server, self._seam, self._stream, self._pid, self._seed = server, server.seam, stream, pid, seed
         self._key = wire.number(pid) * 2
         self._requests = Requests()
+        self._answers = Answers() if is_told(server.seam) else None
         self._reader = wire.Reader(of_client=True)
         self._held: list[Message] = []
         """The start of a request. A fault may yet strike its end."""
@@ -166,6 +168,8 @@ class Session:
         else:
             if kind in (b"Q", b"P") or (kind == b"B" and server.cluster.problem):  # a parameter may be 'now'
                 server.read_for_hazards(wire.as_literals(message) if kind == b"B" else message.body)
+            if self._answers is not None:
+                self._answers.hear_client(message)
             self._held.append(message)
             if kind in ENDINGS or kind == b"d":
                 ready += self._held
@@ -200,6 +204,8 @@ class Session:
     def _shown(self, reply: Message) -> Message:
         """Take note of a message, and return it with nothing that differs from run to run."""
         kind = reply.kind
+        if self._answers is not None:
+            self._answers.hear_server(reply)
         if kind == b"Z":
             self._status, self.is_at_rest, self._active_ns = reply.body, self._is_synced, self._seam.now_ns
             self._requests.hear(reply.body)
@@ -232,10 +238,15 @@ class Session:
     def _complete(self) -> None:
         seam = self._seam
         self.is_at_rest &= self._is_synced
+        answer = None if self._answers is None else self._answers.take()
+        if sum(each.request.end <= self._forwarded for each in self._pending) != 1:
+            answer = None
         while self._pending and self._pending[0].request.end <= self._forwarded:
             done = self._pending.popleft()
             if done.life is not None and done.request.is_told and not done.has_failed and not seam.has_ended:
                 told = {"database": self._server.name, "statement": done.request.name, "process": done.life.name}
+                if answer is not None:
+                    keep_answer(seam, answer)
                 seam.note("statement", told, STATEMENTS)
             self._strike(done)
 

@@ -14,6 +14,7 @@ from random import Random
 from elsewhen.adapters.net.outside import network_of
 from elsewhen.adapters.net.streams import Stream
 from elsewhen.adapters.servers.daemons import borrow
+from elsewhen.adapters.servers.redis.answers import Answers
 from elsewhen.adapters.servers.redis.commands import SCRIPTS, SUBSCRIPTIONS, Command
 from elsewhen.adapters.servers.redis.expiry import Expiry
 from elsewhen.adapters.servers.redis.links import HungUp
@@ -25,7 +26,7 @@ from elsewhen.adapters.servers.redis.scripts import ScriptWatch
 from elsewhen.adapters.servers.redis.server import RedisServer
 from elsewhen.adapters.servers.redis.sessions import Session
 from elsewhen.adapters.servers.redis.timing import blocks, lifetime_of, timeout_of
-from elsewhen.inner_seam import SECOND_NS, Incarnation, Seam
+from elsewhen.inner_seam import SECOND_NS, Incarnation, Seam, is_told
 
 _ALL = 1 << 40
 _LONGEST_LEASE_NS = 3600 * SECOND_NS  # a longer lifetime is for tidying up, and would only stretch the search's pauses
@@ -59,7 +60,8 @@ class Proxy:
             real_id = link.ask(b"CLIENT", b"ID").text
         now_ns = self._seam.now_ns
         self._sessions.append(session := Session(stream, link, real_id, next(self._numbers), now_ns, now_ns))
-        stream.gate, stream.peer.gate = None, Gate(self._seam, self._name, self._server.commands)
+        session.answers = Answers(self._seam) if is_told(self._seam) else None
+        stream.gate, stream.peer.gate = None, Gate(self._seam, self._name, self._server.commands, session.answers)
         stream.watchers[partial(self._do, partial(self._serve, session))] = None
 
     def _do(self, job: Callable[[], None]) -> None:
@@ -138,6 +140,8 @@ class Proxy:
 
     def _run(self, session: Session, command: Command) -> None:
         name, is_queued = command.name, session.queued is not None
+        if session.answers is not None:
+            session.answers.begin()
         rewrite = self._rewriter.rewrite(session, command)
         session.active_ns = self._seam.now_ns
         session.listens |= name in SUBSCRIPTIONS

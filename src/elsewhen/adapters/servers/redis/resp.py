@@ -32,6 +32,10 @@ class Frame(NamedTuple):
     def is_error(self) -> bool:
         return self.mark in (ERROR, b"!")
 
+    @property
+    def is_nested(self) -> bool:
+        return self.mark in _NESTED
+
     def holding(self, items: Iterable[Frame]) -> Frame:
         return self._replace(items=list(items))
 

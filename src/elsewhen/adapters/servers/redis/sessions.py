@@ -7,6 +7,7 @@ from collections.abc import Callable
 import attrs
 
 from elsewhen.adapters.net.streams import Stream
+from elsewhen.adapters.servers.redis.answers import Answers
 from elsewhen.adapters.servers.redis.commands import Command
 from elsewhen.adapters.servers.redis.links import Link
 from elsewhen.adapters.servers.redis.orders import Rewrite
@@ -36,6 +37,7 @@ class Session:
     replies_to_drop: float = 0
     """What CLIENT REPLY has asked for. The server always answers, or we could not tell when it is done."""
     is_over: bool = False
+    answers: Answers | None = None
 
     def take(self, frame: Frame) -> None:
         """Put a frame from the server in the outbox, in the form that the client should see."""
@@ -47,6 +49,8 @@ class Session:
             self.cancel_timeout()
             self.cancel_timeout = None
         reply = self._reply(command, rewrite, frame)
+        if self.answers is not None:
+            self.answers.hear(command.words, reply)
         if self.replies_to_drop:
             self.replies_to_drop -= 1
         else:
