@@ -145,6 +145,8 @@ def test_a_warning_that_is_an_error_here_is_one_in_a_worker(suite):
     result = suite.write("""
         import warnings
 
+        warnings.warn("twice, but on import")
+
         @pytest.mark.filterwarnings("error:twice")
         @ew.test(faults=["crash_after"], max_faults=1)
         def test_it(world):

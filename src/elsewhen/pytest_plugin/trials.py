@@ -197,8 +197,9 @@ class Trial:
             return prepare(self._subject, **keywords).run(hooks)
         args = tuple(map(without_runner, self._args))
         subject = self._harness.around(self._marks.subject(args, self._fixtures))
+        needed = self._marks.function, args, self._fixtures
         if keywords.get("executor") is None:  # an executor's processes are not ours to change
-            vars(subject)["same_filters"] = SameFilters()
+            vars(subject)["same_filters"] = SameFilters(needed)
         search = prepare(subject, **keywords)
         obstacle = unsendable(args, self._fixtures)
         if "workers" not in self._harness.keywords or keywords.get("executor") is not None:
@@ -206,7 +207,7 @@ class Trial:
                 raise InputError(f"{obstacle}; make that inside the test, or use one worker")
             return search.run(hooks)
         if (obstacle := obstacle or self._harness.keeps_from_workers()) is None:
-            vars(subject)["same_modules"] = SameModules((self._marks.function, args, self._fixtures))
+            vars(subject)["same_modules"] = SameModules(needed)
             try:
                 report = search.run(hooks)
             except InputError as error:  # if the workers are not its cause, it comes again below

@@ -101,11 +101,14 @@ def _is_pytests(function: Any) -> bool:
 class SameFilters:
     """Unpickling it gives a worker these warning filters, since one that makes a warning an error decides a verdict."""
 
+    def __init__(self, needed: object) -> None:
+        self._needed = needed  # which is imported first, as it was here
+
     def __reduce__(self) -> tuple[Callable[..., None], tuple[object, ...]]:
-        return _filter_warnings, (list(warnings.filters),)
+        return _filter_warnings, (self._needed, list(warnings.filters))
 
 
-def _filter_warnings(filters: list[Any]) -> None:
+def _filter_warnings(needed: object, filters: list[Any]) -> None:
     warnings.resetwarnings()
     vars(warnings)["filters"] += filters
 
