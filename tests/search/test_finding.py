@@ -5,8 +5,10 @@ import pytest
 import elsewhen as ew
 from elsewhen import Event, FaultDraw
 from elsewhen.search.api import prepare
+from elsewhen.search.planning.guidance import race_hints
 from elsewhen.search.results.reports import Interrupted
 from elsewhen.search.search import Hooks
+from elsewhen.world.run import trace_of
 from tests.subjects import SECOND, charging
 
 
@@ -237,3 +239,35 @@ def test_a_short_sleep_does_not_hide_a_long_lease(jobs, seed):
 
     (failure,) = ew.explore(subject, ["pause", "reject"], budget=40, seed=seed, max_failures=1).failures
     assert [draw.kind for draw in failure.draws] == ["pause"]
+
+
+def impatient_buyers(world, *, buyers=2):
+    """Each sale reads the stock and writes it back, amid other work, and is given up if it takes any time."""
+    stock, sold = [1], []
+    read, write = world.effect("read", lambda: stock[-1]), world.effect("write", stock.append)
+    logs = [world.effect(f"log_{letter}", str, key=str) for letter in "abcdefgh"]
+
+    def buy(name):
+        for log in logs:
+            log(name)
+        if left := read():
+            write(left - 1)
+            if world.time() < 1e-6:
+                sold.append(name)
+
+    for name in ("ann", "bob")[:buyers]:
+        world.spawn(name, buy, name, restart=False)
+    world.run(10)
+    assert len(sold) <= 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_race_that_any_longer_pause_would_hide_is_found_on_a_small_budget(seed):
+    (failure,) = ew.explore(impatient_buyers, budget=100, seed=seed, max_failures=1).failures
+    assert failure.draws == (FaultDraw("pause", process="ann", op="call", target="write", params={"by_ns": 1}),)
+
+
+def test_no_world_is_spent_on_a_race_with_nobody():
+    alone = trace_of(ew.replay(lambda world: impatient_buyers(world, buyers=1)))
+    assert race_hints(alone, ["pause"]) == []
+    assert race_hints(trace_of(ew.replay(impatient_buyers)), ["crash"]) == []

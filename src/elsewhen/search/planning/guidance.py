@@ -10,7 +10,8 @@ from elsewhen.world.core.trace import Decision, Trace
 from elsewhen.world.events.decisions import plain, stamped
 from elsewhen_spi import Record
 from elsewhen_stores.faults.draws import FaultDraw
-from elsewhen_stores.faults.kinds import KINDS, Action, Sort, with_action
+from elsewhen_stores.faults.kinds import KINDS, PAUSE, Access, Action, Sort, with_action
+from elsewhen_stores.faults.points import Point
 
 _MOST_DECISIONS = 8
 _MOST_EVENTS = 100
@@ -50,6 +51,29 @@ def _flips(decision: Decision, view: list[Record]) -> bool:
         return bool(plain(decision.rule(view)) != decision.option)
     except Exception:
         return True  # a view that breaks the rule is worth a world too
+
+
+def race_hints(calm: Trace, kinds: Collection[str]) -> list[FaultDraw]:
+    """Return the briefest pause before each sort of write that another strand's call follows in the same instant.
+
+    That lets a rival in between a read and the write. A longer pause may hide the race, since a caller times out.
+    """
+    if PAUSE.name not in kinds:
+        return []
+    concurrent = {point.process for point in calm.points if point.operation.sort in (Sort.TASK, Sort.TURN)}
+    callers_later: dict[int, set[str | None]] = {}
+    contended = []
+    for point in reversed(calm.points):
+        if point.operation.sort is Sort.CALL:
+            rivals = callers_later.setdefault(point.time_ns, set())
+            has_rival = len(rivals) > (point.process in rivals and point.process not in concurrent)
+            if has_rival and point.operation.access in (Access.WRITE, Access.COMMIT) and PAUSE.name in point.kinds:
+                contended.append(point)
+            rivals.add(point.process)
+    firsts: dict[Shape, Point] = {}
+    for point in reversed(contended):
+        firsts.setdefault(shape_of(point), point)
+    return [point.draw(PAUSE.name, {"by_ns": 1}) for point in firsts.values()]
 
 
 def around_effects(calm: Trace) -> set[Shape]:

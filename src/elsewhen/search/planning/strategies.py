@@ -15,7 +15,7 @@ from elsewhen.search.learning.scripts import Script
 from elsewhen.search.mechanisms import Step
 from elsewhen.search.planning.deep import Deep
 from elsewhen.search.planning.enumeration import ExhaustiveProgress, draws_at
-from elsewhen.search.planning.guidance import decision_hints
+from elsewhen.search.planning.guidance import decision_hints, race_hints
 from elsewhen.search.planning.settings import Settings
 from elsewhen.search.planning.swarm import Swarm
 from elsewhen.search.plans import Baseline, Calm, KeySet, Plan, Result, Watch, list_key, prefix_keys
@@ -27,6 +27,7 @@ _BRANCHING_WORLDS, _BRANCHING_EVERY = 64, 8
 _CAUTION = 1.5
 _SWARM_SHARE = 0.17
 _ATTEMPTS = 10
+_RACE_SHARE = 0.2
 
 
 class Strategy:
@@ -79,6 +80,7 @@ class Strategy:
             return self._enumerated(size)
         if self._deep is None and worlds >= _FIRST_SWARM and self._settings.max_faults > 1:
             self._deep, self._busy_singles = self._start_deep(), self._singles_without_polls(worlds)
+            self._hints += race_hints(self._calm, self._settings.rates)[: int(self._settings.budget * _RACE_SHARE)]
         if self._deep is not None:
             self._deep.begin_batch()
         plans = self._singly(self._hints, size)
