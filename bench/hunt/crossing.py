@@ -47,7 +47,7 @@ def cross(name: str, folder: Path, budget: int) -> bool:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.hunt.crossing", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="try the genomes only on these (default: all)")
-    parser.add_argument("--budget", type=int, default=30, help="worlds for each genome on each case (default: 30)")
+    parser.add_argument("--budget", type=int, default=20, help="worlds for each genome on each case (default: 20)")
     parser.add_argument("--keep", type=Path, help="keep the releases and genomes in this folder, or find them there")
     parser.add_argument("--here", choices=("extract", "cross"), help=argparse.SUPPRESS)
     arguments = parser.parse_args(argv)

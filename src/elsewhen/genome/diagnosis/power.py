@@ -38,7 +38,7 @@ def diagnose_power_loss(inquiry: Inquiry) -> Finding | None:
 def _as_a_crash(inquiry: Inquiry) -> Finding | None:
     """The disk has lost nothing, so the harm may be the death alone."""
     crashed = inquiry.swapped(inquiry.point.draw(CRASH.name, {})) if CRASH.name in inquiry.point.kinds else None
-    finding = crashed and diagnose_interruption(crashed)
+    finding = None if crashed is None else diagnose_interruption(crashed)
     return finding and finding._replace(evidence=f"A plain crash there breaks the same check. {finding.evidence}")
 
 
