@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 
 import pytest
@@ -138,10 +139,66 @@ def test_a_calm_world_that_kills_does_not_kill_the_caller():
     assert (failure.invariant, failure.draws) == ("worker_killed", ())
 
 
-def test_a_subject_that_cannot_be_pickled_is_named():
-    lock = threading.Lock()
-    with pytest.raises(ew.InputError, match="cannot be sent to a worker"):
-        ew.explore(lambda world: lock, workers=2)
+def test_beside_another_thread_workers_start_afresh_and_give_the_same_report():
+    lock, subject = threading.Lock(), charging()
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(ew.explore, subject, budget=40, workers=2).result() == ew.explore(subject, budget=40)
+        with pytest.raises(ew.InputError, match="cannot be sent to a worker"):
+            ew.explore(lambda world: lock, workers=2)
+
+
+def test_a_world_that_passes_at_first_and_fails_its_audit_is_no_pass():
+    seen = set()
+
+    def subject(world):
+        def worker():
+            world.store.read("orders")
+            with suppress(ew.Unavailable):
+                world.store.append("orders", ew.Event("Placed"))
+                return
+            is_again = "rejected" in seen
+            seen.add("rejected")
+            assert not is_again
+
+        world.spawn("worker", worker)
+        world.run()
+
+    report = ew.explore(subject, faults=["crash", "pause", "reject"], strategy="exhaustive", max_faults=1)
+    assert "differ in that only one fails" in report.causes[0]
+
+
+COPIES = """
+import gc, os, signal
+import elsewhen as ew
+
+class Folder:
+    def __init__(self):
+        self.ring, self.owner = self, os.getpid()
+
+    def __del__(self):
+        assert self.owner == os.getpid() or os.write(1, b"finalised in a worker")
+
+def subject(world):
+    gc.collect() if os.getpid() != parent else None
+    world.spawn("reader", world.store.read, "orders")
+    world.run()
+
+def stuck(world):
+    subject(world)
+    while os.getpid() != parent:
+        pass
+
+parent = os.getpid()
+gc.disable()
+Folder()
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+print(ew.explore(subject, budget=4, workers=2).outcome, ew.explore(stuck, budget=1, workers=2).outcome)
+"""
+
+
+def test_a_copy_leaves_its_parents_garbage_and_handlers_alone_and_has_a_watchdog():
+    command, environment = [sys.executable, "-Werror", "-c", COPIES], os.environ | {"ELSEWHEN_WATCHDOG": "0.5"}
+    assert subprocess.run(command, env=environment, capture_output=True, timeout=120).stdout == b"PASS UNKNOWN\n"
 
 
 def test_a_script_needs_no_main_guard(tmp_path):
@@ -178,6 +235,7 @@ def subject(world):
 ew.explore(subject, workers=2)
 """
 AS_ON_ANOTHER_SYSTEM = """
+sys.modules["elsewhen.search.forking"].AVAILABLE = False
 parallel._start_worker = __import__("functools").partial(exec, '''
 import sys
 from elsewhen.search.parallel import _start_worker

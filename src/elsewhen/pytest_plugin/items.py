@@ -18,7 +18,6 @@ from elsewhen.pytest_plugin.artifacts import Artifacts
 from elsewhen.pytest_plugin.failure_cache import FailureCache
 from elsewhen.pytest_plugin.subtests import as_subtest
 from elsewhen.pytest_plugin.trials import ATTACHED, Harness
-from elsewhen.pytest_plugin.workers import left_behind
 from elsewhen.report.muting import muted
 from elsewhen.report.progress import showing_progress
 from elsewhen.report.record import read_draw_source
@@ -214,9 +213,6 @@ class ItemHarness(Harness):
         origin = Origin(name=self.name, subject=subject, keywords=keywords, repeating=self.repeating)
         with self.quiet():
             return self._artifacts.write(found, origin)
-
-    def keeps_from_workers(self) -> str | None:
-        return left_behind(self._item, self._marks.wrapper)
 
     def worded(self, text: str, report: Report) -> str:
         return with_option(text, report, "--elsewhen-")

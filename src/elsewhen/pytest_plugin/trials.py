@@ -10,10 +10,8 @@ from typing import Any
 import attrs
 
 from elsewhen.marks import Marks, Pin
-from elsewhen.pytest_plugin.module_states import Differs, SameModules
 from elsewhen.pytest_plugin.subtests import as_subtest, is_test_case
 from elsewhen.pytest_plugin.tracebacks import catching_frame, users_error
-from elsewhen.pytest_plugin.workers import SameFilters, unsendable, without_runner
 from elsewhen.report.muting import muted
 from elsewhen.report.story import Repeating, quiet_diagnosis, tell
 from elsewhen.search.api import prepare
@@ -27,7 +25,6 @@ from elsewhen.world.run import Run, keep
 from elsewhen.world.setup import ASSERTS_ARE_OFF, Subject, skips_asserts
 from elsewhen_files.hints import printable
 from elsewhen_invariants import Outcome
-from elsewhen_spi import InputError
 from elsewhen_stores.faults.draws import FaultDraw
 from elsewhen_stores.faults.kinds import KINDS
 
@@ -73,10 +70,6 @@ class Harness:
     def save(self, found: Report | Run, subject: Subject, keywords: Mapping[str, Any]) -> list[str]:
         """Keep what made the test fail, and return lines that say where."""
         return []
-
-    def keeps_from_workers(self) -> str | None:
-        """Say why a worker would not run the test as this process does, if it would not."""
-        return None
 
     def worded(self, text: str, report: Report) -> str:
         """Put the runner's own options into the text of a report."""
@@ -192,32 +185,9 @@ class Trial:
         return report
 
     def _explore(self, keywords: Mapping[str, Any], hooks: Hooks) -> Report:
-        """An option is for a whole suite, so a test that workers cannot run is searched here, with a note of why."""
-        if keywords.get("workers", 1) == 1 and keywords.get("executor") is None:
-            return prepare(self._subject, **keywords).run(hooks)
-        args = tuple(map(without_runner, self._args))
-        subject = self._harness.around(self._marks.subject(args, self._fixtures))
-        needed = self._marks.function, args, self._fixtures
-        if keywords.get("executor") is None:  # an executor's processes are not ours to change
-            vars(subject)["same_filters"] = SameFilters(needed)
-        search = prepare(subject, **keywords)
-        obstacle = unsendable(args, self._fixtures)
-        if "workers" not in self._harness.keywords or keywords.get("executor") is not None:
-            if obstacle is not None:
-                raise InputError(f"{obstacle}; make that inside the test, or use one worker")
-            return search.run(hooks)
-        if (obstacle := obstacle or self._harness.keeps_from_workers()) is None:
-            vars(subject)["same_modules"] = SameModules(needed)
-            try:
-                report = search.run(hooks)
-            except InputError as error:  # if the workers are not its cause, it comes again below
-                obstacle = str(error.cause).partition(";")[0].rpartition(f"{Differs.__name__}: ")[2]
-            else:
-                if not any(cause.startswith(NOT_DETERMINISTIC) for cause in report.causes):
-                    return report
-                obstacle = "a worker did not run it as this process does"
-        report = prepare(self._subject, **{**keywords, "workers": 1}).run(hooks)
-        return attrs.evolve(report, notes=(*report.notes, f"searched in one process, since {obstacle}"))
+        """The option `workers` is for a whole suite, whose tests were not written to be sent to a new interpreter."""
+        hooks = attrs.evolve(hooks, needs_copies="workers" in self._harness.keywords)
+        return prepare(self._subject, **keywords).run(hooks)
 
     def _failure(self, run: Run, story: str) -> BaseException:
         """Run the world once more, aloud, so that the output and the frames that the user sees are its own."""

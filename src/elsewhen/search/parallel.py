@@ -25,6 +25,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
 
+from elsewhen.search.forking import Inherited, forking, leave_parent
 from elsewhen.search.learning.novelty import Tally
 from elsewhen.search.learning.situations import Situations
 from elsewhen.search.plans import Baseline, Plan, Result
@@ -60,8 +61,10 @@ class _Died(Exception):
 
 
 class Workers:
-    def __init__(self, setup: Setup, count: int, executor: Executor | None) -> None:
-        self._setup = pack(setup)
+    def __init__(self, setup: Setup, count: int, executor: Executor | None, *, forks: bool = False) -> None:
+        """Without `forks`, each worker is a new interpreter, which gets the subject pickled."""
+        self._setup = pack(Inherited(setup) if forks else setup)
+        self._forks = forks
         self._state: Parcel | None = None
         self._max_faults = 0
         self._sent = 0
@@ -177,8 +180,11 @@ class Workers:
 
     def _submit_to_own(self, function: Callable[..., Value], *args: Any) -> Future[Value]:
         if self._pool is None:
-            spawn = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(self._count, spawn, _start_worker)
+            context = multiprocessing.get_context("fork" if self._forks else "spawn")
+            self._pool = ProcessPoolExecutor(self._count, context, _start_copy if self._forks else _start_worker)
+        if self._forks:
+            with forking():
+                return self._pool.submit(function, *args)
         # A spawned process runs the main script again unless there seems to be none. The subject is pickled anyway.
         main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
@@ -193,6 +199,11 @@ class Workers:
             if _is_death(error):
                 raise _Died from None
             raise
+
+
+def _start_copy() -> None:
+    leave_parent()
+    _start_worker()
 
 
 def _start_worker() -> None:

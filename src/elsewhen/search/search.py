@@ -57,6 +57,8 @@ class Hooks:
     """Called after each world with the counts of worlds and failures."""
     watch: Callable[[Run], object] | None = None
     """Called with each searched world while its store is open. It keeps the search in this process."""
+    needs_copies: bool = False
+    """Whether to search in this process if workers cannot be forked, since new ones would lack what was set up here."""
 
 
 class Search:
@@ -69,6 +71,7 @@ class Search:
         self._worlds = 0
         self._undecided = 0
         self._causes: list[str] = []
+        self._notes: list[str] = []
         self._fatal: list[Failure] = []
         self._calm: RecordedRun | None = None
         self._findings: Findings | None = None
@@ -106,9 +109,15 @@ class Search:
         return self._report()
 
     def _search_on_workers(self) -> None:
+        from elsewhen.search.forking import obstacle_to_forking
         from elsewhen.search.parallel import WorkerKilled, Workers
 
-        workers = Workers(self._setup, self._settings.workers, self._settings.executor)
+        executor, obstacle = self._settings.executor, obstacle_to_forking()
+        if executor is None and obstacle is not None and self._hooks.needs_copies:
+            self._notes.append(f"searched in one process, since {obstacle}")
+            self._search(None)
+            return
+        workers = Workers(self._setup, self._settings.workers, executor, forks=executor is None and obstacle is None)
         try:
             workers.check_calm()
             self._search(workers)
@@ -251,7 +260,7 @@ class Search:
             causes=tuple(causes),
             unknown_worlds=self._undecided,
             coverage=self._evidence.coverage(settings.rates),
-            notes=tuple(self._evidence.notes()),
+            notes=(*self._evidence.notes(), *self._notes),
             calm=self._calm.run if self._calm else None,
             stopped_after=self._limits.stopped_after,
             has_brief_points=self._evidence.has_brief_points,

@@ -102,6 +102,12 @@ class _Patrol:
 _patrol = _Patrol()
 
 
+def forget_watches() -> None:
+    """For a forked process, which has no patrol, and perhaps a lock that the parent's held."""
+    global _patrol
+    _patrol = _Patrol()
+
+
 def move_into(kernel: Kernel | None) -> None:
     """Put this thread in a world, or in none. The watchdog minds only the time that is spent in one."""
     here.kernel = kernel

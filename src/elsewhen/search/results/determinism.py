@@ -76,8 +76,12 @@ def check_against(setup: Setup, draws: Draws, records: Sequence[Record], *, memo
     """Run again a world that passed, perhaps in another process, and compare it with the records that it wrote."""
     again = record_run(setup, draws, memory=memory)
     if difference := _record_difference(records, again.records, again) or _verdict_difference((), again.run):
-        causes = _entropy_of(again.run) or f"{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
-        raise NotDeterministic(f"{_two_runs(draws)} {difference}. {causes}")
+        raise _differs_from_first(again, difference)
+
+
+def _differs_from_first(again: RecordedRun, difference: str) -> NotDeterministic:
+    causes = _entropy_of(again.run) or f"{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
+    return NotDeterministic(f"{_two_runs(again.run.draws)} {difference}. {causes}")
 
 
 def confirm(setup: Setup, calm: RecordedRun, identity: Identity, draws: Draws, *, closely: bool = False) -> Run:
@@ -194,5 +198,7 @@ class Auditor:
             check_against(self._setup, result.draws, result.records, memory=self._looks_left >= 0)
         if entropy or not result.records:
             again = record_run(self._setup, result.draws)
-            if entropy or again.run.digest != result.digest or failures_of(again.run):  # or two runs agree already
+            if not result.undecided and (difference := _verdict_difference((), again.run)):
+                raise _differs_from_first(again, difference)
+            if entropy or again.run.digest != result.digest:  # or two runs agree already
                 check_again(self._setup, again, _RERUNS_WITH_ENTROPY if entropy else 1)

@@ -9,7 +9,8 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Self
+from weakref import WeakSet
 
 from elsewhen.world.compat.cpython import methods, redirected
 from elsewhen.world.compat.patching import Patch, wrapped
@@ -21,9 +22,16 @@ _TRAFFIC = ("send", "sendall", "recv", "recv_into", "recvfrom", "recvfrom_into",
 class OwnSocket(_socket.socket):
     """Ours, to a server of ours. Naming the methods here keeps them when those of the base class are replaced."""
 
-    __slots__ = ()
+    __slots__ = ("__weakref__",)
     fileno, recv = _socket.socket.fileno, _socket.socket.recv
     send, sendall = _socket.socket.send, _socket.socket.sendall
+
+    def __new__(cls, *args: object, **kwargs: object) -> Self:
+        own_sockets.add(socket := super().__new__(cls))
+        return socket
+
+
+own_sockets: WeakSet[OwnSocket] = WeakSet()
 
 
 def patches() -> list[Patch]:
