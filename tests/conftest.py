@@ -1,6 +1,7 @@
 import importlib
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,14 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).resolve().parent.parent
 # Tests run printed commands, which name no folder, as a user would in an active environment.
 os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
+
+
+def pytest_configure(config):
+    """Give the run a cache of its own, which xdist's workers and every subprocess inherit."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory(prefix="elsewhen-cache-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["ELSEWHEN_CACHE"] = folder.name
 
 
 @pytest.fixture(scope="session")
