@@ -2,6 +2,7 @@
 
 import random
 
+from elsewhen.adapters.servers.redis import commands
 from elsewhen.adapters.servers.redis.resp import BadRequest, Requests, encode_request
 
 WORDS = [b"", b"GET", b"key", b"\r\n", b"a\r\n$1\r\nb", b"*1\r\n", b"\n", b"\r", b"$3", b"x" * 5000]
@@ -32,3 +33,10 @@ def test_any_bytes_cut_anywhere_give_the_same_commands():
         assert read_all(pieces, Requests.next) == read_all(pieces, Requests._word_by_word)
         glanced += bool(read_all(pieces, Requests._at_a_glance))
     assert glanced > 200
+
+
+def test_a_key_that_is_remembered_reads_as_it_did_the_first_time():
+    rng = random.Random(0)
+    words = [b"".join(rng.choices([*WORDS, b"\xff", "é".encode(), b"0123abcd" * 4], k=3)) for _ in range(300)]
+    plain = [commands._in_words.__wrapped__(word[: 4 * commands._LONGEST_KEY]) for word in words]
+    assert [commands._readable(word) for word in words * 2] == plain * 2

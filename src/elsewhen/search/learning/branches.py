@@ -17,6 +17,7 @@ from typing import Any, Self
 from elsewhen.search.learning.features import MOST_TURNS, OF_A_BRANCH, Feature, Worth, feature
 from elsewhen.search.learning.monitoring import Follower, monitor
 from elsewhen.world.compat.set_stars import is_watched, set_trace
+from elsewhen.world.core.collector import collector
 from elsewhen.world.core.sites import callers, is_stdlib, is_users
 
 _MOST_INSTRUCTIONS = 300_000
@@ -49,7 +50,7 @@ class Branches:
         branches, turns = _users_branches(code), dict[int, int]()
 
         def follower(offset: int) -> None:
-            if self._left:
+            if self._left and not collector.running:  # its finalisers may be of an earlier world
                 self._left -= 1
                 if (branch := branches.get(offset)) is not None and (turn := turns.get(branch, 0)) < MOST_TURNS:
                     turns[branch] = turn + 1
@@ -81,7 +82,7 @@ class Branches:
         follower = self._follow(frame.f_code)
 
         def on_instruction(frame: FrameType, event: str, argument: object) -> None:
-            self.instructions += 1
+            self.instructions += not collector.running
             if event == "opcode":
                 follower(frame.f_lasti)
             if not self._left:
