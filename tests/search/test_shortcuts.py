@@ -9,6 +9,7 @@ import traceback
 import weakref
 import zlib
 
+import attrs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -22,7 +23,7 @@ from elsewhen.search.learning.branches import Branches
 from elsewhen.search.learning.situations import Situations
 from elsewhen.search.mechanisms import shape_of
 from elsewhen.search.plans import Result
-from elsewhen.world import runner
+from elsewhen.world import garbage, runner
 from elsewhen.world.core import scheduler
 from elsewhen.world.core.sites import is_ours, is_stdlib
 from elsewhen.world.runner import run_world, session
@@ -79,6 +80,29 @@ def test_another_threads_branches_are_not_this_worlds():
     assert beside.taken == alone.taken != {}
 
 
+@pytest.mark.parametrize("may_monitor", [False, True])
+def test_what_the_collector_runs_is_no_branch_of_the_world(may_monitor):
+    def closing():
+        try:
+            yield
+        finally:
+            ended.append(1 if ended else 0)
+
+    class Finalised(Ring):
+        def __del__(self):
+            ended.append(1 if ended else 0)
+
+    ended = []
+    with session(), threshold(0):
+        ring = Finalised()
+        ring.generator = closing()
+        next(ring.generator)
+        del ring
+        with Branches([], may_monitor=may_monitor) as traced:
+            gc.collect(0)
+    assert (ended, traced.taken, traced.instructions) == ([0, 1], {}, 0)
+
+
 class WholeStacks:
     """Works out each point's situation from its whole stack, and now and then crashes there."""
 
@@ -117,6 +141,7 @@ def test_a_world_is_the_same_with_no_idle_worker_and_no_collection(bug, seed):
         patch.setattr(scheduler, "_MOST_IDLE_WORKERS", 0)
         patch.setattr(scheduler, "_workers", scheduler._Workers())
         patch.setattr(runner, "collect_garbage", lambda: None)
+        patch.setattr(garbage, "_OBJECTS", gc.get_threshold()[0])
         plain = world_of(bug, faults_of(bug, seed))
     assert (quick.digest, quick.verdicts) == (plain.digest, plain.verdicts)
 
@@ -143,6 +168,17 @@ def test_a_scenarios_subclass_is_watched_like_any_code():
     assert set_up(scenario).is_all_ours
     assert not set_up(scenario, store="sqlite").is_all_ours
     assert ew.replay(Sleeping(scenario.spec, ()), []).ok
+
+
+@few
+@given(bugs, seeds, st.sets(st.sampled_from(["target", "event"])))
+def test_draws_that_are_looked_up_by_name_fire_as_if_each_were_tried_at_every_point(bug, seed, unnamed):
+    draws = [attrs.evolve(draw, **dict.fromkeys(unnamed)) for draw in world_of(bug, faults_of(bug, seed)).draws]
+    everywhere = Faults(draws)
+    everywhere.watched, everywhere._anywhere = {}, everywhere._armed
+    everywhere._look_ahead()
+    quick, plain = world_of(bug, Faults(draws)), world_of(bug, everywhere)
+    assert (quick.digest, quick.draws, quick.unapplied) == (plain.digest, plain.draws, plain.unapplied)
 
 
 class Ring:
@@ -204,3 +240,28 @@ def test_an_audit_that_knows_the_first_digest_runs_fewer_worlds_to_the_same_repo
         *plain, plain_runs = search()
     assert quick == plain
     assert leaks or runs < plain_runs
+
+
+def test_an_audited_world_that_was_otherwise_only_the_first_time_is_no_pass():
+    warm = []
+
+    def subject(world):
+        steps = [world.effect(name, int) for name in "abcdefgh"]
+        late = []
+
+        def worker():
+            for step in steps:
+                try:
+                    step()
+                except ew.Unavailable:
+                    if step is steps[4]:
+                        late.extend(warm)
+                        warm[:] = [1]
+
+        world.spawn("worker", worker)
+        world.run()
+        world.store.append("cache", ew.Event("Read", {"hits": len(late)}))
+
+    report = ew.explore(subject, faults=["reject"], strategy="exhaustive", max_faults=1)
+    assert report.outcome is ew.Outcome.UNKNOWN
+    assert "two runs of" in report.causes[0]

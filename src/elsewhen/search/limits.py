@@ -19,6 +19,10 @@ class Limits:
         self._worlds = 0
         self._is_reached = False
 
+    def count_afresh(self) -> None:
+        """The search begins again, with what is left of its time."""
+        self.stopped_after, self._worlds, self._is_reached = None, 0, False
+
     def count_world(self) -> None:
         self._worlds += 1
         self._is_reached = self._worlds >= self._most_worlds or (

@@ -21,13 +21,14 @@ from importlib.machinery import PathFinder
 from itertools import pairwise
 from multiprocessing.process import BaseProcess
 from types import CodeType, ModuleType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import cloudpickle
 
 from elsewhen.search.forking import Inherited, forking, leave_parent
 from elsewhen.search.learning.novelty import Tally
 from elsewhen.search.learning.situations import Situations
+from elsewhen.search.likeness import Likeness, States, Teller, WithFilters
 from elsewhen.search.plans import Baseline, Plan, Result
 from elsewhen.search.runner import PlanRunner
 from elsewhen.search.shrinking.shrinker import delete_down
@@ -41,12 +42,14 @@ from elsewhen_stores.faults.injector import Faults
 from elsewhen_stores.faults.kinds import KINDS
 
 Value = TypeVar("Value")
+Answer: TypeAlias = tuple[Value, Sequence[States]]
 
 _CHUNK_SECONDS = 0.004, 0.25
 """Less work is not worth sending. More would keep the search waiting to hear of a failure, or to end in time."""
 _CHUNKS_ON_A_CLUSTER = 32
 _LEAST_CHUNK = 4
 _TRIES = 3
+_IMPORTED = os.urandom(16)
 
 
 class WorkerKilled(Exception):
@@ -62,9 +65,12 @@ class _Died(Exception):
 
 class Workers:
     def __init__(self, setup: Setup, count: int, executor: Executor | None, *, forks: bool = False) -> None:
-        """Without `forks`, each worker is a new interpreter, which gets the subject pickled."""
-        self._setup = pack(Inherited(setup) if forks else setup)
+        """Without `forks`, each worker is a new interpreter, which gets the subject pickled. Call it in no session."""
+        self._setup = pack(Inherited(setup) if forks else WithFilters(setup) if executor is None else setup)
         self._forks = forks
+        self._likeness = None if forks else Likeness(executor)
+        self._told: list[Sequence[States]] = []
+        """What workers have said of themselves, until this process has run the calm world too."""
         self._state: Parcel | None = None
         self._max_faults = 0
         self._sent = 0
@@ -77,7 +83,7 @@ class Workers:
 
     def check_calm(self) -> None:
         """Run the calm world out there first, in case it would kill this process."""
-        futures = [self._submit(try_list, ()) for _ in range(self._count)]  # this also starts them all
+        futures = [self._submit(try_calm if self._forks else greet) for _ in range(self._count)]  # it starts them all
         try:
             for future in futures:
                 self._wait(future)
@@ -87,6 +93,7 @@ class Workers:
 
     def prepare(self, baseline: Baseline, max_faults: int) -> None:
         self._state, self._max_faults = pack(WorkerState(baseline, max_faults)), max_faults
+        self._check_likeness()
 
     def run(self, plans: Sequence[Plan]) -> Iterator[Result]:
         began, news, self._news = time.perf_counter(), pickle.dumps(self._news), Tally()
@@ -166,17 +173,19 @@ class Workers:
                 return self._wait(self._submit(function, *args))
         return self._wait(self._submit(function, *args))
 
-    def _submit(self, function: Callable[..., Value], *args: Any) -> Future[Value]:
+    def _submit(self, function: Callable[..., Value], *args: Any) -> Future[Answer[Value]]:
         """Call one of the functions that run in a worker. Each takes the setup and the state first."""
         args = self._setup, self._state, *args
+        answer: Callable[..., Answer[Value]]
+        answer = _answer_as_a_copy if self._forks else functools.partial(_answer, is_ours=True)
         try:
             if self._given:
-                return self._given.submit(function, *args)
-            return self._submit_to_own(_in_one_session, function, *args)
+                return self._given.submit(functools.partial(_answer, function), *args)
+            return self._submit_to_own(answer, function, *args)
         except BrokenExecutor:
             self._given = None  # a broken pool stays broken, so carry on in one of our own
             self.close()
-            return self._submit_to_own(_in_one_session, function, *args)
+            return self._submit_to_own(answer, function, *args)
 
     def _submit_to_own(self, function: Callable[..., Value], *args: Any) -> Future[Value]:
         if self._pool is None:
@@ -192,13 +201,22 @@ class Workers:
         finally:
             sys.modules["__main__"] = main
 
-    def _wait(self, future: Future[Value]) -> Value:
+    def _wait(self, future: Future[Answer[Value]]) -> Value:
         try:
-            return future.result()
+            value, told = future.result()
         except Exception as error:
             if _is_death(error):
                 raise _Died from None
             raise
+        self._told.append(told)
+        if self._state is not None:
+            self._check_likeness()
+        return value
+
+    def _check_likeness(self) -> None:
+        while self._told:
+            if (told := self._told.pop()) and self._likeness is not None:
+                self._likeness.check(told)
 
 
 def _start_copy() -> None:
@@ -225,11 +243,29 @@ def _start_worker() -> None:
         threading.Thread(target=_exit_after, args=(parent,), name="elsewhen-parent", daemon=True).start()
 
 
-def _in_one_session(function: Callable[..., Value], setup: Parcel, *args: Any) -> Value:
-    """A worker of our own does nothing else, so its patches stay. The subject's modules are imported before them."""
-    _unpack(setup)
+def _answer(function: Callable[..., Value], setup: Parcel, *args: Any, is_ours: bool = False) -> Answer[Value]:
+    """A worker begins each search with the calm world, as the search itself does, so that the two can be compared."""
+    if setup.sender == (os.getpid(), _IMPORTED):
+        return function(setup, *args), ()
+    told, teller = [], _teller(setup)
+    if not teller.has_told:
+        _unpack(setup)  # the subject's modules are imported before any patch
+        told.append(Teller().new_states())
+        if is_ours:  # it does nothing else, so its patches stay
+            _lasting_session()
+        try_list(setup, None, ())
+        told.append(teller.new_states())
+    return function(setup, *args), [*told, teller.new_states()]
+
+
+def _answer_as_a_copy(function: Callable[..., Value], *args: Any) -> Answer[Value]:
     _lasting_session()
-    return function(setup, *args)
+    return function(*args), ()
+
+
+@functools.lru_cache(maxsize=4)
+def _teller(setup: Parcel) -> Teller:
+    return Teller()
 
 
 @functools.cache
@@ -257,6 +293,10 @@ class Parcel(NamedTuple):
 
     path: tuple[str, ...]
     pickled: bytes
+    sender: tuple[int, bytes]
+    """Which process packed it."""
+    mark: bytes
+    """Workers keep what they have unpacked, and two searches must not share that."""
 
 
 class Chunk(NamedTuple):
@@ -274,7 +314,6 @@ class WorkerState:
         self._baseline = baseline
         self._max_faults = max_faults
         self._kinds = [KINDS[kind] for kind in baseline.rates]
-        self._search = os.urandom(16)  # workers cache by the pickled bytes, and two searches must not share state
         self._idle: dict[PlanRunner, Chunk] = {}
         """Each with the last chunk that it ran."""
 
@@ -315,7 +354,7 @@ def pack(value: object) -> Parcel:
         cloudpickle.register_pickle_by_value(module)
     try:
         _Pickler(buffer := io.BytesIO()).dump(value)
-        return Parcel(tuple(sys.path), buffer.getvalue())
+        return Parcel(tuple(sys.path), buffer.getvalue(), (os.getpid(), _IMPORTED), os.urandom(16))
     except Exception as error:
         raise InputError(
             f"the subject cannot be sent to a worker ({error}); build that inside it, or use one worker"
@@ -357,7 +396,15 @@ def _unpack(parcel: Parcel) -> Any:
         raise InputError(f"a worker could not load the subject: {type(error).__name__}: {error}") from None
 
 
-# These three run in a worker.
+# These run in a worker.
+
+
+def try_calm(setup: Parcel, state: Parcel | None) -> None:
+    try_list(setup, state, ())
+
+
+def greet(setup: Parcel, state: Parcel | None) -> None:
+    """Do only what `_answer` does before a worker's first job."""
 
 
 def try_list(setup: Parcel, state: Parcel | None, draws: Draws) -> None:

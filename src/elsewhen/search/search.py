@@ -18,6 +18,7 @@ from elsewhen.search.results.determinism import (
     Auditor,
     NotDeterministic,
     RecordedRun,
+    WorkerDiffers,
     check_again,
     explain,
     record_run,
@@ -28,6 +29,7 @@ from elsewhen.search.results.findings import Findings
 from elsewhen.search.results.reports import INTERRUPTED, Bounds, Failure, Interrupted, Report
 from elsewhen.search.runner import PlanRunner
 from elsewhen.world.core.errors import BackendDown
+from elsewhen.world.core.sightings import Sightings
 from elsewhen.world.core.trace import Trace
 from elsewhen.world.run import Run, trace_of
 from elsewhen.world.runner import session
@@ -71,7 +73,6 @@ class Search:
         self._worlds = 0
         self._undecided = 0
         self._causes: list[str] = []
-        self._notes: list[str] = []
         self._fatal: list[Failure] = []
         self._calm: RecordedRun | None = None
         self._findings: Findings | None = None
@@ -81,8 +82,19 @@ class Search:
         """Another order of the subject's sets, and draws that fail in it."""
 
     def run(self, hooks: Hooks | None = None) -> Report:
-        hooks = hooks or Hooks()
-        report = self._run(hooks, Limits(self._settings))
+        hooks, settings, limits = hooks or Hooks(), self._settings, Limits(self._settings)
+        try:
+            return self._run_in_any_order(hooks, limits)
+        except WorkerDiffers as obstacle:
+            cause = str(obstacle)
+        limits.count_afresh()
+        setup = attrs.evolve(self._setup, sightings=Sightings())
+        alone = Search(setup, attrs.evolve(settings, workers=1, executor=None))
+        report = alone._run_in_any_order(hooks, limits)
+        return attrs.evolve(report, notes=(*report.notes, f"searched in one process, since {cause}"))
+
+    def _run_in_any_order(self, hooks: Hooks, limits: Limits) -> Report:
+        report = self._run(hooks, limits)
         if report.failures or self._causes or self._reordered is None or self._setup.sightings.escapes():
             return report
         order, draws = self._reordered
@@ -92,10 +104,10 @@ class Search:
     def _run(self, hooks: Hooks, limits: Limits) -> Report:
         self._hooks, self._limits = hooks, limits
         try:
-            with session():
-                if (self._settings.workers > 1 or self._settings.executor is not None) and hooks.watch is None:
-                    self._search_on_workers()
-                else:
+            if (self._settings.workers > 1 or self._settings.executor is not None) and hooks.watch is None:
+                self._search_on_workers()
+            else:
+                with session():
                     self._search(None)
         except NotDeterministic as error:
             self._causes.append(str(error))
@@ -114,13 +126,12 @@ class Search:
 
         executor, obstacle = self._settings.executor, obstacle_to_forking()
         if executor is None and obstacle is not None and self._hooks.needs_copies:
-            self._notes.append(f"searched in one process, since {obstacle}")
-            self._search(None)
-            return
+            raise WorkerDiffers(obstacle)
         workers = Workers(self._setup, self._settings.workers, executor, forks=executor is None and obstacle is None)
         try:
-            workers.check_calm()
-            self._search(workers)
+            with session():
+                workers.check_calm()
+                self._search(workers)
         except WorkerKilled as killed:
             self._worlds += self._calm is not None
             explanation = "this world kills the worker process that runs it"
@@ -260,7 +271,7 @@ class Search:
             causes=tuple(causes),
             unknown_worlds=self._undecided,
             coverage=self._evidence.coverage(settings.rates),
-            notes=(*self._evidence.notes(), *self._notes),
+            notes=tuple(self._evidence.notes()),
             calm=self._calm.run if self._calm else None,
             stopped_after=self._limits.stopped_after,
             has_brief_points=self._evidence.has_brief_points,

@@ -33,6 +33,10 @@ class NotDeterministic(Exception):
         super().__init__(f"{NOT_DETERMINISTIC}: {detail}")
 
 
+class WorkerDiffers(Exception):
+    """A worker is not as this process is, so what it finds says nothing of the subject."""
+
+
 class RecordedRun(NamedTuple):
     """A run with all its records, and the source line behind each."""
 
@@ -202,3 +206,5 @@ class Auditor:
                 raise _differs_from_first(again, difference)
             if entropy or again.run.digest != result.digest:  # or two runs agree already
                 check_again(self._setup, again, _RERUNS_WITH_ENTROPY if entropy else 1)
+            if not result.undecided and result.digest not in (None, again.run.digest):  # though the later ones agree
+                raise _differs_from_first(again, "differ in their records")
