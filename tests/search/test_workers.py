@@ -201,6 +201,29 @@ def test_a_copy_leaves_its_parents_garbage_and_handlers_alone_and_has_a_watchdog
     assert subprocess.run(command, env=environment, capture_output=True, timeout=120).stdout == b"PASS UNKNOWN\n"
 
 
+READERS = """
+import os, tempfile
+import elsewhen as ew
+
+def subject(world):
+    world.spawn("reader", world.store.read, "orders")
+    world.run()
+    place = file.tell()
+    assert file.read(1) == b"b"
+    file.seek(place if os.getpid() == parent else place + 1)
+
+parent, file = os.getpid(), tempfile.TemporaryFile(buffering=0)
+file.write(b"a" + b"b" * 100)
+file.seek(1)
+print(ew.explore(subject, budget=4, workers=2).outcome, file.tell())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has copies")
+def test_a_copy_has_its_own_place_in_an_open_file():
+    assert subprocess.run([sys.executable, "-c", READERS], capture_output=True, timeout=120).stdout == b"PASS 1\n"
+
+
 def test_a_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(

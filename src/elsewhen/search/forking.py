@@ -6,11 +6,12 @@ import gc
 import os
 import select
 import signal
+import stat
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from weakref import WeakValueDictionary
 
 import attrs
@@ -75,5 +76,23 @@ def leave_parent() -> None:
     forget_watches()
     for each in list(own_sockets):
         each.close()  # or a server would not see the parent close it
+    for number in os.listdir("/proc/self/fd"):
+        with suppress(OSError):  # it has been closed, as the listing's own has
+            _open_again(int(number))
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.set_wakeup_fd(-1)
+
+
+def _open_again(descriptor: int) -> None:
+    """Copies share their place in an open file. That suits output, but one's read would move another's."""
+    import fcntl
+
+    status, flags = os.fstat(descriptor), fcntl.fcntl(descriptor, fcntl.F_GETFL)
+    is_output = flags & os.O_ACCMODE == os.O_WRONLY or any(os.path.samestat(status, os.fstat(each)) for each in (1, 2))
+    if stat.S_ISREG(status.st_mode) and not is_output:
+        own = os.open(f"/proc/self/fd/{descriptor}", flags & (os.O_ACCMODE | os.O_APPEND))
+        try:
+            os.lseek(own, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
+            os.dup2(own, descriptor, os.get_inheritable(descriptor))
+        finally:
+            os.close(own)
