@@ -142,3 +142,28 @@ def test_a_service_that_checks_a_key_and_then_charges(lock, outcome):
 
     report = ew.explore(subject, faults=["pause"], budget=15, max_failures=1)
     assert report.outcome.name == outcome, ew.explain(report)
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "psycopg", "psycopg2", "pg8000", "asyncpg"])
+def test_a_crash_at_any_point_frees_its_place_in_a_pool_that_the_test_made(dialect):
+    def subject(world):
+        if dialect == "sqlite":
+            url = f"sqlite:///{ew.fresh_database(world, ROWS)}"
+        else:
+            url = ew.postgres(world, ROWS).replace("://", f"+{dialect}://")
+        create = create_async_engine if dialect == "asyncpg" else sqlalchemy.create_engine
+        engine = create(url, pool_size=1, max_overflow=0)
+
+        def add():
+            with engine.begin() as db:
+                db.execute(text("update t set n = n + 1"))
+
+        async def add_async():
+            async with engine.begin() as db:
+                await db.execute(text("update t set n = n + 1"))
+
+        world.spawn("a", add_async if dialect == "asyncpg" else add)
+        world.run()
+
+    report = ew.explore(subject, faults=["crash"], max_faults=1, budget=40)
+    assert report.ok and report.exhausted, ew.explain(report)

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import threading
-import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Engine, Pool, QueuePool, event, exc
+from sqlalchemy import Engine, Pool, event, exc
 
+from elsewhen.adapters.lending import free_places_at_exit
 from elsewhen.adapters.sql.connection import Connection
-from elsewhen.inner_seam import Incarnation, Patch, Seam, current_seam, share_local, wrapped
+from elsewhen.inner_seam import Patch, Seam, current_seam, share_local, wrapped
 from elsewhen_spi import InputError
 
 
 def adopt_engine(seam: Seam, engine: Engine, adopt: Callable[[Any], Connection]) -> None:
     if engine.dialect.driver != "pysqlite":
         raise InputError(f"only SQLite through sqlite3 can run in a world, not {engine.name}+{engine.dialect.driver}")
-    borrowed: dict[Incarnation, weakref.WeakSet[Any]] = {}
+    free_places_at_exit(seam)
 
     def connect(dialect: Any, record: Any, args: Any, options: Any) -> Connection:
         return adopt(dialect.connect(*args, **options))
@@ -26,12 +26,6 @@ def adopt_engine(seam: Seam, engine: Engine, adopt: Callable[[Any], Connection])
     def check_out(connection: Any, record: Any, lent: Any) -> None:
         # One that was opened before the engine was handed over, or by a `creator`, has not passed through `connect`.
         record.dbapi_connection = lent.dbapi_connection = adopt(connection)
-        life = seam.process
-        if life is not None and isinstance(engine.pool, QueuePool):
-            if life not in borrowed:
-                borrowed[life] = weakref.WeakSet()
-                seam.on_exit(life, partial(_free_places, borrowed[life]))
-            borrowed[life].add(lent)
 
     # The pool of a database in memory keeps a connection for each thread, which would give each process its own data.
     for local in vars(engine.pool).values():
@@ -62,10 +56,3 @@ def pool_patch() -> Patch:
         return lend
 
     return wrapped(Pool, "connect", excusing)
-
-
-def _free_places(borrowed: weakref.WeakSet[Any]) -> None:
-    """A dead process never returns its connections, and a pool that outlives it would run dry."""
-    for lent in list(borrowed):
-        if lent.is_valid:
-            lent.detach()

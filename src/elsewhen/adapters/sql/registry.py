@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any
 
+from elsewhen.adapters.lending import free_places_at_exit
 from elsewhen.adapters.sql.connection import Connection, managed_of
 from elsewhen.adapters.sql.managed import Home, ManagedConnection
 from elsewhen.adapters.sql.opening import claiming, file_of
@@ -26,6 +27,7 @@ class Registry:
         self.find: Callable[[str], Home | None] = lambda file: None
         """Says whether a file is on one of the world's disks."""
         seam.enter(claiming(self._claim))
+        free_places_at_exit(seam)
 
     def watch(self, path: Any, name: str) -> None:
         """From now on, adopt each connection that is opened to this file."""

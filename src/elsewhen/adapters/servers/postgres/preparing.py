@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 import attrs
 
+from elsewhen.adapters.lending import free_places_at_exit
 from elsewhen.adapters.servers.binaries import postgres_folder
 from elsewhen.adapters.servers.postgres import psycopg2_hooks, psycopg_hooks
 from elsewhen.adapters.servers.postgres.backends import Refused
@@ -57,6 +58,7 @@ def _of_schema(seam: Seam, name: str, schema: str, key: object) -> Origin | Inpu
 def _hook_drivers(seam: Seam) -> None:
     seam.patch_module("psycopg", psycopg_hooks.patches)
     seam.patch_module("psycopg2", psycopg2_hooks.patches)
+    free_places_at_exit(seam)
 
 
 def _prepare(seam: Seam, name: str, schema: str, setup: Callable[[str], object] | None) -> Origin | InputError:
