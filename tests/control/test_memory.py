@@ -1,12 +1,17 @@
+import contextlib
 import functools
 import importlib
 import itertools
 import sys
 from collections import deque
 
+import fastapi
 import httpx
 import pytest
 import sqlalchemy
+from django.conf import LazySettings, global_settings
+from sqlalchemy import orm
+from werkzeug.datastructures import MultiDict
 
 import elsewhen as ew
 from tests.control.subjects import offered, search
@@ -16,10 +21,13 @@ COUNT = 0
 IDS = itertools.count()
 NESTED = {"recent": deque()}
 REQUEST = httpx.Request("GET", "http://example.test")
+APP = fastapi.FastAPI()
+APP.state.seen, APP.state.total = set(), 0
 
 
 class Registry:
     total = 0
+    _recent = MultiDict()
 
 
 class Worker:
@@ -63,6 +71,9 @@ KEPT = {
     "nested": ("NESTED", touching(lambda: NESTED["recent"].append(1))),
     "class attribute": ("Registry", touching(lambda: setattr(Registry, "total", Registry.total + 1))),
     "a library's object": ("REQUEST", touching(lambda: setattr(REQUEST, "method", object()))),
+    "a library's container": ("Registry", touching(lambda: Registry._recent.add(object(), 1))),
+    "a set in an app's state": ("APP", touching(lambda: APP.state.seen.add(object()))),
+    "a number in an app's state": ("APP", touching(lambda: setattr(APP.state, "total", APP.state.total + 1))),
     "default": ("with_a_default", touching(with_a_default)),
     "cache": ("token", touching(lambda: token(1))),
     "bound method": ("Worker", lambda world: Worker(world).run),
@@ -141,3 +152,51 @@ def test_a_package_is_a_library_wherever_it_was_installed(tmp_path, monkeypatch)
         del sys.modules[name]
     assert notes["vendored"] == ()
     assert "beside_it.SEEN" in notes["beside_it"][0]
+
+
+@pytest.mark.parametrize("leaks", [False, True])
+def test_what_a_framework_builds_on_first_use_is_not_memory(leaks, monkeypatch):
+    class Base(orm.DeclarativeBase):
+        pass
+
+    class Item(Base):
+        __tablename__ = "items"
+        id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app):
+        app.state.this_lifes = []
+        yield
+
+    app = fastapi.FastAPI(lifespan=lifespan)
+    app.state.every_lifes = []
+    monkeypatch.setitem(globals(), "app", app)
+    monkeypatch.setitem(globals(), "Item", Item)
+
+    def subject(world):
+        @app.post("/")
+        def add():
+            (app.state.every_lifes if leaks else app.state.this_lifes).append(1)
+            with orm.Session(engine) as db, db.begin():
+                db.add(Item())
+
+        engine = sqlalchemy.create_engine(f"sqlite:///{ew.fresh_database(world)}")
+        Base.metadata.create_all(engine)
+        world.on_exit(app.router.routes.pop)
+        web = ew.Service(lambda: app).start(world, "web")
+        world.spawn("ann", lambda: web.client().post("/"))
+        world.run()
+
+    run = ew.replay(subject, [ew.FaultDraw("crash", process="web", event="COMMIT items")])
+    assert run.draws
+    assert offered(" ".join(run.notes)) == ["memory app"] * leaks
+
+
+@pytest.mark.parametrize("leaks", [False, True])
+def test_reading_lazy_settings_is_not_memory(leaks, monkeypatch):
+    settings = LazySettings()
+    settings.configure(global_settings, SEEN=[])
+    monkeypatch.setitem(globals(), "settings", settings)
+    seen = settings.SEEN
+    report = search(running(touching(lambda: seen.append(1) if leaks else settings.TIME_ZONE)))
+    assert offered(report.summary) == ["memory settings"] * leaks

@@ -9,7 +9,6 @@ import functools
 import gc
 import inspect
 import itertools
-import operator
 import sys
 import threading
 from collections import deque
@@ -18,6 +17,7 @@ from queue import Queue
 from types import CellType, FrameType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+from elsewhen.world.compat.heap import attributes_of, differ
 from elsewhen.world.core.sightings import Sighting
 from elsewhen.world.core.sites import callers, is_ours, is_stdlib, is_users
 
@@ -77,8 +77,12 @@ class _Root:
             if issubclass(cls, container) and container.__len__(value) > _LONGEST_OPENED:
                 self.gauges.append(functools.partial(container.__len__, value))
                 return ()
+            if issubclass(cls, container) and _is_librarys_class(cls):
+                return [*self._open_items(value, container), *self._open_public(value)]
         if issubclass(cls, threading.local):
             return ()  # it dies with its thread
+        if _is_namespace(cls) and issubclass(cls, Collection) and not self._libraries:
+            return self._open_namespace(value)  # a lazy proxy, which gains an attribute at each first reading
         if not (issubclass(cls, _CONTAINERS) or self._holds_state(cls)):
             return self._open_public(value) if value is self.value else ()
         self.parts.append(value)
@@ -91,15 +95,33 @@ class _Root:
             self.gauges.append(lambda: [vars(cls).get(name) for name in data if type(vars(cls).get(name)) in _ATOMS])
         return [vars(cls)[name] for name in names]
 
+    def _open_items(self, value: Any, container: Any) -> Iterable[object]:
+        """A library's subclass of a container has private attributes too, which are the library's own concern."""
+
+        def items() -> list[object]:
+            return [*container.__iter__(value), *(dict.values(value) if container is dict else ())]
+
+        earlier = items()
+        self.gauges.append(lambda: differ(earlier, items()))
+        return earlier
+
     def _open_public(self, value: object) -> Iterable[object]:
         """Of a library's object that a global names, watch what the library shows to its users."""
-        file = _file_of(type(value))
-        if is_ours(file) or is_stdlib(file) or not type(value).__dictoffset__:
+        attributes = attributes_of(value)
+        if attributes is None or not _is_librarys_class(type(value)):
             return ()
-        attributes = object.__getattribute__(value, "__dict__")
         public = {name: each for name, each in attributes.items() if not name.startswith("_")}
-        self.gauges.append(lambda: [attributes.get(name) is each for name, each in public.items()])
-        return public.values()
+        self.gauges.append(lambda: [_is_as_it_was(each, attributes.get(name)) for name, each in public.items()])
+        stored = (self._open_namespace(each) for each in public.values() if _is_namespace(type(each)))
+        return [*public.values(), *itertools.chain.from_iterable(stored)]
+
+    def _open_namespace(self, value: object) -> Iterable[object]:
+        """Watch what is in it now. New objects come from start-up code or a first reading, and keep nothing."""
+        attributes = attributes_of(value) or {}
+        spaces = [attributes, *(each for each in attributes.values() if type(each) is dict)]
+        data = [(space, name) for space in spaces for name, each in space.items() if type(each) in _ATOMS]
+        self.gauges.append(lambda: [space.get(name) for space, name in data if type(space.get(name)) in _ATOMS])
+        return [each for space in spaces for each in space.values() if not any(each is other for other in spaces)]
 
     def _holds_state(self, cls: type) -> bool:
         """Most objects of libraries, such as loggers and engines, change in ways that are no concern of the user's."""
@@ -241,7 +263,7 @@ def _state(parts: list[Any], gauges: list[Callable[[], object]]) -> tuple[list[A
 
 
 def _differ(one: tuple[list[Any], list[object]], other: tuple[list[Any], list[object]]) -> bool:
-    return len(one[0]) != len(other[0]) or any(map(operator.is_not, one[0], other[0])) or one[1] != other[1]
+    return differ(one[0], other[0]) or one[1] != other[1]
 
 
 def _file_of(cls: type) -> str:
@@ -253,6 +275,21 @@ def _file_of(cls: type) -> str:
 
 def _is_users_class(cls: type) -> bool:
     return is_users(_file_of(cls))
+
+
+def _is_librarys_class(cls: type) -> bool:
+    file = _file_of(cls)
+    return not (is_users(file) or is_ours(file) or is_stdlib(file) or file.startswith("<"))
+
+
+def _is_namespace(cls: type) -> bool:
+    """A library's place for any attribute that its user likes, such as an app's `state`."""
+    return _is_librarys_class(cls) and "__getattr__" in vars(cls) and "__setattr__" in vars(cls)
+
+
+def _is_as_it_was(earlier: object, now: object) -> bool:
+    """A part of itself that a library builds on first use, such as an app's middleware, is no memory of the user's."""
+    return now is earlier or (earlier is None and _is_librarys_class(type(now)))
 
 
 def _is_code(value: object) -> bool:
