@@ -1,7 +1,9 @@
 import contextlib
 import gc
+import logging
 import os
 import signal
+import traceback
 
 import pytest
 
@@ -113,3 +115,22 @@ def test_a_backends_outage_is_unknown_with_the_results_so_far(method, error, cou
     assert report.worlds > 0
     assert "the store backend" in report.summary
     assert "gone" in report.summary
+
+
+@pytest.mark.parametrize("report", [traceback.print_exc, lambda: logging.getLogger("server").exception("failed")])
+def test_a_server_that_reports_every_error_says_nothing_of_the_worlds_end(report, capsys, caplog):
+    def subject(world):
+        def serve():
+            for handle in (lambda: 1 / 0, lambda: world.sleep(60)):
+                try:
+                    handle()
+                except BaseException:
+                    report()
+
+        world.spawn("server", serve)
+        world.run(1)
+
+    assert ew.replay(subject).ok
+    said = capsys.readouterr().err + caplog.text
+    assert "ZeroDivisionError" in said
+    assert "has ended" not in said

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +25,24 @@ def clean_up(action: Callable[[], object]) -> None:
 
 
 def patches() -> list[Patch]:
-    return [wrapped(sys, "unraisablehook", _finaliser_errors)]
+    return [
+        wrapped(sys, "unraisablehook", _finaliser_errors),
+        wrapped(traceback, "print_exception", _printing),
+    ]
+
+
+def is_unwinding() -> bool:
+    """Whether a process is being unwound after its world's end. Nothing that it reports then has happened."""
+    kernel = here.kernel
+    return kernel is not None and kernel.scheduler.closed
+
+
+def _printing(real: Callable[..., None]) -> Callable[..., None]:
+    def print_exception(*args: Any, **kwargs: Any) -> None:
+        if not is_unwinding():
+            real(*args, **kwargs)
+
+    return print_exception
 
 
 def _finaliser_errors(real: Callable[[Any], object]) -> Callable[[Any], None]:

@@ -10,6 +10,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from elsewhen.world.cleanup import is_unwinding
 from elsewhen.world.compat.patching import Patch, wrapped
 from elsewhen.world.core.details import Logged
 from elsewhen.world.core.kernel import here
@@ -36,6 +37,8 @@ def _keeper() -> Keeper | None:
 
 def _filtering(real: Callable[..., Any]) -> Callable[..., Any]:
     def filtered(self: logging.Filterer, record: logging.LogRecord) -> Any:
+        if is_unwinding():
+            return False
         if (keeper := _keeper()) is None:
             return real(self, record)
         own = logging.Filterer()  # `silence` would hide what the others have made of the record
