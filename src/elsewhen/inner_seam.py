@@ -27,6 +27,7 @@ from elsewhen.world.seam import (
 from elsewhen.world.setup import Subject
 from elsewhen.world.threads.locals import share_local
 from elsewhen.world.twins import ambience_of, run_twin
+from elsewhen.world.uncontrolled.clients import ONLY_FAKES
 from elsewhen.world.uncontrolled.databases import ManagedFiles
 from elsewhen.world.uncontrolled.files import ManagedFolders
 from elsewhen.world.uncontrolled.seeing import is_importing, unwatched
@@ -71,6 +72,7 @@ __all__ = [
     "DUPLICATE",
     "FILE",
     "LOST_ACK",
+    "ONLY_FAKES",
     "PARTITION",
     "POWER_LOSS",
     "RECEIVE",

@@ -202,3 +202,20 @@ def test_the_time_that_a_store_stamps_is_no_reading_of_the_users():
         world.run()
 
     assert search(subject).notes == ()
+
+
+def test_djangos_cache_is_noted_and_every_world_finds_it_as_it_was():
+    from django.core.cache.backends.locmem import LocMemCache
+
+    cache = LocMemCache("of one test", {"TIMEOUT": None})
+    cache.set_many({"hits": 0, "old": 1})
+
+    def subject(world):
+        world.spawn("p", lambda: (world.store.read("s"), cache.incr("hits")), restart=False)
+        assert cache.delete("old") and cache.add("new", 1)
+        world.run()
+        assert cache.get("hits") <= 1
+
+    report = search(subject)
+    assert report.ok and "client django" in offered(report.summary)
+    assert cache.get_many(["hits", "old", "new"]) == {"hits": 0, "old": 1}

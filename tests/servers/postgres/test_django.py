@@ -54,6 +54,8 @@ TESTS = """
 import sys
 import pytest
 import elsewhen as ew
+from django.core.cache import cache
+from django.core.mail import send_mail
 from library import desk
 from library.models import Letter, Loan, Shelf
 
@@ -90,6 +92,17 @@ def test_an_update_is_lost(database):
     report = ew.explore(lambda world: taking(world, database, False), faults=["pause"], max_failures=1)
     assert report.failures[0].draws[0].kind == "pause"
 
+def test_mail_and_the_cache_are_noted_though_the_orm_is_faulted(database):
+    def notes(act):
+        def subject(world):
+            database(world)
+            world.spawn("p", lambda: (Shelf.objects.count(), act()))
+            world.run()
+        return " ".join(ew.replay(subject).notes)
+    assert "client django" in notes(lambda: cache.get("key"))
+    assert "client django" in notes(lambda: send_mail("", "", "a@example.test", ["b@example.test"]))
+    assert "client django" not in notes(int)
+
 @ew.test(budget=10, faults=["pause", "crash", "reject"])
 def test_not_under_a_lock(world, database):
     taking(world, database, True)
@@ -108,4 +121,4 @@ def test_a_project_gets_the_right_verdicts(pytester, library):
         test_desk=f"DRIVER = {library!r}\n{TESTS}",
         **{"library/__init__": "", "library/models": MODELS, "library/desk": DESK},
     )
-    pytester.runpytest_subprocess("-q").assert_outcomes(passed=4)
+    pytester.runpytest_subprocess("-q").assert_outcomes(passed=5)

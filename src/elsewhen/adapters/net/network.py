@@ -15,7 +15,7 @@ from elsewhen.adapters.net.channels import Wires
 from elsewhen.adapters.net.descriptors import Descriptors
 from elsewhen.adapters.net.ports import Ports
 from elsewhen.adapters.net.sockets import Socket
-from elsewhen.inner_seam import Pools, Seam, current_seam, unwatched
+from elsewhen.inner_seam import ONLY_FAKES, Pools, Seam, current_seam, unwatched
 
 _ALL_EVENTS = select.POLLIN | select.POLLOUT | select.POLLPRI
 
@@ -112,7 +112,7 @@ class Network:
     def _accept_clients(self) -> None:
         """A client library that has used these sockets is no fake. A fault may stop one before it gets that far."""
         self.seam.allow(*(["client"] if self.seam.faults_fired else []))
-        self.seam.allow(*(f"client {name}" for name in self.wires.blame.libraries))
+        self.seam.allow(*(f"client {name}" for name in self.wires.blame.libraries - ONLY_FAKES))
 
 
 def current_network() -> Network | None:

@@ -11,19 +11,25 @@ from types import ModuleType
 from typing import Any
 
 from elsewhen.world.compat.cpython import methods, redirected
+from elsewhen.world.compat.heap import Saved
 from elsewhen.world.compat.patching import Patch, wrapped
+from elsewhen.world.core.kernel import Kernel
 from elsewhen.world.core.sites import is_ours
 from elsewhen.world.uncontrolled.claims import current_claims
 from elsewhen.world.uncontrolled.descriptors import AVAILABLE, open_sockets
 from elsewhen.world.uncontrolled.seeing import noticed, noticing, see_unfaulted, see_use, watching
 from elsewhen.world.uncontrolled.sockets import about, peer_of
 
+_DJANGOS_CACHE = "django.core.cache.backends.locmem"
+
 # By module, the methods through which every request goes, whether a fake or a socket lies beneath.
 REQUESTS = {
     "aiohttp.client": ("ClientSession._request",),
     "botocore.client": ("BaseClient._make_api_call",),
-    "django.core.cache.backends.locmem": ("LocMemCache.add", "LocMemCache.get", "LocMemCache.set"),
-    "django.core.mail.message": ("EmailMessage.send",),
+    _DJANGOS_CACHE: tuple(f"LocMemCache.{name}" for name in ("add", "clear", "delete", "get", "incr", "set", "touch")),
+    "django.core.mail.backends.console": ("EmailBackend.send_messages",),
+    "django.core.mail.backends.dummy": ("EmailBackend.send_messages",),
+    "django.core.mail.backends.locmem": ("EmailBackend.send_messages",),
     "httpx._client": ("Client._send_single_request", "AsyncClient._send_single_request"),
     "kombu.messaging": ("Producer.publish",),
     "mongomock.collection": ("Collection._insert", "Collection._update", "Collection._iter_documents"),
@@ -33,6 +39,12 @@ REQUESTS = {
     "zmq.sugar.socket": ("Socket.send", "Socket.recv_multipart", "Socket.connect"),
 }
 
+ONLY_FAKES = frozenset({"django"})
+"""No method above of these libraries ever reaches a socket, whatever their other parts do."""
+
+_KEEP_THEIR_DATA = frozenset({_DJANGOS_CACHE})
+"""These stand in for a server, and all of an interpreter's worlds would share the library's one copy of the data."""
+
 _UNFAULTED = "passes no fault point: wrap it in world.effect"
 
 
@@ -40,6 +52,8 @@ def request_patches(module: str) -> list[Patch]:
     library, patches = module.partition(".")[0], []
 
     def see(client: object, *_: object, **__: object) -> None:
+        if module in _KEEP_THEIR_DATA:
+            _put_back_afterwards(client)
         transport = getattr(client, "_transport", None)  # a Service hands out httpx clients, which are faulted
         if not is_ours(getattr(sys.modules.get(type(transport).__module__), "__file__", None) or ""):
             _see_call(library, client)
@@ -49,6 +63,19 @@ def request_patches(module: str) -> list[Patch]:
         if hasattr(cls := getattr(sys.modules[module], owner, None), name):
             patches.append(noticed(cls, name, see))
     return patches
+
+
+def _saved_data(kernel: Kernel) -> set[int]:
+    return set()
+
+
+def _put_back_afterwards(client: object) -> None:
+    if (kernel := watching()) is not None:
+        saved = kernel.state[_saved_data]
+        for data in vars(client).values():
+            if isinstance(data, dict) and id(data) not in saved:
+                saved.add(id(data))
+                kernel.resources.callback(Saved(data).restore)
 
 
 def psycopg_patches() -> list[Patch]:
