@@ -100,7 +100,7 @@ def test_a_record_fits_its_schema_and_shows_edits(elsewhen, sample):
     done = elsewhen("explore", sample_path(sample), "--budget", 20, "--report", "record.json", "--json")
     assert Path("record.json").read_text() == done.out
     jsonschema.validate(done.json, SCHEMA)
-    assert set(done.json) == set(SCHEMA["required"])
+    assert set(done.json) == {*SCHEMA["required"], "stopped_after"}  # which an older record lacks
     assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(done.json | {"failures": [{"draws": []}]})
     assert elsewhen("verify-report", "record.json").code == 0
     Path("record.json").write_text(json.dumps(done.json | {"worlds": 10**6}))

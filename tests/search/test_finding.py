@@ -1,4 +1,5 @@
 import contextlib
+import os
 
 import pytest
 
@@ -178,6 +179,25 @@ def test_a_list_to_try_first_must_fit_the_kinds():
     hooks = Hooks(first=[(FaultDraw("crash_after", op="call"),)])
     assert prepare(charging(), faults=["crash_after"], budget=1).run(hooks).failures[0].found_at == 1
     assert prepare(charging(), faults=["delay"], budget=5).run(hooks).ok
+
+
+def test_progress_goes_on_while_a_failure_is_shrunk():
+    counts = []
+    report = prepare(charging(), max_failures=1).run(Hooks(progress=lambda *each: counts.append(each)))
+    assert counts.count((report.worlds, 1)) > 2
+    assert max(counts) == (report.worlds, 1)
+
+
+def test_real_randomness_is_not_the_only_suspect_when_runs_differ():
+    runs = []
+
+    def subject(world):
+        runs.append(os.urandom(1))
+        world.store.append("runs", Event("Ran", {"so_far": len(runs)}))
+
+    (cause,) = ew.explore(subject).causes
+    assert "It reads os.urandom" in cause
+    assert "State may survive" in cause
 
 
 def test_ctrl_c_carries_what_was_found():

@@ -56,7 +56,7 @@ class Hooks:
     """Lists to try before any other. One that no longer fits the subject or the settings is harmless."""
     only_first: bool = False
     progress: Callable[[int, int], object] | None = None
-    """Called after each world with the counts of worlds and failures."""
+    """Called after each world, and while a failure is shrunk, with the counts of worlds and failures."""
     watch: Callable[[Run], object] | None = None
     """Called with each searched world while its store is open. It keeps the search in this process."""
     needs_copies: bool = False
@@ -151,6 +151,8 @@ class Search:
         self._evidence.add(runner.summarise(calm.run, Plan()).facts)
         self._evidence.calm_visits = {point.name: point.nth + 1 for point in trace.points}
         findings = self._findings = Findings(setup, list(settings.rates), calm)
+        if (progress := hooks.progress) is not None:
+            findings.while_shrinking(lambda: progress(self._worlds, len(findings) + 1))
         if calm.run.error is not None and len(calm.run.verdicts) == 1:
             if not findings and findings.doubted is None:
                 self._causes.append(calm.run.verdicts[0].explanation)

@@ -73,7 +73,7 @@ def check_again(setup: Setup, first: RecordedRun, times: int = 1, *, locate: boo
     for _ in range(times):
         second = record_run(setup, first.run.draws, locate=locate)
         if difference := _difference(first, second):
-            raise NotDeterministic(f"{difference}. {_entropy_of(first.run, second.run) or _USUAL_CAUSES}")
+            raise NotDeterministic(f"{difference}. {_entropy_of(first.run, second.run)}{_USUAL_CAUSES}")
 
 
 def check_against(setup: Setup, draws: Draws, records: Sequence[Record], *, memory: bool) -> None:
@@ -84,7 +84,7 @@ def check_against(setup: Setup, draws: Draws, records: Sequence[Record], *, memo
 
 
 def _differs_from_first(again: RecordedRun, difference: str) -> NotDeterministic:
-    causes = _entropy_of(again.run) or f"{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
+    causes = f"{_entropy_of(again.run)}{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
     return NotDeterministic(f"{_two_runs(again.run.draws)} {difference}. {causes}")
 
 
@@ -113,14 +113,15 @@ def explain(setup: Setup, calm: RecordedRun, draws: Draws, symptom: str) -> NotD
         return found
     sites = [firing.site for firing in trace_of(first.run).firings if firing.site]
     place = f", after a fault at {sites[-1]}" if sites else ""
-    causes = _entropy_of(first.run) or f"{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
+    causes = f"{_entropy_of(first.run)}{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
     return NotDeterministic(f"{symptom}{place} (draws: {list(draws)}). {causes}")
 
 
-def _entropy_of(*runs: Run) -> str | None:
+def _entropy_of(*runs: Run) -> str:
+    """Real randomness is only one suspect: much code reads some and is none the worse."""
     entropy = {what: site for run in runs for what, site in trace_of(run).entropy.items()}
     sources = ", ".join(f"{what} at {site}" if site else what for what, site in entropy.items())
-    return f"It reads {sources}" if sources else None
+    return f"It reads {sources}. " if sources else ""
 
 
 def _two_runs(draws: Draws) -> str:

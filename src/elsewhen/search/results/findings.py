@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from elsewhen.search.mechanisms import Cause, Identity, Mechanism, Step, failures_of, is_same_race, mechanism_of
 from elsewhen.search.plans import Result
@@ -45,6 +45,10 @@ class Findings:
 
     def __len__(self) -> int:
         return len(self._failures)
+
+    def while_shrinking(self, action: Callable[[], object]) -> None:
+        """Have something called before each of a shrinker's runs, of which there may be hundreds."""
+        self._trials.on_run = lambda: self._shrinking and action()
 
     def consider(self, identity: Identity, result: Result, world: int) -> None:
         """Shrink a failing world, unless a known mechanism accounts for it."""

@@ -37,10 +37,12 @@ class Trials:
         self.kinds = kinds
         self.calm = calm
         self.runs = 0
+        self.on_run: Callable[[], object] = bool
         self._setup = setup
         self._broke: dict[int, tuple[Identity, ...]] = {}
 
     def run(self, draws: Draws, chooser: Chooser | None = None, situations: Situations | None = None) -> Run:
+        self.on_run()
         faults = Faults(draws, chooser)
         if situations is not None:
             situations.watch(faults)
