@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import sys
@@ -23,6 +24,13 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="elsewhen-cache-")
         config.add_cleanup(folder.cleanup)
         os.environ["ELSEWHEN_CACHE"] = folder.name
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _small_heap():
+    """Many a search ends with a full collection, which would walk all that the earlier tests have imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -8,10 +8,14 @@ import socket
 import struct
 import tempfile
 import time
+from functools import partial
 
 import pytest
 
 import elsewhen as ew
+from elsewhen.world.replay import replay_with
+from elsewhen.world.runner import session
+from elsewhen.world.setup import set_up
 
 SEQUENCES = int(os.environ.get("SOCKET_SEQUENCES", "150"))
 EVENTS = select.POLLIN | select.POLLOUT | select.POLLRDHUP
@@ -141,30 +145,38 @@ def calls_for(sort, seed):
     return opening[: chance.choice([2, 3, 4, 5, 6, 6, 6, 6])] + rest
 
 
-def in_a_world(function):
+def in_worlds(functions):
+    """Return what each function gives in a calm world of its own. They share a setup, as a search's worlds do."""
     results = []
 
     def subject(world):
         ew.network(world)
         world.allow("socket")
-        world.spawn("player", lambda: results.append(function()))
+        world.spawn("player", lambda: results.append(functions[len(results)]()))
         world.run()
 
-    run = ew.replay(subject, [])
-    assert run.error is None, ew.explain(run)
-    return results[-1]
+    setup = set_up(subject)
+    with session():
+        for _ in functions:
+            run = replay_with(setup, ())
+            assert run.error is None, ew.explain(run)
+    return results
+
+
+def in_a_world(function):
+    return in_worlds([function])[0]
 
 
 @pytest.mark.parametrize("sort", SORTS)
 def test_generated_calls(sort):
-    for seed in range(SEQUENCES):
-        calls = calls_for(sort, seed)
+    def play(calls, is_virtual):
+        with tempfile.TemporaryDirectory() as folder:
+            return Player(sort, folder, is_virtual).play(calls)
 
-        def play(is_virtual, calls=calls):
-            with tempfile.TemporaryDirectory() as folder:
-                return Player(sort, folder, is_virtual).play(calls)
-
-        real, virtual = play(False), in_a_world(lambda: play(True))
+    sequences = [calls_for(sort, seed) for seed in range(SEQUENCES)]
+    virtuals = in_worlds([partial(play, calls, True) for calls in sequences])
+    for seed, (calls, virtual) in enumerate(zip(sequences, virtuals, strict=True)):
+        real = play(calls, False)
         if real != virtual:
             at = next(at for at, pair in enumerate(zip(real, virtual, strict=True)) if pair[0] != pair[1])
             before = "\n".join(f"{call} {result[1]}" for call, result in zip(calls[:at], real, strict=False))

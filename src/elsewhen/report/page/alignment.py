@@ -58,7 +58,7 @@ def aligned(
 
 def moved(left: Sequence[Moment], right: Sequence[Moment], rows: Iterable[Row]) -> Iterator[tuple[int, int]]:
     """Yield the places of each step that both worlds take, though not on one row."""
-    apart = [row for row in rows if not row.alike and not _shares_a_step(row, left, right)]
+    apart = [row for row in rows if not row.alike and not _differs_in_its_answer(row, left, right)]
     waiting: dict[Hashable, deque[int]] = {}
     for one, _, _ in apart:
         if one is not None and left[one].sort != "log":
@@ -72,8 +72,10 @@ def _answers_agree(one: Moment, other: Moment) -> bool:
     return one.answer is None or other.answer is None or answer_fields(one.answer) == answer_fields(other.answer)
 
 
-def _shares_a_step(row: Row, left: Sequence[Moment], right: Sequence[Moment]) -> bool:
-    return row.left is not None and row.right is not None and left[row.left].step == right[row.right].step
+def _differs_in_its_answer(row: Row, left: Sequence[Moment], right: Sequence[Moment]) -> bool:
+    if row.left is None or row.right is None:
+        return False
+    return left[row.left].step == right[row.right].step and not _answers_agree(left[row.left], right[row.right])
 
 
 def _unmatched(ours: range, theirs: range, left: Sequence[Moment], right: Sequence[Moment]) -> Iterator[Row]:
