@@ -33,6 +33,10 @@ def _small_heap():
     gc.freeze()
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or their finalisers would run only once the interpreter is half gone
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of outside sample files, which is kept beside the checkout and is not part of the project."""
