@@ -11,6 +11,7 @@ import pytest
 
 import elsewhen as ew
 from bench.diagnoses import held_out, twins
+from bench.speed.echo import echoing
 from elsewhen.genome.diagnosis.api import diagnose
 from tests.genome.systems import needs_servers
 from tests.genome.test_diagnosis import draw, failure_of, lasting, name_of
@@ -342,3 +343,8 @@ def whoever_is_first_renews(world):
 def test_an_error_that_needs_no_crash_is_not_put_down_to_recovery():
     faults = draw("crash", process="a", op="read"), draw("reject", process="b", target="renew")
     assert name_of(whoever_is_first_renews, *faults) == "dropped_on_error"
+
+
+def test_unseen_work_that_is_done_twice_is_not_called_lost():
+    """The client times out and starts again. Its first line is harmless to send twice, but it notes the echo twice."""
+    assert name_of(echoing, draw("delay", process="client", op="send", nth=1, params=lasting(924))) == "blind_retry"

@@ -110,6 +110,8 @@ class _Interruption:
             if _is_the_harm(repeated, repeat, comparison, inquiry):
                 return self._done_twice(repeated, repeat)
             if repeat is Repeat.HARMLESS:
+                if self._missing is None and _try_repeat(inquiry, repeated, goes_on=True) is Repeat.HARMFUL:
+                    return None  # no step is missing, and what follows the repeated one does harm by running twice
                 return self._lost("Repeating that does no harm, if the first attempt is left to finish.")
             if repeat is Repeat.UNTESTED or self._missing is None:
                 return None
@@ -349,14 +351,16 @@ def _last_part(inquiry: Inquiry, request: Point) -> Point:
     return following if following and following.event == f"body ({request.event})" else request
 
 
-def _try_repeat(inquiry: Inquiry, point: Point) -> Repeat:
+def _try_repeat(inquiry: Inquiry, point: Point, *, goes_on: bool = False) -> Repeat:
     alike = [each for each in inquiry.afterwards if sort_of(each) == sort_of(point)]
     same = [each for each in alike if name_of(each) == name_of(point)]
     if not alike:
         return Repeat.UNTESTED
     wait_ns = (same or alike)[0].time_ns - point.time_ns + 1
     restart_ns = inquiry.point.time_ns + RESTART_NS - point.time_ns  # what it repeats may depend on when it starts
-    remedy = RepeatOnly(point, wait_ns, copy_after_ns=min(restart_ns, wait_ns - 1), under_any_key=not same)
+    remedy = RepeatOnly(
+        point, wait_ns, copy_after_ns=min(restart_ns, wait_ns - 1), under_any_key=not same, goes_on=goes_on
+    )
     world = inquiry.remedied(remedy)
     if remedy.has_repeated and inquiry.passes(world):
         return Repeat.HARMLESS

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from elsewhen.genome.analysis.operations import name_of, sort_of
+from elsewhen.genome.analysis.operations import lasts, name_of, sort_of
 from elsewhen.world.core.kernel import Kernel, here
 from elsewhen.world.core.trace import Firing
 from elsewhen.world.deadlocks import waits_in_a_ring
@@ -110,11 +110,21 @@ class RepeatOnly(Remedy):
 
     Its process waits just after it. Meanwhile a second copy of the process starts, when a restart would, and is killed
     once it has repeated the operation. The first then goes on with all that it had in hand. With
-    `copy_after_ns=None` there is no copy, which shows whether the wait alone does harm.
+    `copy_after_ns=None` there is no copy, which shows whether the wait alone does harm. A copy that `goes_on`
+    is killed only at its next lasting step, and so also repeats whatever passes no point before that.
     """
 
-    def __init__(self, start: Point, wait_ns: int, *, copy_after_ns: int | None, under_any_key: bool = False) -> None:
+    def __init__(
+        self,
+        start: Point,
+        wait_ns: int,
+        *,
+        copy_after_ns: int | None,
+        under_any_key: bool = False,
+        goes_on: bool = False,
+    ) -> None:
         super().__init__(start)
+        self._goes_on = goes_on
         self.has_repeated = self._has_waited = False
         self._wait_ns, self._copy_after_ns = wait_ns, copy_after_ns
         self._identify = sort_of if under_any_key else name_of
@@ -137,7 +147,9 @@ class RepeatOnly(Remedy):
         if point.process == self._start.process and not self._has_waited and PAUSE.name in point.kinds:
             self._has_waited = True
             return [point.draw(PAUSE.name, {"by_ns": self._wait_ns + 1})]
+        if point.process == self._copy and self._goes_on and self.has_repeated:
+            return [point.draw(CRASH.name, {})] if lasts(point) and CRASH.name in point.kinds else ()
         if point.process == self._copy and self._identify(point) == self._identify(self._start):
             self.has_repeated = True
-            return [point.draw(CRASH_AFTER.name, {})] if CRASH_AFTER.name in point.kinds else ()
+            return [point.draw(CRASH_AFTER.name, {})] if CRASH_AFTER.name in point.kinds and not self._goes_on else ()
         return ()
