@@ -27,10 +27,13 @@ def pytest_configure(config):
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _small_heap():
+def _small_heap(request):
     """Many a search ends with a full collection, which would walk all that the earlier tests have imported."""
-    gc.collect()
-    gc.freeze()
+    if "gc" in vars(request.module):  # it looks for leaks, and frozen garbage would be one
+        gc.unfreeze()
+    else:
+        gc.collect()
+        gc.freeze()
 
 
 def pytest_unconfigure():

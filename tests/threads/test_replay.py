@@ -47,7 +47,6 @@ def test_worlds_leave_no_thread_greenlet_descriptor_or_memory():
         greenlets = sum(issubclass(type(each), greenlet.greenlet) and bool(each) for each in objects)
         return threading.active_count(), len(os.listdir("/dev/fd")), greenlets, len(objects)
 
-    gc.unfreeze()  # or a cache that replaces a frozen entry would seem to grow
     program = [list(STEPS), list(reversed(STEPS))]
     explored(program, 0, 100)
     *before, objects = left()
