@@ -94,7 +94,7 @@ def paying(*, with_key):
 
 
 def test_a_retried_post_is_found_to_charge_twice():
-    report = ew.explore(paying(with_key=False), faults=["lost_ack"], budget=60)
+    report = ew.explore(paying(with_key=False), faults=["lost_ack"])
     (failure,) = report.failures
     assert failure.draws == (
         ew.FaultDraw("lost_ack", process="shop", op="send", target="api.pay.example", event="POST /charges"),
@@ -102,10 +102,10 @@ def test_a_retried_post_is_found_to_charge_twice():
     story = ew.explain(report)
     assert "shop loses its connection after sending POST /charges to api.pay.example, before the answer comes" in story
     assert "answers POST /charges with 200 charged again" in story
-    assert {len(each.draws) for each in ew.explore(paying(with_key=False), budget=60).failures} == {1}
+    assert {len(each.draws) for each in ew.explore(paying(with_key=False)).failures} == {1}
 
 
-def test_with_an_idempotency_key_it_passes_hundreds_of_worlds():
-    report = ew.explore(paying(with_key=True), budget=200)
-    assert (report.outcome, report.worlds, report.notes) == ("PASS", 200, ())
+def test_with_an_idempotency_key_it_passes_a_thousand_worlds():
+    report = ew.explore(paying(with_key=True))
+    assert (report.outcome, report.worlds, report.notes) == ("PASS", 1000, ())
     assert {"partition", "split"} <= set(report.bounds.kinds)
