@@ -66,7 +66,8 @@ def race_hints(calm: Trace, kinds: Collection[str]) -> list[FaultDraw]:
     for point in reversed(calm.points):
         if point.operation.sort is Sort.CALL:
             rivals = callers_later.setdefault(point.time_ns, set())
-            has_rival = len(rivals) > (point.process in rivals and point.process not in concurrent)
+            # A process can race itself only if it has tasks or threads.
+            has_rival = any(each != point.process or each in concurrent for each in rivals)
             if has_rival and point.operation.access in (Access.WRITE, Access.COMMIT) and PAUSE.name in point.kinds:
                 contended.append(point)
             rivals.add(point.process)

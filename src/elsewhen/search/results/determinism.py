@@ -84,8 +84,7 @@ def check_against(setup: Setup, draws: Draws, records: Sequence[Record], *, memo
 
 
 def _differs_from_first(again: RecordedRun, difference: str) -> NotDeterministic:
-    causes = f"{_entropy_of(again.run)}{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
-    return NotDeterministic(f"{_two_runs(again.run.draws)} {difference}. {causes}")
+    return NotDeterministic(f"{_two_runs(again.run.draws)} {difference}. {_every_suspect(again.run)}")
 
 
 def confirm(setup: Setup, calm: RecordedRun, identity: Identity, draws: Draws, *, closely: bool = False) -> Run:
@@ -113,8 +112,11 @@ def explain(setup: Setup, calm: RecordedRun, draws: Draws, symptom: str) -> NotD
         return found
     sites = [firing.site for firing in trace_of(first.run).firings if firing.site]
     place = f", after a fault at {sites[-1]}" if sites else ""
-    causes = f"{_entropy_of(first.run)}{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
-    return NotDeterministic(f"{symptom}{place} (draws: {list(draws)}). {causes}")
+    return NotDeterministic(f"{symptom}{place} (draws: {list(draws)}). {_every_suspect(first.run)}")
+
+
+def _every_suspect(run: Run) -> str:
+    return f"{_entropy_of(run)}{_USUAL_CAUSES}; {_OR_THE_PROCESS}"
 
 
 def _entropy_of(*runs: Run) -> str:
